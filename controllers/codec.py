@@ -1,0 +1,29 @@
+"""Stores a dataclass of arrays and scalars as JSON, bit for bit."""
+
+import base64
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+
+def encode(value: Any) -> Any:
+    if dataclasses.is_dataclass(value):
+        return {f.name: encode(getattr(value, f.name)) for f in dataclasses.fields(value)}
+    if isinstance(value, np.ndarray):
+        data = base64.b64encode(value.tobytes()).decode()
+        return {"dtype": value.dtype.str, "shape": list(value.shape), "data": data}
+    if isinstance(value, np.generic):
+        return value.item()
+    return value
+
+
+def decode(stored: Any, like: Any) -> Any:
+    """Rebuild what `encode` stored. The types come from `like`, never from the stored data."""
+    if dataclasses.is_dataclass(like) and not isinstance(like, type):
+        names = [f.name for f in dataclasses.fields(like)]
+        return type(like)(**{name: decode(stored[name], getattr(like, name)) for name in names})
+    if isinstance(like, np.ndarray):
+        flat = np.frombuffer(base64.b64decode(stored["data"]), dtype=stored["dtype"])
+        return flat.reshape(stored["shape"]).astype(like.dtype)
+    return stored

@@ -1,0 +1,57 @@
+"""Bounds, resolution and rate limits: where the knobs may go next."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from controllers.control.spec import Knob, as_written
+
+Array = NDArray[np.float64]
+
+# Wide enough for a caller that keeps knobs as 32-bit floats, and far under any real move.
+SAME_VALUE = 1e-7
+
+
+def same_setting(a: Array, b: Array) -> bool:
+    return bool((np.abs(a - b) <= SAME_VALUE * np.abs(b)).all())
+
+
+def nearest_allowed(knob: Knob, wanted: float, in_force: float) -> float:
+    """The allowed value closest to `wanted`. Bounds outrank `max_change`."""
+    change = knob.max_change or math.inf
+    if not knob.resolution:
+        reachable = min(max(wanted, in_force - change), in_force + change)
+        return min(max(reachable, knob.min), knob.max)
+
+    step, now = as_written(knob.resolution), as_written(in_force)
+    count = round(as_written(min(max(wanted, knob.min), knob.max)) / step)
+    if knob.max_change:
+        count = max(count, math.ceil((now - as_written(change)) / step))
+        count = min(count, math.floor((now + as_written(change)) / step))
+    count = max(count, math.ceil(as_written(knob.min) / step))
+    count = min(count, math.floor(as_written(knob.max) / step))
+    return float(count * step)
+
+
+class Limits:
+    """The limits of all the knobs, as arrays in the spec's order."""
+
+    def __init__(self, knobs: Iterable[Knob]) -> None:
+        self.knobs = list(knobs)
+        self.low = np.array([knob.min for knob in self.knobs])
+        self.high = np.array([knob.max for knob in self.knobs])
+        self.initial = np.array([knob.initial for knob in self.knobs])
+        self.max_change = np.array([knob.max_change or np.inf for knob in self.knobs])
+        self.resolution = np.array([knob.resolution or 0.0 for knob in self.knobs])
+
+    def allowed(self, wanted: Array, in_force: Array) -> Array:
+        return np.array(list(map(nearest_allowed, self.knobs, wanted.tolist(), in_force.tolist())))
+
+    def reach(self, in_force: Array) -> tuple[Array, Array]:
+        """The corners of the box that one decision can reach."""
+        return (
+            np.clip(in_force - self.max_change, self.low, self.high),
+            np.clip(in_force + self.max_change, self.low, self.high),
+        )

@@ -1,0 +1,1 @@
+"""The linear-quadratic problem with unknown dynamics, as the papers pose it."""

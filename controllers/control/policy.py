@@ -1,0 +1,55 @@
+"""What a policy of the `control` kind sees and says."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from controllers.control.limits import Array, Limits
+from controllers.control.spec import ControlSpec
+from controllers.policy import Policy
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One period, in the user's units and the spec's order. NaN marks a missing number."""
+
+    signals: Array
+    knobs: Array  # in force while the signals were measured
+    load: float = np.nan
+    followed: bool = True  # whether `knobs` is what the controller last advised
+
+    @property
+    def complete(self) -> bool:
+        return not np.isnan(self.signals).any()
+
+
+@dataclass(frozen=True)
+class Move:
+    knobs: Array
+    reason: str = ""
+
+
+class ControlPolicy(Policy[ControlSpec, Reading, Move, Reading]):
+    """`act` is given complete readings only, and so is the outcome of `learn`.
+
+    The action that `learn` is given holds the knobs that were in force, whatever was advised.
+    A move may ask for any value: the controller applies the limits.
+    """
+
+    kind = "control"
+
+    def __init__(self, spec: ControlSpec) -> None:
+        self.signal_names = list(spec.signals)
+        self.knob_names = list(spec.knobs)
+        self.goals = np.array([signal.goal for signal in spec.signals.values()])
+        self.weights = np.array([signal.weight for signal in spec.signals.values()])
+        self.is_ceiling = np.array([signal.target is None for signal in spec.signals.values()])
+        self.limits = Limits(spec.knobs.values())
+
+    def describe_miss(self, index: int, signals: Array) -> str:
+        """For example "cpu is 0.13 over its target"."""
+        name, miss = self.signal_names[index], signals[index] - self.goals[index]
+        goal = "ceiling" if self.is_ceiling[index] else "target"
+        if miss == 0:
+            return f"{name} is at its {goal}"
+        return f"{name} is {abs(miss):.3g} {'over' if miss > 0 else 'under'} its {goal}"

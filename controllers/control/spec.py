@@ -1,0 +1,105 @@
+"""The JSON shapes of the `control` kind."""
+
+import math
+from decimal import Decimal
+from typing import Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from controllers.shapes import Invalid, Json, Name, Number, Positive, Request, Shape, Spec
+
+# Several times what one server has, and small enough that a replan takes well under a second.
+MOST_SIGNALS = 32
+MOST_KNOBS = 16
+
+
+def as_written(number: float) -> Decimal:
+    """The decimal that the user wrote, so that 0.3 is three steps of 0.1."""
+    return Decimal(repr(float(number)))
+
+
+class Signal(Shape):
+    target: Number | None = Field(None, description="Hold the signal here.")
+    ceiling: Number | None = Field(None, description="Keep the signal below this.")
+    weight: Positive = Field(1.0, description="What a miss costs, beside the other signals'.")
+
+    @model_validator(mode="after")
+    def _has_one_goal(self) -> Self:
+        if (self.target is None) == (self.ceiling is None):
+            raise Invalid("", "needs either a target or a ceiling")
+        return self
+
+    @property
+    def goal(self) -> float:
+        return self.ceiling or self.target or 0.0
+
+
+class Knob(Shape):
+    min: Number
+    max: Number
+    initial: Number = Field(description="The operator's own setting.")
+    resolution: Positive | None = Field(None, description="Every action is a multiple of this.")
+    max_change: Positive | None = Field(None, description="The largest move in one decision.")
+    weight: Positive | None = Field(None, description="Cost per squared unit away from `initial`.")
+    raises: list[Name] = Field([], max_length=MOST_SIGNALS, description="Signals that it raises.")
+    lowers: list[Name] = Field([], max_length=MOST_SIGNALS, description="Signals that it lowers.")
+
+    @field_validator("raises", "lowers")
+    @classmethod
+    def _in_any_order(cls, names: list[str]) -> list[str]:
+        return sorted(set(names))
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.min > self.max:
+            raise Invalid("min", f"is above max ({self.max:g})")
+        if not self.min <= self.initial <= self.max:
+            raise Invalid("initial", f"must lie between min ({self.min:g}) and max ({self.max:g})")
+        if both := sorted(set(self.raises) & set(self.lowers)):
+            raise Invalid("lowers", f"{both[0]} is also in raises")
+        if self.resolution:
+            step = as_written(self.resolution)
+            if math.ceil(as_written(self.min) / step) > math.floor(as_written(self.max) / step):
+                raise Invalid("resolution", "no multiple of it lies between min and max")
+            if self.max_change and self.max_change < self.resolution:
+                raise Invalid("max_change", "is less than resolution, so the knob could never move")
+        return self
+
+
+class ControlSpec(Spec):
+    kind: Literal["control"]
+    signals: dict[Name, Signal] = Field(min_length=1, max_length=MOST_SIGNALS)
+    knobs: dict[Name, Knob] = Field(min_length=1, max_length=MOST_KNOBS)
+
+    @field_validator("signals", "knobs")
+    @classmethod
+    def _in_name_order(cls, members: Json) -> Json:
+        # JSON objects have no order, and the arrays that policies keep do.
+        return dict(sorted(members.items()))
+
+    @model_validator(mode="after")
+    def _hints_name_signals(self) -> Self:
+        for name, knob in self.knobs.items():
+            for hint, signals in (("raises", knob.raises), ("lowers", knob.lowers)):
+                if unknown := [signal for signal in signals if signal not in self.signals]:
+                    raise Invalid(f"knobs.{name}.{hint}", f"{unknown[0]} is not one of the signals")
+        return self
+
+    def fixed_parts(self) -> Json:
+        parts = super().fixed_parts() | {"signals": list(self.signals), "knobs": list(self.knobs)}
+        for name, knob in self.knobs.items():
+            parts |= {f"knobs.{name}.raises": knob.raises, f"knobs.{name}.lowers": knob.lowers}
+        return parts
+
+
+class ControlRequest(Request):
+    signals: dict[Name, Number | None] = Field(
+        max_length=MOST_SIGNALS, description="Every signal of the spec; null for no reading."
+    )
+    knobs: dict[Name, Number] | None = Field(
+        None,
+        max_length=MOST_KNOBS,
+        description="The values in force while the signals were measured. "
+        "Left out: the last action.",
+    )
+    load: Number | None = Field(None, ge=0, description="Any measure of demand.")

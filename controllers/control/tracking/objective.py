@@ -1,0 +1,112 @@
+"""What a forecast costs. Misses are relative to the goal, so that units do not matter."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from controllers.control.limits import Array
+from controllers.control.policy import ControlPolicy
+from controllers.control.tracking.model import Forecast
+from controllers.control.tracking.scale import Scale
+
+Mask = NDArray[np.bool_]
+
+# A move aims this far under a broken ceiling, plus one deviation of noise, so that it lasts.
+CEILING_MARGIN = 0.06
+# The most by which a ceiling is expected to be passed, as a multiple of the measured excess.
+EXPECTED_EXCESS = 2.0
+# Hoping for the best is riskier near a ceiling than around a target.
+CEILING_OPTIMISM = 0.3
+# A miss is left alone while it is under this many deviations of noise, or this share of the goal.
+NOISE_TOLERANCE = 1.2
+SMALLEST_MISS = 0.015
+# A signal is far from its goal beyond twice that tolerance, and at least this share of the goal.
+FAR_MISS = 0.05
+# A server is slack when every signal with a target is under it by this share.
+SLACK_MISS = 0.5
+ROUNDING = 1e-9  # of the trip to the model's coordinates and back
+
+
+class Standing(NamedTuple):
+    """How the signals stand, if nothing moves."""
+
+    broken: Mask  # the ceilings
+    worst: int  # the signal that most needs a move
+    worst_miss: float
+    far: bool
+    slack: bool
+
+
+class Objective:
+    """Takes signals in the model's coordinates, a row for each candidate."""
+
+    def __init__(self, policy: ControlPolicy, scale: Scale) -> None:
+        self.scale = scale
+        self.goals = policy.goals
+        self.is_ceiling = policy.is_ceiling
+        self.size = np.where(self.goals == 0, scale.unit, np.abs(self.goals))
+        self.weights = policy.weights
+        self.initial = policy.limits.initial
+        # A knob's weight is beside the signals' in their own units, which are relative here.
+        knob_weights = np.array([knob.weight or 0.0 for knob in policy.limits.knobs])
+        self.knob_weights = knob_weights * self.weights.sum() / (self.size**2 @ self.weights)
+
+    def misses(self, signals: Array) -> Array:
+        """Signed, and not in logarithms, which would make light of a long overload."""
+        return (self.scale.to_user(signals) - self.goals) / self.size
+
+    def tempered(self, forecast: Forecast, reading: Array) -> Forecast:
+        """A rising signal is not expected to pass its ceiling by much more than it has.
+
+        So a forecast alone breaks no ceiling, and the first sight of a ramp brings no bold move.
+        """
+        excess = np.maximum(reading - self.goals, 0)
+        most = self.scale.to_model(self.goals + EXPECTED_EXCESS * excess)
+        held = np.where(self.is_ceiling, np.minimum(forecast.held, most), forecast.held)
+        return forecast._replace(held=held)
+
+    def standing(self, forecast: Forecast) -> Standing:
+        misses = self.misses(forecast.held)
+        broken = self.is_ceiling & (misses > ROUNDING)
+        off = np.abs(misses) * (broken | ~self.is_ceiling)
+        far = off > np.maximum(2 * _tolerance(forecast), FAR_MISS)
+        worst = int(np.argmax(self.weights * (off * far if far.any() else off) ** 2))
+        under = misses[~self.is_ceiling] < -SLACK_MISS
+        slack = bool(under.any() and under.all() and not broken.any())
+        return Standing(broken, worst, float(off[worst]), bool(far.any()), slack)
+
+    def aims(self, forecast: Forecast, broken: Mask) -> Array:
+        """The miss to aim for. A ceiling that is not broken may stay as near as it is."""
+        under = self.scale.to_model(self.goals - CEILING_MARGIN * self.size) - forecast.noise
+        ceilings = np.where(broken, under, np.maximum(under, forecast.held))
+        return np.where(self.is_ceiling, self.misses(ceilings), 0.0)
+
+    def cost(self, signals: Array, aims: Array, hope: Array) -> Array:
+        """Σ weight × miss², where each signal may be `hope` nearer its aim than forecast."""
+        hope = np.where(self.is_ceiling, CEILING_OPTIMISM * hope, hope)
+        lowest, highest = self.misses(np.array([signals - hope, signals + hope])) - aims
+        miss = np.maximum(lowest, 0) - np.minimum(highest, 0) * ~self.is_ceiling
+        return miss**2 @ self.weights
+
+    def effort(self, scale: Scale, knobs: Array) -> Array | float:
+        if not self.knob_weights.any():
+            return 0.0
+        return (scale.to_user(knobs) - self.initial) ** 2 @ self.knob_weights
+
+    def noise_cost(self, forecast: Forecast, aims: Array) -> float:
+        """The part of the cost of holding that noise alone could explain."""
+        miss = self.misses(forecast.held) - aims
+        miss = np.where(self.is_ceiling, np.maximum(miss, 0), np.abs(miss))
+        return float(np.minimum(miss, _tolerance(forecast)) ** 2 @ self.weights)
+
+    def met(self, signals: Array, aims: Array, fear: Array, forecast: Forecast) -> Mask:
+        """Whether every goal holds, even if each signal is `fear` worse than forecast."""
+        lowest, highest = self.misses(np.array([signals - fear, signals + fear])) - aims
+        slack = np.maximum(_tolerance(forecast) / 2, np.abs(self.misses(forecast.held)))
+        on_target = (highest <= slack) & (lowest >= -slack)
+        return np.asarray(np.where(self.is_ceiling, highest <= 0, on_target).all(1))
+
+
+def _tolerance(forecast: Forecast) -> Array:
+    return np.maximum(NOISE_TOLERANCE * forecast.noise, SMALLEST_MISS)

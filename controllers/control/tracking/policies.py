@@ -1,0 +1,182 @@
+"""The tracking policies: the papers' two ways to explore, over a model of a real server."""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from controllers.control.limits import Array, same_setting
+from controllers.control.policy import ControlPolicy, Move, Reading
+from controllers.control.spec import ControlSpec
+from controllers.control.tracking.demand import Demand
+from controllers.control.tracking.model import Forecast, Model, Prior
+from controllers.control.tracking.moves import Chooser
+from controllers.control.tracking.objective import Objective, Standing
+from controllers.control.tracking.scale import Scale
+from controllers.control.tracking.supervisor import Supervisor
+from controllers.shapes import Json
+
+# One reading may be an outlier.
+READINGS_BEFORE_A_MOVE = 2
+# Until then, the scale of a signal with a goal of zero is still being found.
+WARM_UP_READINGS = 10
+# Standard deviations of a forecast's doubt that optimism takes off a miss.
+OPTIMISM = 0.4
+# Sampling redraws when ln det of the gains' covariance has moved this much, as lazy PSRL does.
+REDRAW_AFTER = math.log(2)
+
+
+@dataclass
+class TrackingState:
+    signal_scale: Scale
+    knob_scale: Scale
+    model: Model
+    demand: Demand
+    supervisor: Supervisor
+    setting: Array  # the knobs that the model's level describes
+    draw: Array  # for sampling: the error of each gain, in standard deviations
+    drawn_at: float | None = None
+
+
+class Tracking(ControlPolicy):
+    state: TrackingState
+
+    def __init__(self, spec: ControlSpec) -> None:
+        super().__init__(spec)
+        self.prior = Prior.of(spec)
+        self.state = TrackingState(
+            signal_scale=Scale.of_signals(self.goals),
+            knob_scale=Scale.of_knobs(self.limits),
+            model=Model.start(self.prior),
+            demand=Demand(),
+            supervisor=Supervisor(last_good=self.limits.initial),
+            setting=self.limits.initial,
+            draw=np.zeros(self.prior.sign.shape),
+        )
+
+    @abstractmethod
+    def explore(self, forecast: Forecast, rng: Generator) -> tuple[Forecast, float]:
+        """The forecast to act on, and how many deviations of its doubt to hope for."""
+
+    def learn(self, observation: Reading, action: Move, outcome: Reading) -> None:
+        state = self.state
+        if state.model.readings < WARM_UP_READINGS and state.signal_scale.widen(outcome.signals):
+            state.model = Model.start(self.prior)
+        before, after = state.knob_scale.to_model(np.array([state.setting, action.knobs]))
+        change = np.append(state.demand.observe(outcome.load), after - before)
+        state.setting = action.knobs
+        if state.model.readings:
+            state.model.shift(change, self.prior)
+            if not same_setting(observation.knobs, action.knobs):
+                state.model.coast()  # this reading holds the reload
+                return
+            if not observation.complete:
+                state.model.coast()
+        state.model.update(state.signal_scale.to_model(outcome.signals), self.prior)
+
+    def act(self, observation: Reading, rng: Generator) -> Move:
+        model, supervisor, setting = self.state.model, self.state.supervisor, observation.knobs
+        if model.readings < READINGS_BEFORE_A_MOVE:
+            return Move(setting, "holding: one reading is too few to act on")
+        objective = Objective(self, self.state.signal_scale)
+        forecast = objective.tempered(model.forecast(), observation.signals)
+        standing = objective.standing(forecast)
+        counted = supervisor.stuck_periods
+        supervisor.observe(standing, setting, observation.followed)
+        if supervisor.doubts_gains and supervisor.stuck_periods > counted:
+            model.doubt_gains(self.prior)
+            forecast = objective.tempered(model.forecast(), observation.signals)
+
+        # The operator sees the reading, so quote that unless it is on the other side of the goal.
+        expected = objective.scale.to_user(forecast.held)
+        agree = (expected - self.goals) * (observation.signals - self.goals) > 0
+        trouble = self.describe_miss(standing.worst, np.where(agree, observation.signals, expected))
+        if model.coasted:
+            move = Move(setting, "holding: the first reading after a change includes the reload")
+        else:
+            chooser = Chooser(objective, self.limits, self.state.knob_scale, setting)
+            move = self._choose(chooser, forecast, standing, trouble, rng)
+        if supervisor.unreachable:
+            goal = "ceiling" if self.is_ceiling[standing.worst] else "target"
+            name = self.signal_names[standing.worst]
+            return Move(move.knobs, f"the {goal} of {name} looks unreachable; {move.reason}")
+        return move
+
+    def _choose(
+        self, chooser: Chooser, forecast: Forecast, standing: Standing, trouble: str, rng: Generator
+    ) -> Move:
+        supervisor, demand = self.state.supervisor, self.state.demand
+        if supervisor.idle:
+            where = "last good" if supervisor.has_met_goals else "initial"
+            return Move(supervisor.last_good, f"the server looks idle: keeping its {where} setting")
+
+        believed, optimism = self.explore(forecast, rng) if supervisor.explores else (forecast, 0.0)
+        if (setting := chooser.correction(believed, standing.broken, optimism)) is not None:
+            return Move(setting, trouble)
+
+        if supervisor.calm and self.is_ceiling.any():
+            # The hints are believed here: a signal that rests near its ceiling, as memory does
+            # after a peak, must not pin down the knobs that are said to leave it alone.
+            at_peak = forecast.without(self.prior.unnamed).at_load(demand.change_to(demand.peak))
+            if (setting := chooser.step_home(at_peak)) is not None:
+                supervisor.stepped_home()
+                return Move(setting, "the ceilings have room: stepping toward the initial setting")
+
+        if standing.far or standing.broken.any():
+            return Move(chooser.setting, f"holding: {trouble}, but no move is expected to help")
+        if self.is_ceiling.all():
+            return Move(chooser.setting, "holding: every signal is under its ceiling")
+        return Move(chooser.setting, "holding: no miss is large enough to be worth a change")
+
+    def spec_changed(self) -> None:
+        self.state.supervisor = Supervisor(last_good=self.limits.initial)
+
+    def learned(self) -> Json:
+        state, forecast = self.state, self.state.model.forecast()
+        inputs = ["load", *self.knob_names]
+        doubt = np.sqrt(forecast.gain_covariance.diagonal(axis1=1, axis2=2))
+        expected = state.signal_scale.to_user(forecast.held)
+
+        def describe(i: int) -> Json:
+            gains = [
+                {"mean": float(forecast.gains[i, j]), "deviation": float(doubt[i, j])}
+                for j in range(len(inputs))
+            ]
+            return {
+                "expected": float(expected[i]) if state.model.readings else None,
+                "noise": float(forecast.noise[i]),
+                "load_gain": gains[0],
+                "gains": dict(zip(self.knob_names, gains[1:], strict=True)),
+            }
+
+        return {
+            "readings": state.model.readings,
+            "changes_detected": state.model.alarms,
+            "unreachable": state.supervisor.unreachable,
+            "idle": state.supervisor.idle,
+            "signals": {name: describe(i) for i, name in enumerate(self.signal_names)},
+        }
+
+
+class TrackingOfu(Tracking):
+    """Learns each knob's effect as it goes, moves rarely, and explores by optimism."""
+
+    def explore(self, forecast: Forecast, rng: Generator) -> tuple[Forecast, float]:
+        return forecast, OPTIMISM
+
+
+class TrackingPsrl(Tracking):
+    """Learns each knob's effect as it goes, moves rarely, and explores by posterior sampling."""
+
+    def explore(self, forecast: Forecast, rng: Generator) -> tuple[Forecast, float]:
+        state = self.state
+        root = np.linalg.cholesky(forecast.gain_covariance[:, 1:, 1:])
+        log_det = 2 * float(np.log(root.diagonal(axis1=1, axis2=2)).sum())
+        if state.drawn_at is None or abs(log_det - state.drawn_at) > REDRAW_AFTER:
+            state.draw, state.drawn_at = rng.standard_normal(state.draw.shape), log_det
+        gains = forecast.gains.copy()
+        gains[:, 1:] += (root @ state.draw[:, :, None])[..., 0]
+        gains[:, 1:] = self.prior.obey_hints(gains[:, 1:])
+        return forecast._replace(gains=gains), 0.0

@@ -1,0 +1,70 @@
+"""Coordinates in which units stop mattering, and gains are elasticities."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from controllers.control.limits import Array, Limits
+
+# Added before the logarithm, so that a reading of zero is an ordinary one.
+SIGNAL_OFFSET = 0.1
+# A knob that can be zero has no logarithm. Its range counts as this many units, about as many
+# as that of a knob which can be doubled three times.
+LINEAR_KNOB_SPAN = 2.0
+# A goal of zero gives no unit, and the signal is taken as relative. If early readings are larger
+# than a relative miss can be, they are taken as a typical miss.
+LARGEST_RELATIVE_MISS = 2.0
+TYPICAL_MISS = 0.2
+# Far past any real setting or reading; it keeps exp() finite.
+LARGEST_COORDINATE = 50.0
+
+
+@dataclass
+class Scale:
+    """With r = (value - origin) / unit, the coordinate is ln(1 + r) down to `bend`.
+
+    Below the bend it goes on in a straight line, so that every value has a coordinate.
+    A bend of infinity makes the whole scale linear.
+    """
+
+    origin: Array
+    unit: Array
+    bend: Array
+
+    @classmethod
+    def of_signals(cls, goals: Array) -> Self:
+        size = np.where(goals == 0, 1.0, np.abs(goals))
+        return cls(
+            origin=goals,
+            unit=np.where(goals > 0, size * (1 + SIGNAL_OFFSET), size),
+            bend=np.where(goals > 0, SIGNAL_OFFSET / (1 + SIGNAL_OFFSET), np.inf),
+        )
+
+    @classmethod
+    def of_knobs(cls, limits: Limits) -> Self:
+        positive = limits.low > np.maximum(limits.initial, 0) * np.finfo(float).eps ** 0.5
+        span = np.where(limits.high > limits.low, limits.high - limits.low, 1.0)
+        unit = np.where(positive, limits.initial, span / LINEAR_KNOB_SPAN)
+        # Well under `min`, because a later spec may lower it.
+        bend = np.where(positive, SIGNAL_OFFSET * limits.low / unit, np.inf)
+        return cls(limits.initial, unit, bend)
+
+    def widen(self, reading: Array) -> bool:
+        """Find a unit for signals whose goal is zero, if they are plainly not relative."""
+        size = np.abs(reading)
+        outgrown = (self.origin == 0) & (size > np.maximum(LARGEST_RELATIVE_MISS, self.unit / 2))
+        self.unit = np.where(outgrown, size / TYPICAL_MISS, self.unit)
+        return bool(outgrown.any())
+
+    def to_model(self, value: Array) -> Array:
+        relative = (value - self.origin) / self.unit
+        curved = np.maximum(1 + relative, np.minimum(self.bend, 1))
+        logarithmic = np.log(curved) + (1 + relative - curved) / curved
+        coordinate = np.where(np.isinf(self.bend), relative, logarithmic)
+        return coordinate.clip(-LARGEST_COORDINATE, LARGEST_COORDINATE)
+
+    def to_user(self, coordinate: Array) -> Array:
+        curved = np.maximum(coordinate, np.log(np.minimum(self.bend, 1)))
+        ratio = np.exp(np.minimum(curved, LARGEST_COORDINATE)) * (1 + coordinate - curved)
+        return self.origin + self.unit * np.where(np.isinf(self.bend), coordinate, ratio - 1)

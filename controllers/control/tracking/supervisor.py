@@ -1,0 +1,78 @@
+"""Watches how tuning goes over many periods, and says when to stop trusting it."""
+
+import math
+from dataclasses import dataclass
+
+from controllers.control.limits import Array
+from controllers.control.tracking.objective import Standing
+
+# Periods far from a goal with no progress. A move shows its effect in a few, so after the first
+# number a sign may be wrong, and after the second no setting is likely to do.
+DOUBT_AFTER = 20
+GIVE_UP_AFTER = 60
+# The server may change, so it explores again after this many periods, then twice as many, and on.
+RETRY_AFTER = 300
+# The worst miss has to shrink to this share of its best so far to count as progress.
+PROGRESS = 0.8
+
+# Periods with every ceiling met before a step home: a lull is not yet the end of a peak.
+CALM_PERIODS = 12
+# A step home that soon breaks a ceiling doubles the wait for the next one, up to this.
+LONGEST_WAIT = 16 * CALM_PERIODS
+
+
+@dataclass
+class Supervisor:
+    last_good: Array  # the last setting that met the goals; at first, the initial one
+    has_met_goals: bool = False
+    idle: bool = False
+    stuck_periods: int = 0
+    least_miss: float = math.inf  # since the goals were last met
+    calm_periods: int = 0
+    patience: int = CALM_PERIODS
+    on_trial: bool = False  # whether the last move was a step home
+
+    def observe(self, standing: Standing, setting: Array, followed: bool) -> None:
+        # A server that never met its targets may only be badly set, so tuning gets its turn first.
+        self.idle = standing.slack and (self.has_met_goals or self.unreachable)
+        if not standing.far:
+            self.last_good, self.has_met_goals = setting, True
+            self.stuck_periods, self.least_miss = 0, math.inf
+        elif standing.worst_miss < PROGRESS * self.least_miss:
+            self.stuck_periods, self.least_miss = 0, standing.worst_miss
+        elif followed and not self.idle:
+            self.stuck_periods += 1
+
+        if standing.broken.any() and self.on_trial:
+            self.patience, self.on_trial = min(2 * self.patience, LONGEST_WAIT), False
+        self.calm_periods = 0 if standing.broken.any() or standing.far else self.calm_periods + 1
+        if self.calm and self.on_trial:
+            self.patience, self.on_trial = max(self.patience // 2, CALM_PERIODS), False
+
+    def stepped_home(self) -> None:
+        self.calm_periods, self.on_trial = 0, True
+
+    @property
+    def unreachable(self) -> bool:
+        return self.stuck_periods >= GIVE_UP_AFTER
+
+    @property
+    def doubts_gains(self) -> bool:
+        return self.stuck_periods == DOUBT_AFTER or self._into_retry == 0
+
+    @property
+    def explores(self) -> bool:
+        return not self.unreachable or self._into_retry < DOUBT_AFTER
+
+    @property
+    def calm(self) -> bool:
+        return self.calm_periods >= self.patience
+
+    @property
+    def _into_retry(self) -> float:
+        """Periods since the latest retry began."""
+        if self.stuck_periods < RETRY_AFTER:
+            return math.inf
+        return self.stuck_periods - RETRY_AFTER * 2 ** int(
+            math.log2(self.stuck_periods / RETRY_AFTER)
+        )

@@ -1,0 +1,47 @@
+"""The interface of every policy, whatever its kind."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Generic, TypeVar
+
+from numpy.random import Generator
+
+from controllers.shapes import Json, Shape, Spec
+
+SpecT = TypeVar("SpecT", bound=Spec)
+Observation = TypeVar("Observation")
+Action = TypeVar("Action")
+Outcome = TypeVar("Outcome")
+
+
+class Policy(ABC, Generic[SpecT, Observation, Action, Outcome]):
+    """A way to choose actions. The first line of a subclass's docstring is shown to users.
+
+    All that a policy learns lives in `state`: a dataclass of arrays, scalars and more such
+    dataclasses, of a size that does not grow. Every other attribute follows from the spec.
+    """
+
+    kind: ClassVar[str]
+    Options: ClassVar[type[Shape]] = Shape
+    state: Any
+
+    @abstractmethod
+    def __init__(self, spec: SpecT) -> None: ...
+
+    @abstractmethod
+    def act(self, observation: Observation, rng: Generator) -> Action: ...
+
+    @abstractmethod
+    def learn(self, observation: Observation, action: Action, outcome: Outcome) -> None:
+        """Take in that `action`, taken on seeing `observation`, led to `outcome`."""
+
+    @abstractmethod
+    def learned(self) -> Json:
+        """What the policy has learned, in the spec's own names."""
+
+    def spec_changed(self) -> None:
+        """Drop any plan in `state` that was made for an earlier spec."""
+
+    @classmethod
+    def objection(cls, spec: SpecT) -> tuple[str, str] | None:
+        """The field of `spec` that this policy cannot serve, and why."""
+        return None

@@ -1,0 +1,71 @@
+"""What the specs and requests of every kind of controller have in common."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+# Above any count of bytes or nanoseconds, and low enough that sums of squares stay finite.
+LARGEST_NUMBER = 1e18
+# Seeds survive a trip through a JSON parser that knows only doubles.
+SEED_LIMIT = 2**53
+
+Number = Annotated[float, Field(ge=-LARGEST_NUMBER, le=LARGEST_NUMBER)]
+Positive = Annotated[float, Field(ge=1 / LARGEST_NUMBER, le=LARGEST_NUMBER)]
+Name = Annotated[str, Field(min_length=1, max_length=128, pattern=r"^[^\x00-\x1f]*$")]
+Json = dict[str, Any]
+
+
+class FieldError(ValueError):
+    """Input that is refused because of one field."""
+
+    def __init__(self, field: str, message: str) -> None:
+        super().__init__(f"{field}: {message}" if field else message)
+        self.field = field
+        self.message = message
+
+
+class Invalid(FieldError):
+    """The input is wrong in itself."""
+
+
+class Conflict(FieldError):
+    """The input is well formed, but contradicts what is stored."""
+
+
+class Shape(BaseModel):
+    """A JSON object with no unknown fields, no coercion and no non-finite numbers."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, frozen=True)
+
+    @classmethod
+    def parse(cls, data: object, within: tuple[str, ...] = ()) -> Self:
+        try:
+            return cls.model_validate(data)
+        except ValidationError as error:
+            # A misspelt field is also a missing one, and the spelling is the better clue.
+            fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+            path = [*within, *map(str, fault["loc"])]
+            cause = fault.get("ctx", {}).get("error")
+            if isinstance(cause, Invalid):
+                raise Invalid(".".join(filter(None, [*path, cause.field])), cause.message) from None
+            message = {
+                "extra_forbidden": "unknown field",
+                "model_type": "Input should be an object",
+            }.get(fault["type"], fault["msg"])
+            raise Invalid(".".join(path), message) from None
+
+
+class Spec(Shape):
+    kind: str
+    policy: str | None = Field(None, description="Left out: the default policy of the kind.")
+    seed: int | None = Field(None, ge=0, lt=SEED_LIMIT, description="Left out: drawn at creation.")
+    options: Json = Field(default_factory=dict, description="The policy's own options.")
+
+    def fixed_parts(self) -> Json:
+        """The fields, by path, that cannot change without spoiling what was learned."""
+        options = {f"options.{name}": value for name, value in self.options.items()}
+        return {"kind": self.kind, "policy": self.policy, "seed": self.seed, **options}
+
+
+class Request(Shape):
+    id: Name | None = Field(None, description="Makes a retry safe. Left out: a new id is made.")
