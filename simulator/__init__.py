@@ -1,0 +1,1 @@
+"""Simulated servers, and the experiments that run policies against them."""

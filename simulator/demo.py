@@ -1,0 +1,88 @@
+"""A few simulated servers that are tuned through a live service, with a commentary."""
+
+import itertools
+import time
+from dataclasses import dataclass
+
+import httpx
+from rich.console import Console
+from rich.table import Table
+
+from controllers.shapes import Json
+from simulator.environments.apache_linear import ApacheLinear
+from simulator.environments.apache_prefork import ApachePrefork
+from simulator.environments.base import Environment
+
+PERIODS_BETWEEN_TABLES = 27  # half of the rush
+
+
+@dataclass
+class DemoServer:
+    name: str
+    policy: str
+    environment: Environment
+    story: str
+    changes: int = 0
+
+
+def _servers() -> list[DemoServer]:
+    rush = {"traffic": "rush"}
+    return [
+        DemoServer("shop", "tracking-ofu", ApachePrefork(1, rush), "prefork, meeting a rush"),
+        DemoServer("shop-untuned", "fixed", ApachePrefork(1, rush), "the same, left as it is"),
+        DemoServer("blog", "tracking-ofu", ApacheLinear(2, {}), "linear, starting off target"),
+        DemoServer("wiki", "tracking-psrl", ApacheLinear(3, {}), "the same, with another policy"),
+    ]
+
+
+def run_demo(url: str, periods: int | None, pace: float) -> None:
+    console, servers = Console(markup=False, highlight=False), _servers()
+    with httpx.Client(base_url=f"{url}/v1/controllers/", trust_env=False) as service:
+        console.print(f"The service is at {url}, on a temporary SQLite database.", style="bold")
+        for server in servers:
+            spec = server.environment.controller | {"policy": server.policy, "seed": 1}
+            service.put(server.name, json=spec).raise_for_status()
+            console.print(f"  {server.name:13} {server.story} ({server.policy})")
+        console.print("Where to look while it runs (Ctrl-C stops it):", style="bold")
+        console.print(f"  {url}/v1/controllers/shop            what it has learned")
+        console.print(f"  {url}/v1/controllers/shop/decisions  every decision, and why")
+        console.print(f"  {url}/docs and {url}/metrics\n")
+
+        for period in itertools.islice(itertools.count(1), periods):
+            for server in servers:
+                observation = server.environment.observation
+                response = service.post(f"{server.name}/decisions", json=observation)
+                answer = response.raise_for_status().json()
+                server.environment.step(answer["action"])
+                if answer["changed"]:
+                    server.changes += 1
+                    moves = _moves(observation["knobs"], answer["action"])
+                    line = f"period {period:<4} {server.name:5} {moves}: {answer['reason']}"
+                    console.print(line, soft_wrap=True)
+            if period % PERIODS_BETWEEN_TABLES == 0 or period == periods:
+                console.print(_table(servers, period))
+            time.sleep(pace)
+
+
+def _moves(before: Json, after: Json) -> str:
+    return ", ".join(f"{k} {before[k]:g} to {v:g}" for k, v in after.items() if v != before[k])
+
+
+def _table(servers: list[DemoServer], period: int) -> Table:
+    table = Table("server", "signals (goal)", "knobs", "changes", "timeouts")
+    table.title = f"After {period} periods"
+    for server in servers:
+        environment = server.environment
+        goals = {
+            name: f"≤ {goal['ceiling']:g}" if "ceiling" in goal else f"{goal['target']:g}"
+            for name, goal in environment.controller["signals"].items()
+        }
+        signals, knobs = environment.observation["signals"], environment.observation["knobs"]
+        table.add_row(
+            server.name,
+            "\n".join(f"{name} {value:.3g} ({goals[name]})" for name, value in signals.items()),
+            "\n".join(f"{name} {value:g}" for name, value in knobs.items()),
+            str(server.changes),
+            str(environment.totals.timeouts) if isinstance(environment, ApachePrefork) else "",
+        )
+    return table

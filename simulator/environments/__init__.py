@@ -1,0 +1,1 @@
+"""Seeded simulations that speak the service's own shapes."""

@@ -1,0 +1,116 @@
+"""The linear model of Apache as an operator would meet it: off target, noisy and disturbed."""
+
+import numpy as np
+from pydantic import Field, field_validator
+from scipy.optimize import lsq_linear
+
+from controllers.control.limits import Array
+from controllers.shapes import Invalid, Json, Shape
+from simulator.environments import diao
+from simulator.environments.base import Environment
+from simulator.environments.disturbances import DAY, DISTURBANCES
+
+TARGETS = np.array([0.5, 0.6])
+WEIGHTS = diao.Q.diagonal()
+LOW, HIGH, MAX_CHANGE = np.array([1, 50]), np.array([30, 1024]), np.array([3, 100])
+PROCESS_NOISE = np.array([0.02, 0.005])
+READING_NOISE = PROCESS_NOISE / 2
+OUTLIER_SIZE = (0.3, 1.0)
+IDLE_SHARE = 0.15  # of its usual cpu and memory, which an idle server still uses
+SETTLING = np.eye(2) - diao.A
+
+
+class ApacheLinearParams(Shape):
+    disturbance: str = Field("quiet", description=f"One of: {', '.join(DISTURBANCES)}.")
+
+    @field_validator("disturbance")
+    @classmethod
+    def _is_known(cls, name: str) -> str:
+        if name not in DISTURBANCES:
+            raise Invalid("", f"must be one of: {', '.join(DISTURBANCES)}")
+        return name
+
+
+class ApacheLinear(Environment):
+    """A web server with cpu and memory targets. Regret is against a clairvoyant steady setting.
+
+    The clairvoyant runs a twin server on the same noise, and is always at the setting whose
+    steady state is best for the present disturbance. Idle hours add no regret, because turning
+    the knobs until an idle server looks busy is no achievement.
+    """
+
+    kind = "control"
+    Params = ApacheLinearParams
+
+    def __init__(self, seed: int, params: Json) -> None:
+        self.disturbance = DISTURBANCES[ApacheLinearParams.parse(params, ("params",)).disturbance]
+        self.rng = np.random.default_rng([seed, 1])
+        self.period = 0
+        self.setting = np.array(self.disturbance.start, dtype=float)
+        self.signals = self.twin = self.steady(self.setting)
+        self.controller = {
+            "kind": "control",
+            "signals": {
+                name: {"target": float(TARGETS[i]), "weight": float(WEIGHTS[i])}
+                for i, name in enumerate(diao.SIGNALS)
+            },
+            "knobs": {
+                name: {
+                    "min": int(LOW[i]),
+                    "max": int(HIGH[i]),
+                    "initial": self.disturbance.start[i],
+                    "resolution": 1,
+                    "max_change": int(MAX_CHANGE[i]),
+                }
+                for i, name in enumerate(diao.KNOBS)
+            },
+        }
+        self._observe(reloaded=False)
+
+    def gains(self) -> Array:
+        """The steady change in each signal for one unit of each knob, as of now."""
+        b = diao.B.copy()
+        if self.period >= DAY // 2:
+            b[0, 0] *= self.disturbance.deploy_factor
+        return np.linalg.solve(SETTLING, b)
+
+    def steady(self, setting: Array) -> Array:
+        busy = diao.OPERATING_SIGNALS + self.gains() @ (setting - diao.OPERATING_KNOBS)
+        busy += self.disturbance.offset(self.period)
+        return busy * IDLE_SHARE if self.disturbance.idle(self.period) else busy
+
+    def best_setting(self) -> Array:
+        gains = self.gains()
+        needed = TARGETS - diao.OPERATING_SIGNALS - self.disturbance.offset(self.period)
+        needed += gains @ diao.OPERATING_KNOBS
+        setting: Array = np.linalg.solve(gains, needed)
+        if (setting < LOW).any() or (setting > HIGH).any():
+            root = np.sqrt(WEIGHTS)
+            setting = lsq_linear(root[:, None] * gains, root * needed, (LOW, HIGH), "bvls").x
+        return setting
+
+    def step(self, action: Json) -> float:
+        earlier, self.setting = self.setting, np.array([action[k] for k in diao.KNOBS], dtype=float)
+        self.period += 1
+        noise = PROCESS_NOISE * self.rng.standard_normal(2)
+        effective = earlier if self.disturbance.delayed else self.setting
+        self.signals = diao.A @ self.signals + SETTLING @ self.steady(effective) + noise
+        self.twin = diao.A @ self.twin + SETTLING @ self.steady(self.best_setting()) + noise
+        cost = float(WEIGHTS @ (self.signals - TARGETS) ** 2)
+        if not self.disturbance.idle(self.period):
+            self.regret += cost - float(WEIGHTS @ (self.twin - TARGETS) ** 2)
+        self._observe(reloaded=not np.array_equal(earlier, self.setting))
+        return -cost
+
+    def _observe(self, reloaded: bool) -> None:
+        reading = self.signals + READING_NOISE * self.rng.standard_normal(2)
+        reading[0] += self.disturbance.reload_cpu * reloaded
+        outlier, missing, size = self.rng.random((3, 2))
+        reading += (outlier < self.disturbance.outlier_share) * np.interp(
+            size, (0, 1), OUTLIER_SIZE
+        )
+        values = [None, None] if missing[0] < self.disturbance.missing_share else reading.tolist()
+        self.observation = {
+            "signals": dict(zip(diao.SIGNALS, values, strict=True)),
+            "knobs": dict(zip(diao.KNOBS, self.setting.tolist(), strict=True)),
+        }
