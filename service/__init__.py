@@ -1,0 +1,1 @@
+"""The decision service: routes, the write path, storage and metrics."""

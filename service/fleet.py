@@ -1,0 +1,121 @@
+"""The write path. Each controller takes its requests in order, and answers after the commit."""
+
+import asyncio
+import secrets
+from collections import OrderedDict
+from collections.abc import Sequence
+
+from sqlalchemy import Connection
+
+from controllers import registry
+from controllers.shapes import SEED_LIMIT, Json
+from service import store
+from service.batch import Batch, compute
+from service.database import Database
+from service.metrics import Metrics
+from service.writer import Writer
+
+# Several seconds of work. A caller that would wait longer is better told to come back.
+MOST_WAITING = 10_000
+# About 20 KiB each. A controller that has dropped out is read again from the database.
+MOST_CACHED = 10_000
+
+
+class Overloaded(Exception):
+    pass
+
+
+class Fleet:
+    def __init__(self, database: Database, metrics: Metrics) -> None:
+        self._database, self._metrics = database, metrics
+        self._writer = Writer(database, metrics)
+        self._queues: dict[str, list[tuple[object, asyncio.Future[Json]]]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._cache: OrderedDict[str, store.Stored] = OrderedDict()
+        self._waiting = 0
+        metrics.waiting.set_function(lambda: self._waiting)
+
+    async def put(self, name: str, body: object) -> tuple[bool, Json]:
+        """Create or revise a controller. Returns whether it is new, and its description."""
+
+        def write(connection: Connection) -> tuple[bool, Json]:
+            return _put(connection, name, body), store.describe(connection, name)
+
+        return await self._writer.transact(write)
+
+    async def delete(self, name: str) -> None:
+        await self._writer.transact(lambda connection: store.remove(connection, name))
+        self._cache.pop(name, None)
+
+    async def decide(self, name: str, body: object) -> Json:
+        if self._waiting >= MOST_WAITING:
+            raise Overloaded(f"{MOST_WAITING} requests are waiting already")
+        if name not in self._queues:
+            self._queues[name] = []
+            task = asyncio.create_task(self._serve(name))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+        answer: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
+        self._queues[name].append((body, answer))
+        self._waiting += 1
+        return await answer
+
+    async def close(self) -> None:
+        await asyncio.gather(*self._tasks)
+        self._writer.close()
+
+    async def _serve(self, name: str) -> None:
+        while jobs := self._queues[name]:
+            self._queues[name] = []
+            try:
+                outcomes = await self._commit(name, [body for body, _ in jobs])
+            except Exception as error:
+                outcomes = [error] * len(jobs)
+            self._waiting -= len(jobs)
+            for (_, answer), outcome in zip(jobs, outcomes, strict=True):
+                if answer.cancelled():
+                    continue
+                if isinstance(outcome, Exception):
+                    answer.set_exception(outcome)
+                else:
+                    answer.set_result(outcome)
+        del self._queues[name]
+
+    async def _commit(self, name: str, bodies: Sequence[object]) -> list[Json | Exception]:
+        # Out of the cache while it is ahead of the database, so that any failure drops it.
+        cached = self._cache.pop(name, None)
+
+        def optimistically() -> Batch:
+            with self._database.reading() as connection:
+                return compute(connection, name, cached, bodies)
+
+        def under_lock(connection: Connection) -> Batch:
+            batch = compute(connection, name, None, bodies)
+            store.save(connection, [batch.write] if batch.write else [])
+            return batch
+
+        batch = await asyncio.to_thread(optimistically)
+        if batch.write and not await self._writer.save(batch.write):
+            self._metrics.conflicts.inc()
+            batch = await self._writer.transact(under_lock)
+        if batch.write:
+            batch.stored.version += len(batch.write.events)
+            policy = batch.stored.controller.spec.policy
+            self._metrics.decisions.labels(policy).inc(len(batch.write.events))
+        self._cache[name] = batch.stored
+        if len(self._cache) > MOST_CACHED:
+            self._cache.popitem(last=False)
+        return batch.outcomes
+
+
+def _put(connection: Connection, name: str, body: object) -> bool:
+    try:
+        stored = store.load(connection, name)
+    except store.NotFound:
+        store.create(connection, name, registry.create(body, secrets.randbelow(SEED_LIMIT)))
+        return True
+    revised = registry.create(body, stored.controller.spec.seed)
+    if revised.spec != stored.controller.spec:
+        revised.inherit(stored.controller)
+        store.save_spec(connection, store.Stored(stored.id, stored.version, revised))
+    return False
