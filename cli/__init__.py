@@ -1,0 +1,1 @@
+"""The trimtab command. A subcommand imports its package only when it runs."""

@@ -1,0 +1,119 @@
+"""`trimtab sidecar`"""
+
+import logging
+import math
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from cli.output import plain_errors
+from cli.serve import SERVICE_PORT
+
+app = typer.Typer(
+    help="Run beside a web server, and tune it.",
+    no_args_is_help=True,
+)
+
+GOALS, KNOBS = "Goals", "Limits on the knobs"
+LONGEST_SECONDS = 86_400
+
+
+def finite(value: float | None) -> float | None:
+    if value is not None and not math.isfinite(value):
+        raise typer.BadParameter("must be a finite number")
+    return value
+
+
+def goal(help: str, metavar: str = "SHARE") -> typer.models.OptionInfo:
+    info: typer.models.OptionInfo = Option(help=help, metavar=metavar, rich_help_panel=GOALS)
+    return info
+
+
+def limit(help: str, least: float, most: float | None = None) -> typer.models.OptionInfo:
+    info: typer.models.OptionInfo = Option(
+        help=help, min=least, max=most, callback=finite, rich_help_panel=KNOBS
+    )
+    return info
+
+
+@app.command(context_settings={"auto_envvar_prefix": "TRIMTAB"})
+def apache(
+    apply: Annotated[bool, Option("--apply", help="Change the server.")] = False,
+    check: Annotated[bool, Option("--check", help="Explain what it finds, and stop.")] = False,
+    undo: Annotated[bool, Option("--undo", help="Put everything back, and stop.")] = False,
+    config: Annotated[
+        Path | None,
+        Option(exists=True, dir_okay=False, help="Apache's main config, if several are running."),
+    ] = None,
+    status_url: Annotated[
+        str | None, Option(help="mod_status's page, if it is not found by itself.")
+    ] = None,
+    service: Annotated[str, Option(help="The service's URL.")] = f"http://127.0.0.1:{SERVICE_PORT}",
+    token: Annotated[str | None, Option(help="The service's token, if it has one.")] = None,
+    name: Annotated[
+        str | None, Option(help="Of the controller. Default: HOST-apache-PORT.")
+    ] = None,
+    policy: Annotated[str | None, Option(help="Default: the service's, tracking-ofu.")] = None,
+    period: Annotated[
+        float,
+        Option(min=0.5, max=LONGEST_SECONDS, callback=finite, help="Seconds between decisions."),
+    ] = 15,
+    memory_ceiling: Annotated[
+        str | None, goal("Such as 230MiB or 60%. Default: 80% of what Apache can get.", "SIZE")
+    ] = None,
+    saturation_ceiling: Annotated[str | None, goal("Of the workers taken. Default: 0.7.")] = None,
+    cpu_ceiling: Annotated[str | None, goal("Of the cores. Default: none.")] = None,
+    memory_target: Annotated[
+        str | None, goal("Hold memory here, in place of the default ceilings.", "SIZE")
+    ] = None,
+    cpu_target: Annotated[
+        str | None, goal("Hold cpu here, in place of the default ceilings.")
+    ] = None,
+    min_workers: Annotated[int | None, limit("Default: a fifth of your own.", 1)] = None,
+    max_workers: Annotated[int | None, limit("Default: your own MaxRequestWorkers.", 1)] = None,
+    min_keep_alive: Annotated[
+        float | None, limit("Seconds. Default: 0.2.", 0.001, LONGEST_SECONDS)
+    ] = None,
+    max_keep_alive: Annotated[
+        float | None, limit("Seconds. Default: your own KeepAliveTimeout.", 0.001, LONGEST_SECONDS)
+    ] = None,
+    always_tune_keep_alive: Annotated[
+        bool,
+        Option(
+            "--always-tune-keep-alive",
+            help="Even behind a load balancer, or where a virtual host has its own timeout.",
+            rich_help_panel=KNOBS,
+        ),
+    ] = False,
+    change_burst: Annotated[int, limit("Changes that may come in a row.", 1)] = 12,
+    changes_per_hour: Annotated[float, limit("The rate at which that is refilled.", 0)] = 4,
+) -> None:
+    """Tune Apache 2.4's KeepAliveTimeout and MaxRequestWorkers. Only recommends, until --apply."""
+    given = locals().copy()
+    from dataclasses import fields
+
+    from sidecar.apache import commands
+    from sidecar.apache.options import Options
+    from sidecar.errors import Problem
+    from sidecar.waiting import Stop
+
+    options = Options(**{field.name: given[field.name] for field in fields(Options)})
+    if check and undo:
+        raise typer.BadParameter("give either --check or --undo")
+    logging.basicConfig(stream=sys.stdout, format="%(asctime)s %(message)s", datefmt="%F %T")
+    logging.getLogger("sidecar").setLevel(logging.INFO)
+    stop = Stop()
+    stop.on_signals()
+    with plain_errors(Problem, OSError):
+        if check:
+            findings = commands.check(options)
+            for level, text in findings:
+                typer.echo(f"{level}: {text}")
+            raise typer.Exit(any(level not in ("found", "warning") for level, _ in findings))
+        if undo:
+            typer.echo(commands.undo(options, stop))
+        else:
+            commands.tune(options, apply, stop)

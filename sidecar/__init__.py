@@ -1,0 +1,1 @@
+"""Runs beside a web server, and talks to the service over HTTP only."""

@@ -1,0 +1,1 @@
+"""Sensing and changing Apache httpd 2.4."""

@@ -1,0 +1,204 @@
+"""Apache's configuration, as Apache itself reads it.
+
+mod_info prints the directives with every Include, variable, macro and condition resolved, so
+none of that is done again here.
+"""
+
+import os
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from sidecar.apache.process import Httpd
+from sidecar.errors import Problem
+
+DUMPS = ("DUMP_CONFIG", "DUMP_INCLUDES", "DUMP_RUN_CFG", "DUMP_MODULES")
+SECONDS_IN = {"": 1.0, "s": 1.0, "ms": 0.001, "mi": 60.0, "h": 3600.0}
+DEFAULT_KEEP_ALIVE = "5"
+PREFORK_DEFAULTS = {
+    "serverlimit": 256,
+    "maxrequestworkers": 256,
+    "startservers": 5,
+    "minspareservers": 5,
+    "maxspareservers": 10,
+}
+THREADED_DEFAULTS = {
+    "serverlimit": 16,
+    "maxrequestworkers": 400,
+    "startservers": 3,
+    "minsparethreads": 75,
+    "maxsparethreads": 250,
+    "threadsperchild": 25,
+    "threadlimit": 64,
+}
+
+
+class Setting(NamedTuple):
+    keep_alive: float  # seconds
+    workers: int
+
+
+class Pool(NamedTuple):
+    """In workers, which are threads on worker and event."""
+
+    start: int
+    min_spare: int
+    max_spare: int
+
+
+class Directive(NamedTuple):
+    name: str  # in lower case
+    value: str  # the first argument
+    file: str
+    line: int
+    sections: tuple[tuple[str, str], ...]  # the (name, first argument) of each section around it
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}, line {self.line}"
+
+
+@dataclass(frozen=True)
+class Config:
+    directives: tuple[Directive, ...]
+    files: tuple[Path, ...]
+    modules: frozenset[str]
+    server_root: Path
+    pid_file: Path
+    user: int
+    group: int
+
+    @classmethod
+    def read(cls, httpd: Httpd) -> "Config":
+        """What is on disk, which Apache may not have loaded yet."""
+        mod_info = httpd.module("mod_info.so")
+        load = ["-C", f'LoadModule info_module "{mod_info}"'] if mod_info else []
+        dump = httpd.run("-t", *load, *(f"-D{name}" for name in DUMPS))
+        if dump.returncode:
+            raise Problem(f"Apache's config test fails: {' '.join(dump.stderr.split())}")
+        if "# In file:" not in dump.stdout:
+            raise Problem(
+                "mod_info.so must be installed (it need not be enabled) to read the config"
+            )
+        return cls.parse(dump.stdout)
+
+    @classmethod
+    def parse(cls, dump: str) -> "Config":
+        def found(pattern: str) -> list[str]:
+            return re.findall(pattern, dump, re.MULTILINE)
+
+        return cls(
+            directives=_directives(dump[dump.index("# In file:") : dump.rindex("\nServerRoot: ")]),
+            files=tuple(map(Path, found(r"^ +\((?:\*|\d+)\) (/.*)$"))),
+            modules=frozenset(found(r"^ (\w+)_module \(")),
+            server_root=Path(found(r'^ServerRoot: "(.*)"$')[-1]),
+            pid_file=Path(found(r'^PidFile: "(.*)"$')[-1]),
+            user=int(found(r"^User: .* id=(\d+)")[-1]),
+            group=int(found(r"^Group: .* id=(\d+)")[-1]),
+        )
+
+    def without(self, file: Path) -> "Config":
+        return replace(self, directives=tuple(d for d in self.directives if d.file != str(file)))
+
+    @property
+    def mpm(self) -> str:
+        for name in ("prefork", "worker", "event"):
+            if f"mpm_{name}" in self.modules:
+                return name
+        raise Problem("only the prefork, worker and event MPMs can be tuned")
+
+    @property
+    def setting(self) -> Setting:
+        """After Apache's own rounding and capping, of which it only logs a warning."""
+        threads = self.threads_per_child
+        workers = min(self._number("maxrequestworkers"), self.worker_limit)
+        timeout = self._last("keepalivetimeout") or DEFAULT_KEEP_ALIVE
+        return Setting(_seconds(timeout), max(workers // threads, 1) * threads)
+
+    @property
+    def keeps_alive(self) -> bool:
+        return (self._last("keepalive") or "on").lower() != "off" and self.setting.keep_alive > 0
+
+    @property
+    def threads_per_child(self) -> int:
+        if self.mpm == "prefork":
+            return 1
+        return min(self._number("threadsperchild"), self._number("threadlimit"))
+
+    @property
+    def worker_limit(self) -> int:
+        """The most workers that ServerLimit allows. Only a full restart can raise it."""
+        return self._number("serverlimit") * self.threads_per_child
+
+    @property
+    def pool(self) -> Pool:
+        unit = "servers" if self.mpm == "prefork" else "threads"
+        start = self._number("startservers") * self.threads_per_child
+        return Pool(start, self._number(f"minspare{unit}"), self._number(f"maxspare{unit}"))
+
+    @property
+    def host_timeouts(self) -> list[Directive]:
+        """Where a virtual host has a KeepAliveTimeout of its own."""
+        return [d for d in self.directives if d.name == "keepalivetimeout" and d.sections]
+
+    @property
+    def longest_keep_alive(self) -> float:
+        return max([self.setting.keep_alive, *(_seconds(d.value) for d in self.host_timeouts)])
+
+    @property
+    def status_paths(self) -> list[str]:
+        handlers = [
+            d for d in self.directives if (d.name, d.value) == ("sethandler", "server-status")
+        ]
+        return [path for d in handlers for section, path in d.sections if section == "location"]
+
+    def unwritable_logs(self) -> list[Path]:
+        """A log that cannot be opened passes the config test, and then kills the server."""
+        paths = [
+            self.server_root / d.value
+            for d in self.directives
+            if d.name in ("errorlog", "customlog", "transferlog", "globallog")
+            and not d.value.startswith(("|", "syslog", "journald"))
+        ]
+        return [
+            path
+            for path in paths
+            if path.is_dir()
+            or not os.access(path if path.exists() else path.resolve().parent, os.W_OK)
+        ]
+
+    def _last(self, name: str) -> str | None:
+        values = (d.value for d in reversed(self.directives) if d.name == name and not d.sections)
+        return next(values, None)
+
+    def _number(self, name: str) -> int:
+        written = self._last(name)
+        if written is None:
+            return (PREFORK_DEFAULTS if self.mpm == "prefork" else THREADED_DEFAULTS)[name]
+        digits = re.match(r"\+?\d+", written)  # as atoi reads it, so "nan" means 1
+        return max(int(digits[0]), 1) if digits else 1
+
+
+def _seconds(timeout: str) -> float:
+    found = re.match(r"(\d+)\s*(ms|mi|s|h|)", timeout.lower())
+    return round(int(found[1]) * SECONDS_IN[found[2]], 3) if found else 0.0
+
+
+def _directives(dump: str) -> tuple[Directive, ...]:
+    directives, sections, file, line = [], list[tuple[str, str]](), "", 0
+    for text in map(str.strip, dump.splitlines()):
+        if text.startswith("# In file: "):
+            file = text.removeprefix("# In file: ")
+        elif found := re.fullmatch(r"# *(\d+):", text):
+            line = int(found[1])
+        elif text.startswith("</"):
+            del sections[-1:]
+        elif found := re.match(r"""(<?)(\w+)\s*(?:"([^"]*)"|'([^']*)'|([^\s>]*))""", text):
+            name = found[2].lower().replace("maxclients", "maxrequestworkers")
+            value = found[3] or found[4] or found[5] or ""
+            if found[1]:
+                sections.append((name, value))
+            else:
+                directives.append(Directive(name, value, file, line, tuple(sections)))
+    return tuple(directives)

@@ -1,0 +1,27 @@
+"""What the operator asked for on the command line."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Options:
+    config: Path | None
+    status_url: str | None
+    service: str
+    token: str | None
+    name: str | None
+    policy: str | None
+    period: float
+    memory_ceiling: str | None
+    saturation_ceiling: str | None
+    cpu_ceiling: str | None
+    memory_target: str | None
+    cpu_target: str | None
+    min_workers: int | None
+    max_workers: int | None
+    min_keep_alive: float | None
+    max_keep_alive: float | None
+    always_tune_keep_alive: bool
+    change_burst: int
+    changes_per_hour: float

@@ -1,0 +1,146 @@
+"""The sidecar's own folder beside Apache's config, and the one Include that points into it."""
+
+import fcntl
+import json
+import math
+import os
+import re
+import shutil
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from sidecar.apache.config import Config, Pool, Setting
+from sidecar.budget import Spending
+from sidecar.errors import Problem
+from sidecar.files import write_atomically
+
+STATE_FORMAT = 1
+# In a path, these would be read as quoting, a variable or a wildcard.
+MEANINGFUL_TO_APACHE = re.compile(r"""["'\\$%*?\[\]{}\x00-\x1f]""")
+
+
+@dataclass
+class State:
+    operator: dict[str, float] = field(default_factory=dict)  # their own settings
+    spending: Spending = field(default_factory=Spending)
+    # The text of the owned file before the latest write; None if it was not included.
+    previous: str | None = None
+    # What Apache had loaded, and when: a digest for each config file.
+    digests: dict[str, str] = field(default_factory=dict)
+    digests_as_of: int = 0
+
+
+class Owned:
+    def __init__(self, main: Path) -> None:
+        self.main = main
+        self.folder = main.resolve().with_suffix(".trimtab")
+        self.file = self.folder / "tuned.conf"
+        self._state_file = self.folder / "state.json"
+        # Optional, so that the config stays valid even if someone deletes the folder.
+        self._include = os.fsencode(f'IncludeOptional "{self.file}"')
+        self._locked = False
+        self.state = self._read_state()
+
+    def lock(self) -> None:
+        """Create the folder, and be its only writer until this process ends."""
+        if MEANINGFUL_TO_APACHE.search(str(self.file)):
+            raise Problem(
+                f"{str(self.file)!r} cannot be named safely in an Include; move the config"
+            )
+        try:
+            self.folder.mkdir(mode=0o755, exist_ok=True)
+            fcntl.flock(os.open(self.folder, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise Problem(f"another sidecar is tuning {self.main}; stop it first") from None
+        self._locked, self.state = True, self._read_state()
+
+    def save_state(self) -> None:
+        if self._locked:
+            self.folder.mkdir(mode=0o755, exist_ok=True)
+            stored = {"format": STATE_FORMAT, **asdict(self.state)}
+            write_atomically(self._state_file, json.dumps(stored, indent=2).encode())
+
+    @property
+    def present(self) -> bool:
+        return self.folder.exists() or self._include in self.main.read_bytes()
+
+    def text(self) -> str | None:
+        """The owned file's content, if Apache would read it."""
+        included = self._include in self.main.read_bytes() and self.file.exists()
+        return os.fsdecode(self.file.read_bytes()) if included else None
+
+    def write(self, text: str | None) -> None:
+        """Have Apache's next reload read `text`, or with None, only the operator's config."""
+        self.state.previous = self.text()
+        self.save_state()
+        self._put(text)
+
+    def take_back(self, loaded_at: int) -> None:
+        """Undo the latest write, which Apache has not loaded, or died of."""
+        self._put(self.state.previous, loaded_at)
+
+    def recover(self, loaded_at: int) -> None:
+        """Take back a write that a killed sidecar left for some later reload to publish."""
+        if self.file.exists() and self.file.stat().st_mtime_ns > loaded_at:
+            self.take_back(loaded_at)
+
+    def remove(self) -> None:
+        self._put(None)
+        shutil.rmtree(self.folder)
+
+    def without_include(self, content: bytes) -> bytes:
+        # A last line that had no newline gets none back.
+        content = content.removesuffix(b"\n" + self._include)
+        return re.sub(rb"(?m)^" + re.escape(self._include) + rb"(\r?\n|\Z)", b"", content)
+
+    def _put(self, text: str | None, modified_ns: int | None = None) -> None:
+        now = self.main.read_bytes()
+        wanted = self.without_include(now)
+        if text is not None:
+            write_atomically(self.file, os.fsencode(text), modified_ns)
+            # Last in the config, because the last directive wins.
+            wanted += self._include + b"\n" if wanted.endswith(b"\n") else b"\n" + self._include
+        if wanted != now:
+            # With its old time, so that it does not look like someone's unfinished edit.
+            write_atomically(self.main, wanted, self.main.stat().st_mtime_ns)
+
+    def _read_state(self) -> State:
+        if not self._state_file.exists():
+            return State()
+        try:
+            stored = json.loads(self._state_file.read_bytes())
+            if stored.pop("format") != STATE_FORMAT:
+                raise ValueError("it is from a newer release")
+            return State(**stored | {"spending": Spending(**stored["spending"])})
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise Problem(
+                f"cannot read {self._state_file} ({error}); deleting it loses only the record of "
+                "recent changes"
+            ) from None
+
+
+def render(operator: Config, setting: Setting, pool: Pool, flag: Path | None) -> str:
+    """The owned file. A knob at the operator's own value is left to the operator's own line."""
+    own, threads = operator.setting, operator.threads_per_child
+    lines = [
+        "# Written by Trimtab, which overwrites any edit. To take it out, stop the sidecar and",
+        "# run: trimtab sidecar apache --undo",
+        f"# Without this file: keep-alive timeout {own.keep_alive:g} s, {own.workers} workers.",
+    ]
+    if setting.keep_alive != own.keep_alive:
+        lines.append(f"KeepAliveTimeout {round(setting.keep_alive * 1000)}ms")
+    if setting.workers != own.workers:
+        lines.append(f"MaxRequestWorkers {setting.workers}")
+    lines += [
+        "# A reload starts the pool afresh, so it is sized to the traffic.",
+        f"StartServers {math.ceil(pool.start / threads)}",
+        f"MaxSpare{'Servers' if operator.mpm == 'prefork' else 'Threads'} {pool.max_spare}",
+    ]
+    if flag:
+        lines += [
+            "# Keep-alive is off while this link leads somewhere. It dies with the sidecar.",
+            f"""<If "-f '{flag}'">""",
+            "    SetEnv nokeepalive 1",
+            "</If>",
+        ]
+    return "\n".join(lines) + "\n"

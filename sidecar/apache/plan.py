@@ -1,0 +1,181 @@
+"""The goals and the knobs' ranges, from the server, the machine and the flags."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import psutil
+
+from sidecar import usage
+from sidecar.apache.config import Setting
+from sidecar.apache.options import Options
+from sidecar.apache.sensor import Period
+from sidecar.apache.server import Server
+from sidecar.client import Json
+from sidecar.errors import Problem
+from sidecar.machine import MIB, Machine, parse_memory, parse_share
+
+# Of the memory that Apache could get. The rest is for the page cache and for surprises.
+MEMORY_SHARE = 0.8
+# Connections come in bursts: at this average, their peaks just fit.
+SATURATION_CEILING = 0.7
+# Long enough for a browser to fetch a page's images over the connection that it has.
+SHORTEST_KEEP_ALIVE = 0.2
+KEEP_ALIVE_STEP_MS = 100
+FEWEST_WORKERS_SHARE = 0.2  # of the operator's own
+# The papers' weights. Their policies know no caution, so they also get a limit on each move.
+TARGET_WEIGHTS = {"cpu": 5.0, "memory": 1.0}
+LARGEST_MOVE_SHARE = 0.25  # of a knob's range
+
+
+@dataclass(frozen=True)
+class Goals:
+    targets: dict[str, float]
+    ceilings: dict[str, float]  # those that the service is told of
+    memory_ceiling: float  # MiB; the local rules keep it even where the service is not told
+
+    @classmethod
+    def derive(cls, options: Options, server: Server, machine: Machine) -> "Goals":
+        def given(goal: str, **texts: str | None) -> dict[str, float]:
+            values = {}
+            for signal, text in texts.items():
+                if text is not None:
+                    parse = (
+                        partial(parse_memory, machine=machine)
+                        if signal == "memory"
+                        else parse_share
+                    )
+                    values[signal] = parse(text, f"--{signal}-{goal}")
+            return values
+
+        targets = given("target", cpu=options.cpu_target, memory=options.memory_target)
+        ceilings = given(
+            "ceiling",
+            cpu=options.cpu_ceiling,
+            memory=options.memory_ceiling,
+            saturation=options.saturation_ceiling,
+        )
+        if "cpu" in targets and "cpu" in ceilings:
+            raise Problem("give either --cpu-target or --cpu-ceiling")
+        parent = server.httpd.parent
+        in_use = usage.memory(parent, parent.children(recursive=True)).total
+        obtainable = in_use + MEMORY_SHARE * psutil.virtual_memory().available / MIB
+        memory = ceilings.get("memory", round(min(MEMORY_SHARE * machine.memory, obtainable)))
+        if targets.get("memory", 0) > memory:
+            raise Problem(f"--memory-target is above the memory ceiling of {memory:.0f} MiB")
+        if not targets:
+            ceilings = {"memory": memory, "saturation": SATURATION_CEILING} | ceilings
+        return cls(targets, {k: v for k, v in ceilings.items() if k not in targets}, memory)
+
+    def signals(self) -> Json:
+        # The papers' policies weigh misses in the signals' own units, so memory goes as a
+        # multiple of its target, a number of the same size as cpu.
+        return {
+            name: {"target": 1.0 if name == "memory" else value, "weight": TARGET_WEIGHTS[name]}
+            for name, value in self.targets.items()
+        } | {name: {"ceiling": value} for name, value in self.ceilings.items()}
+
+    def readings(self, period: Period) -> Json:
+        memory = period.memory.total / self.targets.get("memory", 1) if period.memory else None
+        known = {"cpu": period.cpu, "memory": memory, "saturation": period.saturation}
+        return {name: known[name] for name in self.signals()}
+
+
+class Range(NamedTuple):
+    low: float
+    high: float
+    initial: float
+    step: float
+
+    @classmethod
+    def pinned(cls, value: float, step: float) -> "Range":
+        return cls(value, value, value, step)
+
+    def nearest(self, value: float) -> float:
+        """Rounded down, as Apache rounds workers."""
+        steps = math.floor(round(min(max(value, self.low), self.high) / self.step, 6))
+        return max(round(steps * self.step, 3), self.low)
+
+
+def why_keep_alive_is_left_alone(server: Server, options: Options) -> str | None:
+    if server.config.mpm == "event":
+        return "on the event MPM an idle connection holds no worker"
+    if not server.operator.keeps_alive:
+        return "keep-alive is off in the config"
+    if (hosts := server.operator.host_timeouts) and not options.always_tune_keep_alive:
+        return (
+            f"a virtual host has its own KeepAliveTimeout ({hosts[0].place}), which overrides "
+            "any other; remove it, or pass --always-tune-keep-alive"
+        )
+    return None
+
+
+@dataclass(frozen=True)
+class Plan:
+    goals: Goals
+    keep_alive: Range | None
+    workers: Range
+
+    @classmethod
+    def derive(cls, options: Options, server: Server, goals: Goals, behind_proxy: bool) -> "Plan":
+        keep_alive = _keep_alive_range(options, server.operator.setting.keep_alive)
+        if behind_proxy and not options.always_tune_keep_alive:
+            keep_alive = Range.pinned(server.operator.setting.keep_alive, keep_alive.step)
+        workers = _workers_range(options, server)
+        if server.lost_slots:
+            workers = Range.pinned(server.capacity, workers.step)
+        left_alone = why_keep_alive_is_left_alone(server, options)
+        return cls(goals, None if left_alone else keep_alive, workers)
+
+    def knobs(self, setting: Setting) -> dict[str, float]:
+        keep_alive = {"keep_alive": setting.keep_alive} if self.keep_alive else {}
+        return keep_alive | {"max_clients": setting.workers}
+
+    def describe_ranges(self) -> str:
+        workers = f"{self.workers.low:g} to {self.workers.high:g} workers"
+        if not self.keep_alive:
+            return workers
+        return f"{workers}, keep-alive {self.keep_alive.low:g} to {self.keep_alive.high:g} s"
+
+    def spec(self, policy: str | None) -> Json:
+        signals = self.goals.signals()
+
+        def knob(span: Range, raises: list[str], lowers: list[str]) -> Json:
+            largest_move = max(LARGEST_MOVE_SHARE * (span.high - span.low), span.step)
+            return {
+                "min": span.low,
+                "max": span.high,
+                "initial": span.initial,
+                "resolution": span.step,
+                "raises": [name for name in raises if name in signals],
+                "lowers": [name for name in lowers if name in signals],
+            } | ({"max_change": largest_move} if self.goals.targets else {})
+
+        knobs = {"max_clients": knob(self.workers, ["cpu", "memory"], ["saturation"])}
+        if self.keep_alive:
+            knobs["keep_alive"] = knob(self.keep_alive, ["saturation"], ["cpu"])
+        spec = {"kind": "control", "signals": signals, "knobs": knobs}
+        return spec | ({"policy": policy} if policy else {})
+
+
+def _keep_alive_range(options: Options, own: float) -> Range:
+    high = options.max_keep_alive or max(own, options.min_keep_alive or 0)
+    low = options.min_keep_alive or min(SHORTEST_KEEP_ALIVE, high)
+    if low > high:
+        raise Problem("--min-keep-alive is above --max-keep-alive")
+    low, high = round(low, 3), round(high, 3)
+    step = math.gcd(KEEP_ALIVE_STEP_MS, *(round(1000 * value) for value in (low, high, own)))
+    return Range(low, high, min(max(own, low), high), step / 1000)
+
+
+def _workers_range(options: Options, server: Server) -> Range:
+    own, threads = server.operator.setting.workers, server.config.threads_per_child
+    high = min(options.max_workers or own, server.worker_limit) // threads * threads
+    if not high:
+        raise Problem(f"--max-workers is less than ThreadsPerChild ({threads})")
+    if options.min_workers and options.max_workers and options.min_workers > options.max_workers:
+        raise Problem("--min-workers is above --max-workers")
+    low = math.ceil((options.min_workers or FEWEST_WORKERS_SHARE * own) / threads) * threads
+    low = min(low, high)
+    return Range(low, high, min(max(own, low), high), threads)

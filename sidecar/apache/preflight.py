@@ -1,0 +1,134 @@
+"""What the sidecar found, and what would defeat it."""
+
+import os
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from sidecar import sockets
+from sidecar.apache import flag, reload
+from sidecar.apache.guard import Guard
+from sidecar.apache.options import Options
+from sidecar.apache.plan import Goals, Plan, why_keep_alive_is_left_alone
+from sidecar.apache.server import Server
+from sidecar.errors import Hold, Problem
+from sidecar.machine import Machine
+
+
+class Finding(NamedTuple):
+    # "problem" stops any run, "blocks --apply" only one that would change the server.
+    level: Literal["found", "warning", "blocks --apply", "problem"]
+    text: str
+
+
+def examine(options: Options, server: Server) -> list[Finding]:
+    status = list(_status(server))  # first, as it can reveal a lower limit
+    return [*_server(server), *status, *_plan(options, server), *_reloads(server), *_rights(server)]
+
+
+def _server(server: Server) -> Iterator[Finding]:
+    config, own, now = server.config, server.operator.setting, server.setting
+    ports = ", ".join(sorted({str(listener.port) for listener in server.listeners}))
+    yield Finding(
+        "found",
+        f"Apache (pid {server.httpd.parent.pid}) with the {config.mpm} MPM on port {ports}, "
+        f"reading {server.httpd.config_path}",
+    )
+    yield Finding(
+        "found",
+        f"in force: KeepAliveTimeout {now.keep_alive:g} s and MaxRequestWorkers {now.workers}; "
+        f"your own: {own.keep_alive:g} s and {own.workers}; "
+        f"ServerLimit allows {server.worker_limit} workers",
+    )
+    saved = server.owned.state.operator
+    if saved and saved != own._asdict():
+        yield Finding(
+            "warning",
+            f"your own settings were {saved['keep_alive']:g} s and {saved['workers']} at the last "
+            "change; the new ones are now what tuning returns to",
+        )
+
+
+def _status(server: Server) -> Iterator[Finding]:
+    try:
+        answered = server.status_page.read() and server.status()
+    except Problem as error:
+        yield Finding("problem", str(error))
+        return
+    if not answered:
+        yield Finding("warning", "the status page is silent, as it is when all workers are busy")
+        return
+    yield Finding("found", f"the status page at {server.status_page.urls[0]}")
+    if answered.accesses is None:
+        yield Finding("warning", "with ExtendedStatus Off, the policy cannot be told the load")
+    if server.lost_slots:
+        yield Finding(
+            "warning",
+            f"{server.lost_slots} worker slots were lost when MaxRequestWorkers was lowered under "
+            "load, so it is left alone; only a full restart of Apache brings them back",
+        )
+
+
+def _plan(options: Options, server: Server) -> Iterator[Finding]:
+    machine = Machine.of(server.httpd.parent.pid)
+    goals = Goals.derive(options, server, machine)
+    plan = Plan.derive(options, server, goals, behind_proxy=False)
+    yield Finding("found", f"{machine.memory:.0f} MiB of memory and {machine.cores:g} cores")
+    ceilings = goals.ceilings | {"memory": goals.memory_ceiling}
+    wanted = [
+        f"{name} {word} {value:g}{' MiB' if name == 'memory' else ''}"
+        for word, values in (("at", goals.targets), ("under", ceilings))
+        for name, value in values.items()
+    ]
+    yield Finding("found", f"goals: {', '.join(wanted)}; knobs: {plan.describe_ranges()}")
+    if goals.memory_ceiling > machine.memory:
+        yield Finding("warning", "the memory ceiling is above the memory that there is")
+    if "cpu" in goals.targets | goals.ceilings:
+        yield Finding("warning", "these knobs lower cpu mostly by making visitors wait")
+    if (options.max_workers or 0) > server.worker_limit:
+        yield Finding(
+            "warning",
+            f"ServerLimit leaves no headroom above {server.worker_limit} workers, so --max-workers "
+            f"{options.max_workers} cannot be reached; raise it and restart Apache fully",
+        )
+    elif server.operator.setting.workers >= server.worker_limit:
+        yield Finding("found", "ServerLimit leaves no headroom: the workers can only be lowered")
+    if why := why_keep_alive_is_left_alone(server, options):
+        level: Literal["found", "warning"] = "warning" if server.operator.host_timeouts else "found"
+        yield Finding(level, f"KeepAliveTimeout is left alone: {why}")
+
+    guard = Guard()
+    try:
+        guard.look(sockets.connections(server.listeners), server.capacity, despite_proxy=False)
+    except OSError as error:
+        yield Finding("problem", f"connections cannot be counted ({error}): load tcp_diag")
+    if guard.behind_proxy and plan.keep_alive and not options.always_tune_keep_alive:
+        yield Finding(
+            "warning",
+            "a few peers hold most connections, as a load balancer does. A keep-alive shorter "
+            "than its idle timeout causes 502s, so keep-alive and the guard are left alone "
+            "unless you pass --always-tune-keep-alive",
+        )
+
+
+def _reloads(server: Server) -> Iterator[Finding]:
+    try:
+        reload.check_reloadable(server)
+    except Hold as why:
+        yield Finding("warning", f"no change can be made for now: {why}")
+
+
+def _rights(server: Server) -> Iterator[Finding]:
+    main = server.httpd.config_path.resolve()
+    for path in (main, main.parent):
+        if not os.access(path, os.W_OK):
+            yield Finding("blocks --apply", f"this user lacks the rights to write {path}")
+    if not server.idle_connections_hold_workers:
+        return
+    if "env" not in server.config.modules:
+        yield Finding("blocks --apply", "draining needs mod_env; on Debian, run a2enmod env")
+    if not flag.choose_place(server.config):
+        yield Finding(
+            "blocks --apply",
+            "draining needs a flag that Apache's workers can see, but they cannot look into "
+            f"{server.config.pid_file.parent}, or into this process's /proc entry (hidepid)",
+        )

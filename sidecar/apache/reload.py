@@ -1,0 +1,116 @@
+"""One graceful reload: write, test, signal, verify, and bring back a server that it killed."""
+
+import logging
+import signal
+import time
+from contextlib import suppress
+
+import psutil
+
+from sidecar.apache.config import Config, Setting
+from sidecar.apache.edits import unloaded_edits
+from sidecar.apache.server import Server
+from sidecar.errors import Hold, Problem
+from sidecar.waiting import wait_until
+
+log = logging.getLogger(__name__)
+
+LOAD_SECONDS = 30  # for Apache to read its config, or to start
+ANSWER_SECONDS = 10  # for the new generation to answer
+SURVIVAL_SECONDS = 2.0  # a parent that a reload dooms dies within about a second
+START_ATTEMPTS = 3  # the port may still be held at the first
+
+
+class Failed(Hold):
+    """A reload went wrong."""
+
+
+class Unwell(Failed):
+    """The server is alive, under the new config, but is not serving."""
+
+
+def check_reloadable(server: Server) -> Config:
+    """The config on disk, if a reload would publish nothing else and is not bound to fail."""
+    if not server.httpd.alive or server.reloaded():
+        raise Hold("someone else has just stopped or reloaded Apache")
+    try:
+        config = Config.read(server.httpd)
+    except Problem as error:
+        raise Hold(str(error)) from None
+    if edits := unloaded_edits(config, server.owned, server.loaded_at):
+        raise Hold(
+            f"{edits[0]} has changed since Apache loaded it, and a reload would publish that; "
+            "reload Apache yourself, or take the edit back"
+        )
+    if logs := config.unwritable_logs():
+        raise Hold(f"the log {logs[0]} cannot be opened, so a reload would kill Apache")
+    return config
+
+
+def publish(server: Server, text: str | None, expected: Setting) -> None:
+    """Write the owned file and have Apache load it. On any failure the old file is back."""
+    loaded_at = server.loaded_at
+    try:
+        server.owned.write(text)
+        if check_reloadable(server).setting != expected:
+            raise Hold("a directive that comes after the sidecar's Include overrides it")
+        # The test above had mod_info loaded, and the reload will not.
+        if (test := server.httpd.run("-t")).returncode:
+            raise Hold(f"Apache's config test fails: {' '.join(test.stderr.split())}")
+        # Not `-k graceful`, which would start a server that someone has just stopped.
+        server.httpd.parent.send_signal(signal.SIGUSR1)
+    except (Hold, Problem, OSError, psutil.Error) as error:
+        server.owned.take_back(loaded_at)
+        raise Hold(str(error)) from None
+
+    wait_until(lambda: server.reloaded() or not server.httpd.alive, LOAD_SECONDS)
+    if not server.reloaded():
+        _check_alive(server)
+        server.owned.take_back(loaded_at)
+        raise Failed(f"Apache did not reload within {LOAD_SECONDS} s; the old file is back")
+    try:
+        server.read_config()
+    except (Problem, psutil.Error, OSError) as error:
+        _check_alive(server)
+        raise Failed(f"Apache reloaded, but then: {error}") from None
+
+
+def verify(server: Server, generation: int | None) -> None:
+    """`generation` is from before the reload, and None if the status page was silent then too."""
+
+    def serving() -> bool:
+        if generation is None:
+            return bool(server.httpd.workers())
+        status = server.status_page.try_read()
+        return bool(status and status.generation and status.generation > generation)
+
+    answered = wait_until(lambda: not server.httpd.alive or serving(), ANSWER_SECONDS, poll=0.2)
+    wait_until(
+        lambda: not server.httpd.alive, server.loaded_at / 1e9 + SURVIVAL_SECONDS - time.time()
+    )
+    _check_alive(server)
+    if not answered:
+        raise Unwell(f"Apache did not answer within {ANSWER_SECONDS} s of the reload")
+
+
+def _check_alive(server: Server) -> None:
+    if server.httpd.alive:
+        return
+    server.owned.take_back(server.loaded_at)
+    # Apache removes its pid file when it is asked to stop, and leaves it when it dies.
+    if not server.config.pid_file.exists():
+        raise Failed("someone stopped Apache during the reload; the old file is back")
+    log.error("the reload killed Apache; starting it again with the old file")
+    dead = server.httpd
+
+    def running() -> bool:
+        with suppress(Problem, psutil.Error, OSError):
+            server.refresh()
+            return server.config.pid_file.read_text().strip() == str(server.httpd.parent.pid)
+        return False
+
+    for _ in range(START_ATTEMPTS):
+        dead.start_again()
+        if wait_until(running, LOAD_SECONDS / START_ATTEMPTS, poll=0.2):
+            raise Failed("the reload killed Apache; it is running again with the old file")
+    raise Failed("the reload killed Apache, and IT DID NOT START AGAIN; see its error log")

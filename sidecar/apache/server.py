@@ -1,0 +1,104 @@
+"""The running Apache: what it has loaded, and what is really in force."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from sidecar.apache import process
+from sidecar.apache.config import Config, Setting
+from sidecar.apache.edits import unloaded_edits
+from sidecar.apache.owned import Owned
+from sidecar.apache.status import Status, StatusPage
+from sidecar.errors import Problem
+
+# Start times come in ticks of 10 ms, and a new generation's first child follows the pid file.
+START_TIME_ERROR = 0.02
+
+
+class Server:
+    def __init__(self, config_path: Path | None, status_url: str | None) -> None:
+        self.httpd = process.find(config_path)
+        self.owned = Owned(self.httpd.config_path)
+        self._status_url = status_url
+        self.status_page = StatusPage([])
+        self._observed_limit: int | None = None
+        self.lost_slots = 0
+        self.read_config()
+
+    def read_config(self) -> None:
+        config = Config.read(self.httpd)
+        try:
+            loaded_at = config.pid_file.stat().st_mtime_ns
+        except FileNotFoundError:
+            raise Problem(f"Apache's PidFile {config.pid_file} is missing; reload Apache") from None
+        self.listeners = self.httpd.listeners()
+        self.config, self.operator = config, config.without(self.owned.file)
+        # Apache writes its pid file again each time that it loads its config.
+        self.loaded_at = loaded_at
+        # Edits that were already pending make `config` differ from what is in force.
+        self.pending_when_read = unloaded_edits(config, self.owned, loaded_at)
+        urls = [self._status_url] if self._status_url else None
+        self.status_page.urls = urls or StatusPage.candidates(config, self.listeners)
+
+    def refresh(self) -> bool:
+        """Catch up with a restart or a reload, and say whether there was one."""
+        if not self.httpd.alive:
+            self.httpd = process.find(self.httpd.config_path)
+            self._observed_limit, self.lost_slots = None, 0
+        elif not self.reloaded():
+            return False
+        self.read_config()
+        return True
+
+    def reloaded(self) -> bool:
+        with suppress(FileNotFoundError):
+            return self.config.pid_file.stat().st_mtime_ns != self.loaded_at
+        return False
+
+    def status(self) -> Status | None:
+        """Read the status page, and with it any limit that the config does not show."""
+        status = self.status_page.try_read()
+        if status is None or self.reloaded():
+            return status
+        # The scoreboard can be longer than the limit in force, but never shorter.
+        if len(status.scoreboard) < self.config.setting.workers:
+            self._observed_limit = len(status.scoreboard)
+        slots = status.scoreboard[: self.setting.workers]
+        self.lost_slots = 0
+        if self.config.mpm == "prefork" and "G" in slots and not self._earlier_workers():
+            taken = len(slots) - slots.count(".")
+            self.lost_slots = max(slots.count("G"), taken - len(self.httpd.workers()))
+        return status
+
+    @property
+    def worker_limit(self) -> int:
+        return self._observed_limit or self.config.worker_limit
+
+    @property
+    def setting(self) -> Setting:
+        setting = self.config.setting
+        return setting._replace(workers=min(setting.workers, self.worker_limit))
+
+    @property
+    def capacity(self) -> int:
+        return max(self.setting.workers - self.lost_slots, 1)
+
+    @property
+    def idle_connections_hold_workers(self) -> bool:
+        return self.config.mpm != "event" and self.operator.keeps_alive
+
+    def lingering(self) -> bool:
+        """Whether workers of an earlier generation are still serving."""
+        if not self._earlier_workers():
+            return False
+        # Helpers such as mod_cgid's daemon are as old, and have no place on the scoreboard.
+        status = self.status_page.try_read()
+        return status is None or "G" in status.scoreboard or status.stopping > 0
+
+    def _earlier_workers(self) -> bool:
+        for worker in self.httpd.workers():
+            with suppress(psutil.NoSuchProcess):
+                if process.started_at(worker) < self.loaded_at / 1e9 - START_TIME_ERROR:
+                    return True
+        return False

@@ -1,0 +1,32 @@
+"""Waits, all of which end."""
+
+import signal
+import time
+from collections.abc import Callable
+
+POLL_SECONDS = 0.05
+
+
+def wait_until(condition: Callable[[], object], seconds: float, poll: float = POLL_SECONDS) -> bool:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        left = deadline - time.monotonic()
+        if left <= 0:
+            return False
+        time.sleep(min(poll, left))
+    return True
+
+
+class Stop:
+    """A request to stop, which is heeded only where stopping is safe."""
+
+    requested = False
+
+    def on_signals(self) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                signal.signal(number, lambda *_: setattr(self, "requested", True))
+
+    def sleep(self, seconds: float) -> bool:
+        """False if it was cut short."""
+        return not wait_until(lambda: self.requested, seconds, poll=5 * POLL_SECONDS)
