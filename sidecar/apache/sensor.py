@@ -20,6 +20,9 @@ log = logging.getLogger(__name__)
 GUARD_SATURATION = 0.3
 # Connections that queue for less of a period than this are only the usual wait for accept().
 QUEUEING_SHARE = 0.1
+# A worker is small until it has served, so the size seen in the last hour or so is remembered:
+# each period it sinks to this share.
+WORKER_SIZE_MEMORY = 0.997
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,7 @@ class Sensor:
     def __init__(self, server: Server, watch: Watch, machine: Machine) -> None:
         self._server, self._watch, self._machine = server, watch, machine
         self._counters: Counters | None = None
+        self._worker_size = 0.0
         self.read()
 
     def read(self) -> Period:
@@ -75,6 +79,8 @@ class Sensor:
         except (psutil.Error, OSError) as error:
             log.warning("cannot measure Apache: %s", error)
             return Period()
+        self._worker_size = max(memory.per_process, WORKER_SIZE_MEMORY * self._worker_size)
+        memory = memory._replace(per_process=self._worker_size)
         self._counters = Counters(time.monotonic(), cpu_seconds, status and status.accesses)
         measured = before and rates(before, self._counters)
         if not measured or not tally.seconds:

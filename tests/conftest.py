@@ -1,0 +1,38 @@
+import os
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import httpx
+import pytest
+from hypothesis import settings
+
+from service.app import create_app
+from service.database import Database
+from web.server import in_background, listen
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def database_url(tmp_path):
+    return f"sqlite:///{tmp_path}/trimtab.db"
+
+
+@pytest.fixture
+def database(database_url):
+    database = Database(database_url)
+    yield database
+    database.close()
+
+
+@pytest.fixture
+def service_url(database):
+    with in_background(create_app(database), listen("127.0.0.1", 0, None)) as url:
+        yield url
+
+
+@pytest.fixture
+def api(service_url):
+    with httpx.Client(base_url=service_url, trust_env=False, timeout=30) as client:
+        yield client

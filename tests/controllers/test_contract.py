@@ -1,0 +1,190 @@
+"""What every registered policy must do."""
+
+import json
+from decimal import Decimal
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from controllers import registry
+from controllers.shapes import Invalid
+from simulator.environments.apache_linear import ApacheLinear
+from tests.support import SPEC, changed, drive, reading
+
+LQ_OPTIONS = {"noise": 0.03, "ridge": 0.01, "switching_factor": 1.5}
+UNUSUAL_OPTIONS = {
+    "ofulq": LQ_OPTIONS | {"radius": "theorem", "delta": 0.2, "norm_bound": 3},
+    "lazy-psrl": LQ_OPTIONS,
+}
+
+
+@pytest.fixture(params=list(registry.POLICIES), scope="module")
+def policy(request):
+    return request.param
+
+
+def build(policy, spec=SPEC, **changes):
+    return registry.create(changed(spec, policy=policy, **changes))
+
+
+def stormy_server():
+    return ApacheLinear(3, {"disturbance": "missing-readings"})
+
+
+def test_the_unusual_options_leave_none_at_its_default(policy):
+    usual, unusual = build(policy).spec.options, UNUSUAL_OPTIONS.get(policy, {})
+    assert unusual.keys() == usual.keys()
+    assert all(unusual[name] != usual[name] for name in usual)
+
+
+@pytest.mark.parametrize("unusual", [False, True])
+def test_a_restart_at_every_step_changes_no_answer(policy, unusual):
+    options = UNUSUAL_OPTIONS.get(policy, {}) if unusual else {}
+    straight = drive(build(policy, options=options), stormy_server(), 200)
+
+    controller, server, restarted = build(policy, options=options), stormy_server(), []
+    for _ in range(200):
+        restarted += drive(controller, server, 1)
+        spec, snapshot = json.dumps(controller.spec.model_dump()), controller.snapshot()
+        controller = registry.create(json.loads(spec))
+        controller.restore(snapshot)
+    assert restarted == straight
+
+
+def test_state_does_not_grow(policy):
+    controller, server = build(policy), stormy_server()
+    drive(controller, server, 30)
+    early = len(controller.snapshot())
+    drive(controller, server, 600)
+    assert len(controller.snapshot()) < early + 100  # counters gain a few digits
+
+
+def test_the_global_random_state_is_left_alone(policy):
+    before = np.random.get_state()[1].tolist()  # noqa: NPY002
+    drive(build(policy), stormy_server(), 30)
+    assert np.random.get_state()[1].tolist() == before  # noqa: NPY002
+
+
+def test_the_order_of_a_spec_makes_no_difference(policy):
+    backward = {group: dict(reversed(SPEC[group].items())) for group in ("signals", "knobs")}
+    answers = drive(build(policy, SPEC | backward), stormy_server(), 40)
+    assert answers == drive(build(policy), stormy_server(), 40)
+
+
+def test_a_missing_reading_holds_the_knobs_and_teaches_nothing(policy):
+    controller = build(policy)
+    drive(controller, ApacheLinear(1, {}), 20)
+    learned, knobs = controller.policy.learned(), {"keep_alive": 7.5, "max_clients": 333}
+    answer = controller.decide({"signals": {"cpu": None, "memory": 0.9}, "knobs": knobs})
+    assert (answer["action"], answer["changed"]) == (knobs, False)
+    assert "cpu" in answer["reason"]
+    assert controller.policy.learned() == learned
+
+
+def test_knobs_left_out_are_the_last_action(policy):
+    told, untold, action = build(policy), build(policy), {"keep_alive": 11, "max_clients": 600}
+    for step in range(30):
+        answer = told.decide(reading(step) | {"knobs": action})
+        assert untold.decide(reading(step)) == answer
+        action = answer["action"]
+
+
+def test_what_is_learned_comes_from_the_knobs_in_force_and_not_from_advice(policy):
+    one, other = build(policy, seed=1), build(policy, seed=2)
+    for step in range(15):
+        request = reading(step) | {"knobs": {"keep_alive": 5 + step // 3, "max_clients": 400}}
+        one.decide(request)
+        other.decide(request)
+    learned = [controller.policy.learned() for controller in (one, other)]
+    for summary in learned:
+        summary.pop("K", None)  # the plan, which each draws for itself
+    assert learned[0] == learned[1]
+
+
+@pytest.mark.parametrize(
+    ("request_", "field"),
+    [
+        ({"signals": {"cpu": 0.5}}, "signals.memory"),
+        ({"signals": {"cpu": 0.5, "memory": 0.5, "disk": 1}}, "signals.disk"),
+        (reading(0) | {"knobs": {"threads": 4}}, "knobs.threads"),
+        (reading(0) | {"load": -1}, "load"),
+    ],
+)
+def test_a_refused_request_changes_nothing(policy, request_, field):
+    controller = build(policy)
+    controller.decide(reading(0))
+    before = controller.snapshot()
+    with pytest.raises(Invalid) as refusal:
+        controller.decide(request_)
+    assert refusal.value.field == field
+    assert controller.snapshot() == before
+
+
+def test_constant_signals_and_a_knob_that_cannot_move_do_no_harm(policy):
+    controller = build(policy, knobs__max_clients={"min": 9, "max": 9, "initial": 9})
+    for _ in range(300):
+        answer = controller.decide({"signals": {"cpu": 0.5, "memory": 0.6}, "load": 0})
+        assert answer["action"] == {"keep_alive": 11, "max_clients": 9}
+    json.dumps(controller.policy.learned(), allow_nan=False)
+
+
+def test_new_bounds_hold_at_once_and_outrank_max_change(policy):
+    old = build(policy)
+    drive(old, ApacheLinear(1, {}), 20)
+    new = build(policy, knobs__keep_alive__min=25, knobs__keep_alive__initial=26)
+    new.inherit(old)
+    answer = new.decide(reading(0) | {"knobs": {"keep_alive": 5}})
+    assert (answer["step"], answer["action"]["keep_alive"], answer["changed"]) == (21, 25, True)
+    assert answer["reason"]
+
+
+numbers = st.floats(-1e18, 1e18) | st.floats(-2, 2) | st.sampled_from([0.0, 1e-300, 1.0])
+sizes = st.sampled_from([1e-9, 0.001, 0.1, 0.25, 1, 25, 1e9])
+
+
+@st.composite
+def knobs(draw):
+    step = draw(sizes)
+    low = draw(st.integers(-50, 50) | st.floats(-50, 50)) * step
+    high = low + draw(st.floats(1.5, 1000)) * step
+    optional = {
+        "resolution": st.just(step),
+        "max_change": st.floats(1, 30).map(lambda count: count * step),
+        "weight": sizes,
+        "raises": st.just(["a"]),
+    }
+    bounds = {"min": st.just(low), "max": st.just(high), "initial": st.floats(low, high)}
+    return draw(st.fixed_dictionaries(bounds, optional=optional))
+
+
+requests = st.fixed_dictionaries(
+    {"signals": st.fixed_dictionaries({"a": numbers, "b": numbers | st.none()})},
+    optional={
+        "knobs": st.fixed_dictionaries({}, optional={"x": numbers, "y": numbers}),
+        "load": numbers.map(abs),
+    },
+)
+
+
+@settings(max_examples=60)
+@given(
+    knobs(), knobs(), numbers, numbers, st.booleans(), st.lists(requests, min_size=6, max_size=25)
+)
+def test_no_action_leaves_its_limits_whatever_is_reported(policy, x, y, a, b, ceiling, history):
+    goal = "ceiling" if ceiling and policy.startswith("tracking") else "target"
+    signals, limits = {"a": {goal: a}, "b": {"target": b}}, {"x": x, "y": y}
+    controller = build(policy, signals=signals, knobs=limits)
+    in_force = {name: knob["initial"] for name, knob in limits.items()}
+    for request in history:
+        in_force |= request.get("knobs", {})
+        action = controller.decide(request)["action"]
+        for name, knob in limits.items():
+            assert knob["min"] <= action[name] <= knob["max"]
+            if "resolution" in knob:
+                assert Decimal(repr(action[name])) % Decimal(repr(knob["resolution"])) == 0
+            if "max_change" in knob and knob["min"] <= in_force[name] <= knob["max"]:
+                assert abs(action[name] - in_force[name]) <= knob["max_change"] * (1 + 1e-9)
+        in_force = action
+    json.dumps(controller.policy.learned(), allow_nan=False)

@@ -1,0 +1,66 @@
+"""The real service, the real sidecar and a real Apache together."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from benchmarks.apache.private_server import free_port
+from benchmarks.apache.visitors import send_visitors
+from tests.sidecar.apache.harness import eventually, files_of, once
+from tests.support import serving
+
+WEB = "/v1/controllers/web"
+
+
+def decisions(api):
+    return api.get(f"{WEB}/decisions", params={"limit": 1000}).json()["decisions"]
+
+
+def test_the_default_policy_relieves_a_saturated_server(start_apache, start_sidecar, api):
+    apache = start_apache(keep_alive="3", workers=30)
+    sidecar = start_sidecar(apache, "--name", "web", url=str(api.base_url), period=2)
+    # Left alone, this traffic would hold 45 connections open.
+    visits = send_visitors(apache.port, [(45, 6)], seed=1, think_time=1)
+    last = decisions(api)[-4:]
+    assert {visit.outcome for visit in visits} == {"served"}
+    assert last[-1]["request"]["knobs"]["keep_alive"] <= 1.2
+    assert min(entry["request"]["signals"]["saturation"] for entry in last) < 0.7
+    sidecar.stop()
+
+
+@pytest.mark.parametrize("policy", ["ofulq", "lazy-psrl"])
+def test_the_papers_policies_drive_apache(start_apache, start_sidecar, api, policy):
+    apache = start_apache(keep_alive="1", workers=60)
+    flags = ["--policy", policy, "--cpu-target", "20%", "--memory-target", "50MiB"]
+    flags += ["--max-workers", 80, "--max-keep-alive", 2, "--min-workers", 30]
+    sidecar = start_sidecar(apache, "--name", "web", *flags, url=str(api.base_url), period=1)
+    with ThreadPoolExecutor(1) as browsers:
+        visits = browsers.submit(send_visitors, apache.port, [(25, 3)], seed=1, think_time=1)
+        sidecar.says(": set ", times=3)
+        assert {visit.outcome for visit in visits.result()} == {"served"}
+    sidecar.stop()
+
+    in_force = [tuple(entry["request"]["knobs"].values()) for entry in decisions(api)]
+    assert len(set(in_force)) >= 3
+    assert all(0.2 <= seconds <= 2 and 30 <= workers <= 80 for seconds, workers in in_force)
+    learned = api.get(WEB).json()["learned"]
+    assert learned["transitions"] >= len(in_force) - 2
+    assert learned["replans"] >= 2
+
+
+def test_a_policy_that_cannot_keep_ceilings_is_refused_before_any_change(apache, service_url):
+    before = files_of(apache)
+    result = once(apache, "--apply", "--policy", "ofulq", "--service", service_url)
+    assert result.returncode == 1
+    assert "tracking-ofu" in result.stderr
+    assert files_of(apache) == before
+
+
+def test_it_holds_while_the_service_is_away_and_finds_it_again(apache, start_sidecar, tmp_path):
+    port = str(free_port())
+    sidecar = start_sidecar(apache, "--name", "web", url=f"http://127.0.0.1:{port}")
+    for life in range(2):  # the second time, the service has lost its database
+        sidecar.says("holding: no answer", times=sidecar.output.count("holding: no answer") + 2)
+        with serving("--port", port, "--db", f"sqlite:///{tmp_path}/{life}.db") as (_, api):
+            eventually(lambda: api.get(WEB).json().get("step", 0) >= 2)
+    assert apache.clients.header() == 2

@@ -1,0 +1,50 @@
+import pytest
+
+from benchmarks.apache.private_server import free_port
+from sidecar.waiting import wait_until
+from tests.sidecar.apache.harness import eventually, reloads
+
+POOL = "StartServers 25\nMaxSpareServers 25"
+HOST = "<VirtualHost *:{port}>\nServerName example.test\n</VirtualHost>"
+
+
+@pytest.mark.parametrize(("mpm", "extra"), [("prefork", f"{POOL}\n{HOST}"), ("worker", "")])
+def test_the_guard_needs_no_reload_and_no_service(start_apache, start_sidecar, mpm, extra):
+    apache = start_apache(mpm, keep_alive="60", workers=25, extra=extra)
+    start_sidecar(apache, url=f"http://127.0.0.1:{free_port()}")
+    apache.clients.idle(15)
+    assert apache.clients.header() == 60
+    apache.clients.idle(8)
+    eventually(lambda: apache.clients.header() is None)
+    apache.clients.close()
+    eventually(lambda: apache.clients.header() == 60)
+    assert reloads(apache) == 1
+
+
+@pytest.mark.parametrize("ending", ["kill", "terminate"])
+def test_the_flag_goes_with_the_sidecar(start_apache, service, start_sidecar, ending):
+    apache = start_apache(keep_alive="60", workers=25, extra=POOL)
+    sidecar = start_sidecar(apache)
+    apache.clients.idle(23)
+    eventually(lambda: apache.clients.header() is None)
+    assert service.next_requests()[0]["signals"]["saturation"] == pytest.approx(
+        0.92 + 0.3, abs=0.05
+    )
+    getattr(sidecar, ending)()  # and it is not reaped, so it stays a zombie
+    eventually(lambda: apache.clients.header() == 60)
+
+
+def test_workers_that_are_really_busy_do_not_fire_it(start_apache, service, start_sidecar):
+    apache = start_apache(workers=25, extra=POOL)
+    start_sidecar(apache)
+    apache.clients.slow(24, seconds=30)
+    assert not wait_until(lambda: apache.keep_alive_is_flagged_off, 2)
+    assert service.next_requests()[0]["signals"]["saturation"] == pytest.approx(0.96, abs=0.05)
+
+
+def test_it_never_fires_on_event(start_apache, service, start_sidecar):
+    apache = start_apache("event", keep_alive="60", workers=25)
+    start_sidecar(apache)
+    apache.clients.idle(30)
+    service.next_requests(2)
+    assert apache.clients.header() == 60

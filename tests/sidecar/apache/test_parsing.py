@@ -1,0 +1,57 @@
+import pytest
+
+from sidecar.apache.guard import Guard
+from sidecar.apache.sensor import Counters, rates
+from sidecar.apache.status import Status
+from sidecar.sockets import Connections
+from tests.support import DATA, outside_data
+
+
+@pytest.mark.parametrize(
+    ("page", "generation", "accesses", "busy", "slots"),
+    [
+        ("event_loaded", 4, 5892, 1, 150),
+        ("prefork_ghost_slots", 14, 8080, 17, 96),
+        ("worker", 1, 0, 1, 150),  # it has "0.e+79" and a line with no value
+    ],
+)
+def test_real_status_pages(page, generation, accesses, busy, slots):
+    status = Status.parse((DATA / f"server-status/{page}.txt").read_text())
+    assert (*status[:3], len(status.scoreboard)) == (generation, accesses, busy, slots)
+
+
+def test_oddities_in_fields_that_are_not_used_are_ignored():
+    page = "Uptime:\r\nCPULoad: .05\r\nBusyWorkers: 3\r\nSent: 3.9M\r\nBusyWorkers: 3\r\nScoreboard: W_\r\n"
+    assert Status.parse(page) == Status(None, None, 3, "W_", 0)
+
+
+@pytest.mark.parametrize(
+    ("page", "accesses"),
+    [
+        ("apache_exporter/apache22Status.txt", 302311),
+        ("apache_exporter/apache24EventTLSStatus.txt", 131),
+        ("telegraf/apacheStatus.txt", 129811861),
+    ],
+)
+def test_status_pages_of_other_versions(page, accesses):
+    assert Status.parse(outside_data(f"server-status/{page}").read_text()).accesses == accesses
+
+
+def test_a_doubled_load_shows_within_a_period_however_long_the_uptime():
+    old = Counters(time=1e6, cpu_seconds=1e5, accesses=50_000_000)  # 0.1 cores, 50 a second
+    assert rates(old, Counters(1e6 + 10, 1e5 + 2, 50_001_001)) == (0.2, 100)
+
+
+@pytest.mark.parametrize(
+    "after", [Counters(20, 4.9, 600), Counters(20, 6, 3), Counters(10, 5, 500)]
+)
+def test_counters_that_fall_or_stand_still_in_time_drop_the_period(after):
+    assert rates(Counters(10, 5, 500), after) is None
+
+
+def test_the_guard_holds_between_its_two_thresholds():
+    guard, states = Guard(), []
+    for held in (80, 89, 90, 80, 74, 80):
+        guard.look(Connections(held=held, idle=held), workers=100, despite_proxy=False)
+        states.append(guard.on)
+    assert states == [False, False, True, True, False, False]

@@ -1,0 +1,198 @@
+"""What holds whatever the service says."""
+
+import itertools
+
+import pytest
+
+from sidecar.waiting import wait_until
+from tests.sidecar.apache.harness import eventually, once, reloads
+
+
+def test_never_above_the_operators_own_limit_unless_asked(apache, service, start_sidecar):
+    start_sidecar(apache)
+    service.advice = {"max_clients": 10_000, "keep_alive": 0}
+    service.hears(max_clients=40, keep_alive=0.2)
+    assert len(apache.status().scoreboard) == 40
+    assert apache.clients.header() == 0  # the header drops the milliseconds
+
+
+@pytest.mark.parametrize(
+    ("mpm", "extra", "asked", "in_force"),
+    [("prefork", "ServerLimit 64", 150, 64), ("worker", "", 110, 100), ("event", "", 110, 100)],
+)
+def test_the_service_is_told_what_is_really_in_force(
+    start_apache, service, start_sidecar, mpm, extra, asked, in_force
+):
+    apache = start_apache(mpm, workers=50, extra=extra)
+    start_sidecar(apache, "--max-workers", 150)
+    service.advice = {"max_clients": asked}
+    service.hears(max_clients=in_force)
+    assert len(apache.status().scoreboard) == in_force
+    service.next_requests(3)
+    assert reloads(apache) == 2
+
+
+def test_a_server_limit_that_only_a_restart_could_raise_is_noticed(
+    start_apache, service, start_sidecar
+):
+    apache = start_apache(workers=30, extra="ServerLimit 30")
+    apache.site.write_text("ServerLimit 200\nMaxRequestWorkers 200\n")
+    apache.graceful()
+    start_sidecar(apache, apply=False)
+    assert service.next_requests()[0]["knobs"]["max_clients"] == 30
+    assert service.specs[-1]["knobs"]["max_clients"]["max"] == 30
+
+
+@pytest.mark.parametrize("value", [float("nan"), "10\nLoadModule evil", None, True])
+def test_advice_that_is_no_number_is_not_written(apache, service, start_sidecar, value):
+    sidecar = start_sidecar(apache)
+    service.advice = {"max_clients": value}
+    sidecar.says("without a number for each knob", times=2)
+    assert reloads(apache) == 1
+
+
+def test_never_more_workers_than_memory_allows(start_apache, service, start_sidecar):
+    apache = start_apache(workers=10, extra="StartServers 10")
+    sidecar = start_sidecar(apache, "--max-workers", 200, "--memory-ceiling", "90MiB")
+    for connection in apache.clients.slow(10, seconds=0.5):
+        connection.recv(4096)
+    apache.clients.close()
+    service.next_requests()
+    advice = iter([{"max_clients": 200}])
+    service.advice = lambda: next(advice, {})
+    sidecar.says("set .*memory ceiling allows no more than")
+    granted = service.next_requests()[0]["knobs"]["max_clients"]
+    assert 20 < granted < 50
+
+    for connection in apache.clients.slow(granted, seconds=8):
+        connection.recv(4096)
+    assert 75 < max(request["signals"]["memory"] for request in service.requests) < 90 * 1.05
+
+
+def test_workers_that_have_not_served_yet_do_not_make_more_look_affordable(
+    start_apache, service, start_sidecar
+):
+    apache = start_apache(workers=10, extra="StartServers 10")
+    sidecar = start_sidecar(apache, "--max-workers", 200, "--memory-ceiling", "90MiB")
+    for connection in apache.clients.slow(10, seconds=0.5):
+        connection.recv(4096)
+    apache.clients.close()
+    service.next_requests()
+    service.advice = {"max_clients": 200}
+    sidecar.says(": set ")
+    assert max(request["knobs"]["max_clients"] for request in service.next_requests(8)) < 50
+
+
+@pytest.mark.parametrize(("ceiling", "lowered"), [("1GiB", False), ("5MiB", True)])
+def test_workers_are_taken_from_a_queue_only_for_memory(
+    start_apache, service, start_sidecar, ceiling, lowered
+):
+    apache = start_apache(workers=10, extra="StartServers 10")
+    sidecar = start_sidecar(apache, "--memory-ceiling", ceiling, apply=False)
+    apache.clients.slow(15, seconds=60)
+    service.next_requests()
+    service.advice = {"max_clients": 5}
+    sidecar.says(
+        "would set .*max_clients 5" if lowered else "not taken away while connections queue"
+    )
+    assert ("would set" in sidecar.output) == lowered
+
+
+def edit(apache):
+    apache.site.write_text("Timeout 17\n")
+
+
+def add(apache):
+    (apache.root / "conf.d/draft.conf").write_text("Timeout 17\n")
+
+
+def remove(apache):
+    apache.site.unlink()
+
+
+@pytest.mark.parametrize("unfinished", [edit, add, remove])
+def test_an_edit_from_before_the_sidecar_holds_it_until_the_operator_reloads(
+    apache, service, start_sidecar, unfinished
+):
+    unfinished(apache)
+    service.advice = {"keep_alive": 1}
+    start_sidecar(apache).says(r"holding: \S*conf.d\S* has changed since Apache loaded it")
+    assert reloads(apache) == 0
+    apache.graceful()
+    service.hears(keep_alive=1)
+
+
+def test_an_edit_holds_the_sidecar_until_it_is_taken_back(apache, service, start_sidecar):
+    sidecar, original = start_sidecar(apache), apache.site.read_text()
+    edit(apache)
+    service.advice = {"keep_alive": 1}
+    sidecar.says("site.conf has changed")
+    sidecar.stop()
+    refused = once(apache, "--undo")
+    assert (refused.returncode, reloads(apache)) == (1, 1)
+    assert "site.conf has changed" in refused.stderr
+    apache.site.write_text(original)
+    start_sidecar(apache)
+    service.hears(keep_alive=1)
+
+
+def test_a_server_that_someone_stopped_stays_stopped(apache, service, start_sidecar):
+    start_sidecar(apache)
+    apache.stop()
+    service.advice = {"keep_alive": 1}
+    assert all(
+        r["signals"] == {"memory": None, "saturation": None} for r in service.next_requests(4)
+    )
+    assert not apache.running
+    apache.start()
+    service.hears(keep_alive=1)
+
+
+def test_a_server_that_someone_stops_during_a_reload_stays_stopped(apache, service, start_sidecar):
+    sidecar = start_sidecar(apache)
+    service.advice = {"keep_alive": 1}
+    eventually(lambda: reloads(apache) == 2)
+    apache.stop()
+    sidecar.says("someone stopped Apache")
+    service.next_requests(2)
+    assert not apache.running
+
+
+def test_a_stream_of_different_advice_stays_within_the_budget(apache, service, start_sidecar):
+    timeouts = itertools.cycle([0.3, 0.5, 0.7, 0.9, 1.1])
+    service.advice = lambda: {"keep_alive": next(timeouts)}
+    sidecar = start_sidecar(apache, "--change-burst", 4)
+    sidecar.says("budget of changes is spent", times=3)
+    assert reloads(apache) == 3  # one is kept for a broken ceiling
+
+    sidecar.kill()
+    sidecar.wait()
+    service.advice = {"keep_alive": 1.9}
+    restarted = start_sidecar(apache, "--change-burst", 4)
+    restarted.says("budget of changes is spent")
+    restarted.stop()
+    service.advice = {"keep_alive": 0.2}
+    start_sidecar(apache, "--change-burst", 4, "--memory-ceiling", "1MiB").says(": set ")
+    assert reloads(apache) == 4
+
+
+def test_a_restart_inside_a_cool_down_brings_no_early_reload(apache, service, start_sidecar):
+    start_sidecar(apache, period=600).stop()
+    service.advice = {"keep_alive": 1}
+    start_sidecar(apache).says("cooling down", times=3)
+    assert reloads(apache) == 1
+
+
+@pytest.mark.parametrize("asked", [False, True])
+def test_behind_a_load_balancer_keep_alive_is_left_alone_unless_asked(
+    start_apache, service, start_sidecar, asked
+):
+    apache = start_apache(keep_alive="60", workers=20, extra="StartServers 20\nMaxSpareServers 20")
+    start_sidecar(apache, *["--always-tune-keep-alive"] * asked)
+    apache.clients.idle(10, proxied=True)
+    service.next_requests()
+    apache.clients.idle(8, proxied=True)
+    assert wait_until(lambda: apache.keep_alive_is_flagged_off, 90 if asked else 2) == asked
+    apache.clients.close()
+    service.advice = {"keep_alive": 1, "max_clients": 15}
+    service.hears(keep_alive=1 if asked else 60, max_clients=15)

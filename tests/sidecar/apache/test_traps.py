@@ -1,0 +1,220 @@
+"""Each way in which rewriting the config and reloading would cause an outage."""
+
+import itertools
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from benchmarks.apache.visitors import send_visitors
+from sidecar.waiting import wait_until
+from tests.sidecar.apache.harness import eventually, once, reloads
+
+FULL_POOL = "StartServers 40\nMaxSpareServers 40"
+
+
+def occupy(apache, count, seconds):
+    apache.clients.slow(count, seconds)
+    eventually(lambda: apache.status().scoreboard.count("W") > count)
+
+
+def assert_all_40_slots_work(apache):
+    apache.clients.close()
+    occupy(apache, 39, seconds=30)
+    assert "AH00167" not in apache.error_log.read_text()
+
+
+def test_lowering_the_limit_by_hand_does_lose_slots_and_the_sidecar_reports_it(
+    start_apache, service, start_sidecar
+):
+    apache = start_apache(extra=FULL_POOL)
+    occupy(apache, 35, seconds=5)
+    apache.site.write_text("MaxRequestWorkers 10\n")
+    apache.graceful()
+    eventually(lambda: "AH00167" in apache.error_log.read_text())
+    apache.clients.close()
+    eventually(lambda: len(apache.workers()) <= 10)
+    apache.site.write_text("")
+    apache.graceful()
+
+    start_sidecar(apache, apply=False).says("worker slots were lost")
+    assert service.next_requests()[0]["knobs"]["max_clients"] <= 15
+
+
+def test_lowering_and_raising_with_requests_in_flight_loses_no_slot(
+    start_apache, service, start_sidecar
+):
+    apache = start_apache(extra=FULL_POOL)
+    start_sidecar(apache)
+    occupy(apache, 30, seconds=6)
+    service.advice = {"max_clients": 10}
+    service.hears(max_clients=10)
+    assert all(b"200 OK" in connection.recv(4096) for connection in apache.clients.open)
+    assert len(apache.status().scoreboard) == 10
+    service.advice = {"max_clients": 40}
+    service.hears(max_clients=40)
+    assert_all_40_slots_work(apache)
+
+
+def test_a_request_that_will_not_end_stops_a_lowering_at_its_deadline(
+    start_apache, service, start_sidecar
+):
+    apache = start_apache(extra=FULL_POOL)
+    sidecar = start_sidecar(apache)
+    occupy(apache, 12, seconds=80)
+    service.advice = {"max_clients": 10}
+    sidecar.says("would have lost worker slots")
+    assert service.next_requests()[0]["knobs"]["max_clients"] == 40
+    assert apache.clients.header() == 2
+
+
+def test_undo_lowers_the_limit_with_the_same_care(start_apache, service, start_sidecar):
+    apache = start_apache(workers=10, extra=FULL_POOL)
+    sidecar = start_sidecar(apache, "--max-workers", 40)
+    service.advice = {"max_clients": 40}
+    service.hears(max_clients=40)
+    sidecar.stop()
+    occupy(apache, 30, seconds=6)
+    assert once(apache, "--undo").returncode == 0
+    assert len(apache.status().scoreboard) == 10
+    apache.site.write_text("MaxRequestWorkers 40\n" + FULL_POOL)
+    apache.graceful()
+    assert_all_40_slots_work(apache)
+
+
+def test_changes_under_load_drop_no_visitor_and_keep_the_pool(start_apache, service, start_sidecar):
+    apache = start_apache(keep_alive="3", workers=100)
+    sidecar = start_sidecar(apache, period=2)
+    with ThreadPoolExecutor(1) as browsers:
+        visits = browsers.submit(send_visitors, apache.port, [(30, 7)], seed=1, think_time=1)
+        eventually(lambda: len(apache.workers()) > 45)
+        for number, advice in enumerate([{"keep_alive": 2.5}, {"keep_alive": 2.8}], 1):
+            service.advice = advice
+            sidecar.says(": set ", times=number)
+            assert len(apache.workers()) > 30  # Debian's own settings start 5, and add 1 a second
+        assert not visits.done()
+        assert {visit.outcome for visit in visits.result()} == {"served"}
+
+
+def test_idle_connections_are_drained_before_a_reload(start_apache, service, start_sidecar):
+    apache = start_apache(keep_alive="60", extra=FULL_POOL)
+    start_sidecar(apache)
+    apache.clients.idle(5)
+    service.advice = {"keep_alive": 30}
+    eventually(lambda: apache.clients.header() is None)
+    assert not wait_until(lambda: reloads(apache) > 1, 2)
+    apache.clients.close()
+    service.hears(keep_alive=30)
+    assert apache.clients.header() == 30
+
+
+@pytest.mark.parametrize(("mpm", "saturation"), [("prefork", 0.4), ("worker", 0.4), ("event", 0)])
+def test_saturation_counts_idle_connections_only_where_they_hold_a_worker(
+    start_apache, service, start_sidecar, mpm, saturation
+):
+    apache = start_apache(mpm, keep_alive="60", workers=50)
+    start_sidecar(apache, apply=False, period=1)
+    apache.clients.idle(20)
+    assert service.next_requests()[0]["signals"]["saturation"] == pytest.approx(
+        saturation, abs=0.03
+    )
+    spec = service.specs[-1]
+    assert {name: list(goal) for name, goal in spec["signals"].items()} == {
+        "memory": ["ceiling"],
+        "saturation": ["ceiling"],
+    }
+    assert ("keep_alive" in spec["knobs"]) == (mpm != "event")
+
+
+def test_a_broken_config_is_never_loaded(apache, service, start_sidecar):
+    sidecar = start_sidecar(apache)
+    pid = apache.pid
+    apache.site.write_text("KeepAliveTimeout 1.5\n")
+    service.advice = {"keep_alive": 1}
+    sidecar.says("config test fails.*KeepAliveTimeout")
+    assert (apache.pid, reloads(apache), apache.clients.header()) == (pid, 1, 2)
+
+
+def test_a_log_that_cannot_be_opened_stops_a_reload(apache, service, start_sidecar):
+    sidecar = start_sidecar(apache)
+    apache.error_log.rename(apache.error_log.with_suffix(".1"))
+    apache.error_log.mkdir()
+    assert apache.control("-t").returncode == 0
+    service.advice = {"keep_alive": 1}
+    sidecar.says("error.log cannot be opened")
+    assert apache.clients.header() == 2
+
+
+def test_a_server_that_dies_after_a_reload_is_started_with_the_old_file(
+    apache, service, start_sidecar
+):
+    sidecar = start_sidecar(apache)
+    pid, owned = apache.pid, apache.root / "httpd.trimtab/tuned.conf"
+    old_file = owned.read_text()
+    advice = iter([{"keep_alive": 1}])
+    service.advice = lambda: next(advice, {})
+    eventually(lambda: reloads(apache) == 2 and apache.workers())
+    os.kill(pid, signal.SIGKILL)
+    sidecar.says("running again with the old file")
+    assert apache.pid != pid
+    assert (owned.read_text(), apache.clients.header()) == (old_file, 2)
+    service.next_requests()
+    assert {request["knobs"]["keep_alive"] for request in service.requests} == {2}
+
+
+def test_a_server_that_stops_answering_after_a_reload_is_rolled_back(
+    start_apache, service, start_sidecar
+):
+    # The status page is refused by the generation that is loaded while this file exists.
+    apache = start_apache(
+        extra="<IfFile logs/sick>\n<Location /server-status>\nRequire all denied\n</Location>\n</IfFile>"
+    )
+    sidecar = start_sidecar(apache)
+    (apache.root / "logs/sick").touch()
+    service.advice = {"keep_alive": 1}
+    eventually(lambda: reloads(apache) == 2)
+    service.advice = {}
+    (apache.root / "logs/sick").unlink()
+    sidecar.says("rolled back")
+    assert apache.clients.header() == 2
+
+
+def test_a_server_with_no_free_worker_is_still_measured(start_apache, service, start_sidecar):
+    apache = start_apache(workers=10, extra=FULL_POOL)
+    start_sidecar(apache, apply=False)
+    apache.clients.slow(15, seconds=30)
+    request = service.next_requests(2)[-1]
+    assert request["signals"]["saturation"] >= 1.5
+    assert request["signals"]["memory"] > 0
+    assert "load" not in request
+
+
+@pytest.mark.parametrize("mpm", ["prefork", "worker", "event"])
+def test_no_reload_while_an_earlier_generation_lingers(start_apache, service, start_sidecar, mpm):
+    apache = start_apache(mpm, workers=100)
+    with (apache.root / "www/big.bin").open("wb") as file:
+        file.truncate(2**28)
+    sidecar = start_sidecar(apache)
+    assert apache.clients.send("/big.bin").recv(100)  # and then the download stalls
+    apache.graceful()
+    service.advice = {"max_clients": 50}
+    sidecar.says("before the last reload are still serving", times=3)
+    assert reloads(apache) == 2
+    apache.clients.close()
+    service.hears(max_clients=50)
+
+
+def test_reloads_are_left_out_of_the_measurement(start_apache, service, start_sidecar):
+    apache = start_apache(extra=FULL_POOL)
+    sidecar = start_sidecar(apache, "--cpu-ceiling", "90%", period=1)
+    timeouts = itertools.cycle([1, 2])
+    service.advice = lambda: {"keep_alive": next(timeouts)}
+    sidecar.says(": set ", times=2)
+    service.advice = {}
+    service.next_requests()
+    apache.graceful()  # as logrotate does
+    service.next_requests(2)
+    cpu = [request["signals"]["cpu"] for request in service.requests]
+    assert 1 <= cpu.count(None) <= 2
+    assert all(0 <= share < 0.02 for share in cpu if share is not None)

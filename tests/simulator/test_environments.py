@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+
+from controllers import registry
+from simulator.environments.apache_linear import ApacheLinear
+from simulator.environments.apache_prefork import ApachePrefork
+from simulator.environments.lqr import Lqr
+from simulator.environments.prefork import Prefork
+from tests.support import DATA, drive
+
+
+@pytest.mark.parametrize("environment", [Lqr, ApacheLinear, ApachePrefork])
+def test_a_seed_decides_the_whole_run(environment):
+    def last_observation(seed):
+        server = environment(seed, {})
+        drive(registry.create(server.controller), server, 20)
+        return server.observation
+
+    assert last_observation(1) == last_observation(1) != last_observation(2)
+
+
+def test_the_optimal_controller_has_no_regret():
+    server = Lqr(0, {})
+    for _ in range(200):
+        knobs = server.initial - server.optimal_gain @ server.x
+        server.step(dict(zip(server.controller["knobs"], knobs, strict=True)))
+    assert server.regret == pytest.approx(0, abs=1e-9)
+
+
+def test_the_clairvoyant_setting_has_no_regret():
+    server = ApacheLinear(0, {})
+    for _ in range(200):
+        server.step(dict(zip(server.controller["knobs"], server.best_setting(), strict=True)))
+    assert server.regret == pytest.approx(0, abs=1e-9)
+    assert server.steady(server.setting) == pytest.approx([0.5, 0.6])
+
+
+@pytest.mark.parametrize("keep_alive", [0.5, 5])
+def test_an_unsaturated_prefork_server_obeys_littles_law(keep_alive):
+    totals = Prefork(np.random.default_rng(0), keep_alive, 1000, 3, pinned=False).run(4000, 4)
+    in_time = 1 - np.exp(-keep_alive / 3)  # the chance that the next request finds it open
+    held_per_session = 5 * 3 * in_time + keep_alive
+    assert totals.timeouts == 0
+    assert totals.reuse == pytest.approx(5 / 6 * in_time, rel=0.03)
+    assert totals.demand_seconds / 4000 == pytest.approx(4 * held_per_session, rel=0.04)
+
+
+def test_the_prefork_model_follows_a_recording_of_a_real_server():
+    real = np.genfromtxt(DATA / "apache_trace.csv", delimiter=",", names=True)
+    server, rows = Prefork(np.random.default_rng(0), 1.5, 86, 1.5, pinned=True), []
+    for period in real:
+        server.configure(period["keep_alive"], int(period["max_clients"]))
+        totals = server.run(15, 10)
+        cpu = totals.cpu_seconds / 15 / 0.5
+        rows.append((server.memory / 512, cpu, totals.requests / 15, totals.timeouts))
+    memory, cpu, requests, timeouts = np.array(rows).T
+    assert memory == pytest.approx(real["memory"], abs=0.03)
+    for model, column in ((cpu, "cpu"), (requests, "requests_per_s")):
+        assert model.mean() == pytest.approx(real[column].mean(), rel=0.1)
+        assert np.corrcoef(model, real[column])[0, 1] > 0.6
+    assert np.corrcoef(timeouts, real["errors"])[0, 1] > 0.7

@@ -1,0 +1,86 @@
+"""What tests of several packages share."""
+
+import copy
+import os
+import re
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+import pytest
+
+ROOT = Path(__file__).parent.parent
+DATA = ROOT / "tests/data"
+TRIMTAB = [sys.executable, "-m", "cli"]
+
+SPEC = {
+    "kind": "control",
+    "seed": 1,
+    "signals": {"cpu": {"target": 0.5, "weight": 5}, "memory": {"target": 0.6}},
+    "knobs": {
+        "keep_alive": {"min": 1, "max": 30, "initial": 11, "resolution": 0.1, "max_change": 3},
+        "max_clients": {"min": 50, "max": 1024, "initial": 600, "resolution": 1},
+    },
+}
+
+
+def changed(original, **changes):
+    """A copy with fields replaced; `a__b=1` sets ["a"]["b"], and `...` removes a field."""
+    result = copy.deepcopy(original)
+    for path, value in changes.items():
+        *parents, last = path.split("__")
+        place = result
+        for key in parents:
+            place = place.setdefault(key, {})
+        if value is ...:
+            del place[last]
+        else:
+            place[last] = value
+    return result
+
+
+def reading(step):
+    """A request that differs from step to step."""
+    return {"signals": {"cpu": 0.7 + 0.03 * (step % 5), "memory": 0.5 - 0.02 * (step % 3)}}
+
+
+def drive(controller, environment, steps):
+    answers = []
+    for _ in range(steps):
+        answers.append(controller.decide(environment.observation))
+        environment.step(answers[-1]["action"])
+    return answers
+
+
+def require(missing):
+    """Skip for want of a program, except in CI, where everything must run."""
+    if missing:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {missing}")
+
+
+def outside_data(name):
+    """Public data that is not ours to ship. TRIMTAB_TEST_DATA names the folder that has it."""
+    path = Path(os.environ.get("TRIMTAB_TEST_DATA", ROOT.parent / "shared/data")) / name
+    if not path.exists():
+        pytest.skip(f"needs third-party data: {name} in TRIMTAB_TEST_DATA")
+    return path
+
+
+def trimtab(*arguments, **keywords):
+    command = [*TRIMTAB, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300, **keywords)
+
+
+@contextmanager
+def serving(*arguments, command=TRIMTAB, **keywords):
+    """`trimtab serve` in a process of its own, and a client for it."""
+    command = [*command, "serve", "--port", "0", *arguments]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **keywords) as process:
+        try:
+            url = re.search(r"http://[^,]+", process.stdout.readline())[0]
+            with httpx.Client(base_url=url, trust_env=False, timeout=30) as client:
+                yield process, client
+        finally:
+            process.kill()
