@@ -6,11 +6,12 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 # Above any count of bytes or nanoseconds, and low enough that sums of squares stay finite.
 LARGEST_NUMBER = 1e18
+SMALLEST_NUMBER = 1e-18  # as a unit to divide by
 # Seeds survive a trip through a JSON parser that knows only doubles.
 SEED_LIMIT = 2**53
 
 Number = Annotated[float, Field(ge=-LARGEST_NUMBER, le=LARGEST_NUMBER)]
-Positive = Annotated[float, Field(ge=1 / LARGEST_NUMBER, le=LARGEST_NUMBER)]
+Positive = Annotated[float, Field(ge=SMALLEST_NUMBER, le=LARGEST_NUMBER)]
 Name = Annotated[str, Field(min_length=1, max_length=128, pattern=r"^[^\x00-\x1f]*$")]
 Json = dict[str, Any]
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import psutil
 
 # Reading a process's memory takes about 0.5 ms, so a larger pool is sampled.
-MOST_PROCESSES_READ = 64
+MOST_PROCESSES_READ = 48
 
 
 class Memory(NamedTuple):

@@ -20,11 +20,12 @@ BINARY = Path("/usr/sbin/apache2")
 MODULES = Path("/usr/lib/apache2/modules")
 START_SECONDS = 20
 
-# About 3 ms and 2 MiB. With ?sleep=N it waits, as if for a database.
+# About 3 ms and 2 MiB. With ?sleep=N it waits as if for a database: in a loop, because a
+# reload's signal cuts one sleep short.
 PAGE = """<?php
-usleep((int) (1e6 * ($_GET['sleep'] ?? 0)));
-$text = str_repeat('x', 1500000);
-echo md5($text), "\\n";
+for ($end = microtime(true) + ($_GET['sleep'] ?? 0); microtime(true) < $end;) usleep(50000);
+$rows = array_map(fn ($row) => str_repeat(chr(65 + $row), 100000), range(1, 20));
+echo md5($rows[0] . $rows[1]), "\\n";
 """
 
 DEBIAN_POOLS = {

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from controllers.control.spec import Knob, as_written
+from controllers.shapes import SMALLEST_NUMBER
 
 Array = NDArray[np.float64]
 
@@ -42,6 +43,7 @@ class Limits:
         self.knobs = list(knobs)
         self.low = np.array([knob.min for knob in self.knobs])
         self.high = np.array([knob.max for knob in self.knobs])
+        self.span = np.where(self.high - self.low > SMALLEST_NUMBER, self.high - self.low, 1.0)
         self.initial = np.array([knob.initial for knob in self.knobs])
         self.max_change = np.array([knob.max_change or np.inf for knob in self.knobs])
         self.resolution = np.array([knob.resolution or 0.0 for knob in self.knobs])

@@ -6,7 +6,17 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from controllers.shapes import Invalid, Json, Name, Number, Positive, Request, Shape, Spec
+from controllers.shapes import (
+    SMALLEST_NUMBER,
+    Invalid,
+    Json,
+    Name,
+    Number,
+    Positive,
+    Request,
+    Shape,
+    Spec,
+)
 
 # Several times what one server has, and small enough that a replan takes well under a second.
 MOST_SIGNALS = 32
@@ -31,7 +41,8 @@ class Signal(Shape):
 
     @property
     def goal(self) -> float:
-        return self.ceiling or self.target or 0.0
+        goal = self.ceiling or self.target or 0.0
+        return goal if abs(goal) >= SMALLEST_NUMBER else 0.0
 
 
 class Knob(Shape):

@@ -43,7 +43,9 @@ class Actuator:
     def move_to(self, setting: Setting, busy_workers: int) -> None:
         """Raises `Hold` if the setting is not in force afterwards."""
         before = self._server.config.setting
-        pool = self.pool_for(busy_workers)
+        # A longer keep-alive holds more workers, though less than in proportion.
+        longer = setting.keep_alive / before.keep_alive if before.keep_alive else 1
+        pool = self._pool_for(busy_workers, growth=max(longer, 1))
         with self.keep_alive_off():
             try:
                 self._transition(setting, pool)
@@ -59,12 +61,12 @@ class Actuator:
         reload.publish(self._server, text, expected)
         reload.verify(self._server, status and status.generation)
 
-    def pool_for(self, busy_workers: int) -> Pool:
+    def _pool_for(self, busy_workers: int, growth: float) -> Pool:
         own = self._server.operator.pool
         if self._server.config.mpm != "event":
             seen = sockets.connections(self._server.listeners)
             busy_workers = max(busy_workers, seen.held + seen.queued)
-        size = max(math.ceil(POOL_HEADROOM * busy_workers) + own.min_spare, own.start)
+        size = max(math.ceil(POOL_HEADROOM * growth * busy_workers) + own.min_spare, own.start)
         return Pool(size, own.min_spare, max(own.max_spare, size))
 
     @contextmanager
@@ -105,7 +107,7 @@ class Actuator:
         reload.publish(server, self._text(setting, pool), setting)
 
         processes = math.ceil(pool.start / server.config.threads_per_child)
-        wait_until(lambda: len(server.httpd.workers()) >= processes, REGROWTH_SECONDS, poll=0.1)
+        wait_until(lambda: len(server.httpd.workers()) >= processes, REGROWTH_SECONDS, poll=0.25)
         if self._flag:
             self._flag.hold("drain", up=False)
         reload.verify(server, status and status.generation)

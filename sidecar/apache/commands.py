@@ -6,6 +6,7 @@ from contextlib import closing
 from sidecar import loop, sockets
 from sidecar.apache import flag as flags
 from sidecar.apache.actuator import OLD_WORKERS_SECONDS, Actuator
+from sidecar.apache.config import Config
 from sidecar.apache.options import Options
 from sidecar.apache.owned import Owned
 from sidecar.apache.preflight import Finding, examine
@@ -75,7 +76,7 @@ def undo(options: Options, stop: Stop) -> str:
 def _take_over(server: Server) -> flags.Flag | None:
     server.owned.lock()
     server.owned.recover(server.loaded_at)
-    server.read_config()
+    server.adopt(Config.read(server.httpd))
     place = flags.choose_place(server.config) if server.idle_connections_hold_workers else None
     return flags.Flag(place) if place else None
 

@@ -52,11 +52,9 @@ def publish(server: Server, text: str | None, expected: Setting) -> None:
     loaded_at = server.loaded_at
     try:
         server.owned.write(text)
-        if check_reloadable(server).setting != expected:
+        config = check_reloadable(server)
+        if config.setting != expected:
             raise Hold("a directive that comes after the sidecar's Include overrides it")
-        # The test above had mod_info loaded, and the reload will not.
-        if (test := server.httpd.run("-t")).returncode:
-            raise Hold(f"Apache's config test fails: {' '.join(test.stderr.split())}")
         # Not `-k graceful`, which would start a server that someone has just stopped.
         server.httpd.parent.send_signal(signal.SIGUSR1)
     except (Hold, Problem, OSError, psutil.Error) as error:
@@ -69,7 +67,7 @@ def publish(server: Server, text: str | None, expected: Setting) -> None:
         server.owned.take_back(loaded_at)
         raise Failed(f"Apache did not reload within {LOAD_SECONDS} s; the old file is back")
     try:
-        server.read_config()
+        server.adopt(config)
     except (Problem, psutil.Error, OSError) as error:
         _check_alive(server)
         raise Failed(f"Apache reloaded, but then: {error}") from None

@@ -24,10 +24,10 @@ class Server:
         self.status_page = StatusPage([])
         self._observed_limit: int | None = None
         self.lost_slots = 0
-        self.read_config()
+        self.adopt(Config.read(self.httpd))
 
-    def read_config(self) -> None:
-        config = Config.read(self.httpd)
+    def adopt(self, config: Config) -> None:
+        """Take `config` as what Apache has just loaded."""
         try:
             loaded_at = config.pid_file.stat().st_mtime_ns
         except FileNotFoundError:
@@ -36,8 +36,7 @@ class Server:
         self.config, self.operator = config, config.without(self.owned.file)
         # Apache writes its pid file again each time that it loads its config.
         self.loaded_at = loaded_at
-        # Edits that were already pending make `config` differ from what is in force.
-        self.pending_when_read = unloaded_edits(config, self.owned, loaded_at)
+        unloaded_edits(config, self.owned, loaded_at)  # notes the content, for later comparison
         urls = [self._status_url] if self._status_url else None
         self.status_page.urls = urls or StatusPage.candidates(config, self.listeners)
 
@@ -48,7 +47,7 @@ class Server:
             self._observed_limit, self.lost_slots = None, 0
         elif not self.reloaded():
             return False
-        self.read_config()
+        self.adopt(Config.read(self.httpd))
         return True
 
     def reloaded(self) -> bool:

@@ -13,7 +13,7 @@ from controllers.control.limits import Array
 from controllers.control.lq.regression import Estimate, Regression
 from controllers.control.policy import ControlPolicy, Move, Reading
 from controllers.control.spec import ControlSpec
-from controllers.shapes import LARGEST_NUMBER, Json, Positive, Shape
+from controllers.shapes import LARGEST_NUMBER, SMALLEST_NUMBER, Json, Positive, Shape
 
 
 class LqOptions(Shape):
@@ -56,9 +56,8 @@ class LqPolicy(ControlPolicy):
         n, m = len(spec.signals), len(spec.knobs)
         # By default, crossing a knob's range costs as much as missing a target by its own size.
         full_miss = np.mean(self.weights * np.where(self.goals == 0, 1, self.goals) ** 2)
-        self.knob_weights = np.array(
-            [k.weight or full_miss / (k.max - k.min or 1) ** 2 for k in spec.knobs.values()]
-        ).clip(LARGEST_NUMBER**-2, LARGEST_NUMBER**2)
+        given = np.array([knob.weight or 0.0 for knob in spec.knobs.values()])
+        self.knob_weights = np.where(given > 0, given, full_miss / self.limits.span**2)
         self.state = LqState(
             signal_origin=self.goals,
             signal_unit=self.weights**-0.5,
@@ -112,7 +111,7 @@ class LqPolicy(ControlPolicy):
             state.noise = self.options.noise / state.signal_unit
         elif state.noise.any():
             state.noise = regression.residual_noise(self._estimate())
-        elif (size := math.sqrt(np.mean(x**2))) > 1 / LARGEST_NUMBER:
+        elif (size := math.sqrt(np.mean(x**2))) > SMALLEST_NUMBER:
             # With no residuals yet, the first miss is the only hint of the noise's size.
             state.noise = np.full_like(x, size)
         else:

@@ -6,12 +6,14 @@ from typing import Self
 import numpy as np
 
 from controllers.control.limits import Array, Limits
+from controllers.shapes import SMALLEST_NUMBER
 
 # Added before the logarithm, so that a reading of zero is an ordinary one.
 SIGNAL_OFFSET = 0.1
 # A knob that can be zero has no logarithm. Its range counts as this many units, about as many
 # as that of a knob which can be doubled three times.
 LINEAR_KNOB_SPAN = 2.0
+WIDEST_RATIO = 1e8  # of `initial` to `min`; beyond it, `min` is zero in all but name
 # A goal of zero gives no unit, and the signal is taken as relative. If early readings are larger
 # than a relative miss can be, they are taken as a typical miss.
 LARGEST_RELATIVE_MISS = 2.0
@@ -43,9 +45,8 @@ class Scale:
 
     @classmethod
     def of_knobs(cls, limits: Limits) -> Self:
-        positive = limits.low > np.maximum(limits.initial, 0) * np.finfo(float).eps ** 0.5
-        span = np.where(limits.high > limits.low, limits.high - limits.low, 1.0)
-        unit = np.where(positive, limits.initial, span / LINEAR_KNOB_SPAN)
+        positive = limits.low > np.maximum(limits.initial / WIDEST_RATIO, SMALLEST_NUMBER)
+        unit = np.where(positive, limits.initial, limits.span / LINEAR_KNOB_SPAN)
         # Well under `min`, because a later spec may lower it.
         bend = np.where(positive, SIGNAL_OFFSET * limits.low / unit, np.inf)
         return cls(limits.initial, unit, bend)

@@ -110,7 +110,8 @@ class Clients:
     def send(self, path, proxied=False):
         source = "127.0.0.1" if proxied else f"127.0.1.{next(self._hosts) % 250 + 2}"
         connection = socket.create_connection(("127.0.0.1", self.port), PATIENCE, (source, 0))
-        connection.sendall(f"GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+        request = f"GET {path} HTTP/1.1\r\nHost: localhost\r\nConnection: keep-alive\r\n\r\n"
+        connection.sendall(request.encode())
         self.open.append(connection)
         return connection
 

@@ -3,15 +3,15 @@
 import itertools
 import os
 import random
-import sys
 import time
 
 import psutil
 import pytest
 
 from benchmarks.apache.private_server import STATUS
+from sidecar.apache import process
+from sidecar.errors import Problem
 from tests.sidecar.apache.harness import eventually, files_of, once, reloads
-from tests.support import require
 
 
 def test_without_apply_it_writes_nothing(apache, service, start_sidecar):
@@ -165,16 +165,20 @@ def test_check_explains_what_would_defeat_it(start_apache, service):
     assert "knobs: 8 to 40 workers\n" in report
 
 
-def test_check_names_missing_rights(apache):
-    require(os.geteuid() != 0 and "root, to be another user than Apache's parent")
-    script = (
-        "import os, sys, cli.main, sidecar.apache.commands, sidecar.waiting, httpx, encodings.idna;"
-        "httpx.Client(); os.seteuid(65534); cli.main.app(sys.argv[1:])"
-    )
-    arguments = ["sidecar", "apache", "--check", "--config", apache.config]
-    with psutil.Popen([sys.executable, "-c", script, *arguments], stderr=-1, text=True) as check:
-        assert "lacks the rights" in check.stderr.read()
-    assert check.returncode == 1
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to become another user")
+def test_missing_rights_are_named(apache):
+    reader, writer = os.pipe()
+    if (child := os.fork()) == 0:  # the interpreter may lie where another user cannot start it
+        try:
+            os.setuid(65534)
+            process.find(apache.config)
+        except Problem as problem:
+            os.write(writer, str(problem).encode())
+        finally:
+            os._exit(0)
+    os.close(writer)
+    os.waitpid(child, 0)
+    assert b"runs as root, and the sidecar lacks the rights" in os.read(reader, 1000)
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from benchmarks.apache.private_server import STATUS
 from benchmarks.apache.visitors import send_visitors
 from sidecar.waiting import wait_until
 from tests.sidecar.apache.harness import eventually, once, reloads
@@ -167,9 +168,8 @@ def test_a_server_that_stops_answering_after_a_reload_is_rolled_back(
     start_apache, service, start_sidecar
 ):
     # The status page is refused by the generation that is loaded while this file exists.
-    apache = start_apache(
-        extra="<IfFile logs/sick>\n<Location /server-status>\nRequire all denied\n</Location>\n</IfFile>"
-    )
+    denied = STATUS.replace("local", "all denied")
+    apache = start_apache(extra=f"<IfFile logs/sick>\n{denied}\n</IfFile>")
     sidecar = start_sidecar(apache)
     (apache.root / "logs/sick").touch()
     service.advice = {"keep_alive": 1}
