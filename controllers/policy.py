@@ -20,7 +20,6 @@ class Policy(ABC, Generic[SpecT, Observation, Action, Outcome]):
     dataclasses, of a size that does not grow. Every other attribute follows from the spec.
     """
 
-    kind: ClassVar[str]
     Options: ClassVar[type[Shape]] = Shape
     state: Any
 

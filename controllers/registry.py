@@ -4,8 +4,14 @@ from typing import Any
 
 from controllers.control.controller import ControlController
 from controllers.control.fixed import Fixed
+from controllers.control.knob_ucb import KnobUcb
+from controllers.control.lq.certainty import CertaintyEquivalence, ExploreThenExploit
 from controllers.control.lq.lazy_psrl import LazyPsrl
 from controllers.control.lq.ofulq import Ofulq
+from controllers.control.lq.q_learning import QLearning
+from controllers.control.lq.smooth_psrl import SmoothPsrl
+from controllers.control.pi import Pi
+from controllers.control.ratio import Ratio
 from controllers.control.tracking.policies import TrackingOfu, TrackingPsrl
 from controllers.controller import Controller
 from controllers.policy import Policy
@@ -13,12 +19,21 @@ from controllers.shapes import Invalid, Json
 
 KINDS: dict[str, type[Controller[Any]]] = {"control": ControlController}
 
-POLICIES: dict[str, type[Policy[Any, Any, Any, Any]]] = {
-    "tracking-ofu": TrackingOfu,
-    "tracking-psrl": TrackingPsrl,
-    "ofulq": Ofulq,
-    "lazy-psrl": LazyPsrl,
-    "fixed": Fixed,
+POLICIES: dict[str, dict[str, type[Policy[Any, Any, Any, Any]]]] = {
+    "control": {
+        "tracking-ofu": TrackingOfu,
+        "tracking-psrl": TrackingPsrl,
+        "ofulq": Ofulq,
+        "lazy-psrl": LazyPsrl,
+        "smooth-psrl": SmoothPsrl,
+        "fixed": Fixed,
+        "pi": Pi,
+        "ratio": Ratio,
+        "knob-ucb": KnobUcb,
+        "certainty-equivalence": CertaintyEquivalence,
+        "explore-then-exploit": ExploreThenExploit,
+        "q-learning": QLearning,
+    },
 }
 
 
@@ -32,7 +47,7 @@ def create(body: object, fallback_seed: int = 0) -> Controller[Any]:
     spec = kind.spec_shape.parse(body)
 
     name = kind.default_policy if spec.policy is None else spec.policy
-    of_kind = {key: policy for key, policy in POLICIES.items() if policy.kind == spec.kind}
+    of_kind = POLICIES[spec.kind]
     if name not in of_kind:
         raise Invalid("policy", f"must be one of: {', '.join(of_kind)}")
     policy = of_kind[name]
@@ -55,10 +70,11 @@ def catalogue() -> list[Json]:
     return [
         {
             "name": name,
-            "kind": policy.kind,
-            "default": name == KINDS[policy.kind].default_policy,
+            "kind": kind,
+            "default": name == KINDS[kind].default_policy,
             "summary": (policy.__doc__ or "").partition("\n")[0],
             "options": policy.Options.model_json_schema()["properties"],
         }
-        for name, policy in POLICIES.items()
+        for kind, policies in POLICIES.items()
+        for name, policy in policies.items()
     ]

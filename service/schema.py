@@ -53,9 +53,8 @@ class PolicyEntry(BaseModel):
     options: Json
 
 
-def _spec_of(name: str) -> type[BaseModel]:
-    policy = POLICIES[name]
-    kind = KINDS[policy.kind]
+def _spec_of(kind_name: str, name: str) -> type[BaseModel]:
+    kind, policy = KINDS[kind_name], POLICIES[kind_name][name]
     named: Any = Literal[name]
     fields: Json = {
         "policy": (named, name if name == kind.default_policy else ...),
@@ -64,7 +63,7 @@ def _spec_of(name: str) -> type[BaseModel]:
     return create_model(f"{policy.__name__}Spec", __base__=kind.spec_shape, **fields)
 
 
-SPECS = [_spec_of(name) for name in POLICIES]
+SPECS = [_spec_of(kind, name) for kind, policies in POLICIES.items() for name in policies]
 REQUESTS: list[type[BaseModel]] = [kind.request_shape for kind in KINDS.values()]
 _REFERENCE = "#/components/schemas/{model}"
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from controllers.control.limits import Array, Limits, same_setting
+from controllers.arrays import Array
+from controllers.control.limits import Limits, same_setting
 from controllers.control.policy import ControlPolicy, Move, Reading
 from controllers.control.spec import ControlRequest, ControlSpec
 from controllers.controller import Controller

@@ -4,12 +4,10 @@ import math
 from collections.abc import Iterable
 
 import numpy as np
-from numpy.typing import NDArray
 
+from controllers.arrays import Array
 from controllers.control.spec import Knob, as_written
 from controllers.shapes import SMALLEST_NUMBER
-
-Array = NDArray[np.float64]
 
 # Wide enough for a caller that keeps knobs as 32-bit floats, and far under any real move.
 SAME_VALUE = 1e-7

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from controllers.control.limits import Array, Limits
+from controllers.arrays import Array
+from controllers.control.limits import Limits
 from controllers.control.spec import ControlSpec
 from controllers.policy import Policy
 
@@ -36,15 +37,22 @@ class ControlPolicy(Policy[ControlSpec, Reading, Move, Reading]):
     A move may ask for any value: the controller applies the limits.
     """
 
-    kind = "control"
-
     def __init__(self, spec: ControlSpec) -> None:
         self.signal_names = list(spec.signals)
         self.knob_names = list(spec.knobs)
         self.goals = np.array([signal.goal for signal in spec.signals.values()])
+        self.goal_sizes = np.where(self.goals == 0, 1.0, np.abs(self.goals))
         self.weights = np.array([signal.weight for signal in spec.signals.values()])
         self.is_ceiling = np.array([signal.target is None for signal in spec.signals.values()])
         self.limits = Limits(spec.knobs.values())
+
+    def relative_misses(self, signals: Array) -> Array:
+        misses = (signals - self.goals) / self.goal_sizes
+        return np.where(self.is_ceiling, np.maximum(misses, 0), misses)
+
+    def describe_worst_miss(self, signals: Array) -> str:
+        worst = np.argmax(self.weights * self.relative_misses(signals) ** 2)
+        return self.describe_miss(int(worst), signals)
 
     def describe_miss(self, index: int, signals: Array) -> str:
         """For example "cpu is 0.13 over its target"."""
@@ -53,3 +61,11 @@ class ControlPolicy(Policy[ControlSpec, Reading, Move, Reading]):
         if miss == 0:
             return f"{name} is at its {goal}"
         return f"{name} is {abs(miss):.3g} {'over' if miss > 0 else 'under'} its {goal}"
+
+
+def no_ceilings(spec: ControlSpec) -> tuple[str, str] | None:
+    """The objection of a policy that knows only targets."""
+    for name, signal in spec.signals.items():
+        if signal.target is None:
+            return f"signals.{name}.ceiling", "holds signals at targets, and has no ceilings"
+    return None

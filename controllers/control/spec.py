@@ -4,8 +4,10 @@ import math
 from decimal import Decimal
 from typing import Literal, Self
 
+import numpy as np
 from pydantic import Field, field_validator, model_validator
 
+from controllers.arrays import Array
 from controllers.shapes import (
     SMALLEST_NUMBER,
     Invalid,
@@ -95,6 +97,12 @@ class ControlSpec(Spec):
                 if unknown := [signal for signal in signals if signal not in self.signals]:
                     raise Invalid(f"knobs.{name}.{hint}", f"{unknown[0]} is not one of the signals")
         return self
+
+    def hint_signs(self) -> Array:
+        """Signals × knobs: +1 for raises, -1 for lowers, and otherwise 0."""
+        knobs = self.knobs.values()
+        signs = [[(name in k.raises) - (name in k.lowers) for k in knobs] for name in self.signals]
+        return np.array(signs, dtype=float)
 
     def fixed_parts(self) -> Json:
         parts = super().fixed_parts() | {"signals": list(self.signals), "knobs": list(self.knobs)}

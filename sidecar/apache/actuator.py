@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import psutil
 
 from sidecar import sockets
-from sidecar.apache import reload
+from sidecar.apache import reload, slots
 from sidecar.apache.config import Pool, Setting
 from sidecar.apache.flag import Flag
 from sidecar.apache.owned import render
@@ -19,9 +19,9 @@ from sidecar.waiting import Stop, wait_until
 POOL_HEADROOM = 1.25  # over the most workers lately in use
 CLOSING_SECONDS = 2.5  # Apache waits 2 s for a client to close its side
 LONGEST_DRAIN = 60.0
-OLD_WORKERS_SECONDS = 20.0  # for requests in flight to finish before the limit is lowered
+OLD_WORKERS_SECONDS = 30.0  # for requests in flight to finish before the limit is lowered
 REGROWTH_SECONDS = 3.0  # the parent starts the rest of a pool after a second without deaths
-SERVING = set("RWKLD")  # the scoreboard's letters for a worker with a connection
+COLLAPSED_BELOW = 0.75  # of the pool that was asked for
 
 
 class Actuator:
@@ -104,18 +104,21 @@ class Actuator:
             self._vacate_slots_from(setting.workers, pool)
         pool = Pool(*(min(size, setting.workers) for size in pool))
         pool = pool._replace(max_spare=max(pool.max_spare, server.operator.pool.max_spare))
-        reload.publish(server, self._text(setting, pool), setting)
-
         processes = math.ceil(pool.start / server.config.threads_per_child)
-        wait_until(lambda: len(server.httpd.workers()) >= processes, REGROWTH_SECONDS, poll=0.25)
+        # Apache starts its new pool once, into the slots that are free by then. If the old workers
+        # were slow to leave, a second reload fills the pool far sooner than it would grow.
+        for _ in range(2):
+            reload.publish(server, self._text(setting, pool), setting)
+            wait_until(lambda: server.new_workers() >= processes, REGROWTH_SECONDS, poll=0.25)
+            collapsed = server.new_workers() < COLLAPSED_BELOW * processes
+            if not collapsed or server.lingering() or not server.httpd.alive:
+                break
         if self._flag:
             self._flag.hold("drain", up=False)
         reload.verify(server, status and status.generation)
 
     def _vacate_slots_from(self, limit: int, pool: Pool) -> None:
-        """Prefork forgets a worker that is busy in a slot above a new limit, and the slot is lost
-        until a full restart. So reload at the old limit first, with a pool that fits under the new.
-        """
+        """Reload at the old limit, with a pool that fits under the new one."""
         server, old_workers = self._server, self._server.httpd.workers()
         seen = sockets.connections(server.listeners)
         few = min(math.ceil(POOL_HEADROOM * (seen.held - seen.idle)) + pool.min_spare, limit)
@@ -123,16 +126,16 @@ class Actuator:
         reload.publish(server, self._text(setting, pool._replace(start=few)), setting)
 
         def vacated() -> bool:
-            if any(map(psutil.Process.is_running, old_workers)):
-                return False
-            status = server.status_page.try_read()
-            return status is None or not SERVING & set(status.scoreboard[limit:])
+            lingering = any(map(psutil.Process.is_running, old_workers))
+            return not lingering and slots.retire_above(server, limit)
 
-        done = wait_until(lambda: not server.httpd.alive or vacated(), OLD_WORKERS_SECONDS)
+        done = wait_until(
+            lambda: not server.httpd.alive or vacated(), OLD_WORKERS_SECONDS, poll=0.2
+        )
         if not done or not server.httpd.alive:
             reload.verify(server, generation=None)
             raise reload.Failed(
-                f"requests were still running after {OLD_WORKERS_SECONDS:.0f} s, so lowering the "
+                f"workers were still busy after {OLD_WORKERS_SECONDS:.0f} s, so lowering the "
                 "limit would have lost worker slots"
             )
 

@@ -59,7 +59,10 @@ def _status(server: Server) -> Iterator[Finding]:
         return
     yield Finding("found", f"the status page at {server.status_page.urls[0]}")
     if answered.accesses is None:
-        yield Finding("warning", "with ExtendedStatus Off, the policy cannot be told the load")
+        yield Finding(
+            "warning",
+            "with ExtendedStatus Off the load is unknown, and lowering the workers may fail",
+        )
     if server.lost_slots:
         yield Finding(
             "warning",

@@ -78,7 +78,7 @@ def verify(server: Server, generation: int | None) -> None:
 
     def serving() -> bool:
         if generation is None:
-            return bool(server.httpd.workers())
+            return server.new_workers() > 0
         status = server.status_page.try_read()
         return bool(status and status.generation and status.generation > generation)
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import psutil
 
+from sidecar import sockets
 from sidecar.apache import process
 from sidecar.apache.config import Config, Setting
 from sidecar.apache.edits import unloaded_edits
@@ -23,6 +24,7 @@ class Server:
         self._status_url = status_url
         self.status_page = StatusPage([])
         self._observed_limit: int | None = None
+        self._status_was_silent = False
         self.lost_slots = 0
         self.adopt(Config.read(self.httpd))
 
@@ -57,7 +59,11 @@ class Server:
 
     def status(self) -> Status | None:
         """Read the status page, and with it any limit that the config does not show."""
+        # A request that timed out stays in the queue, so do not add another each period.
+        if self._status_was_silent and sockets.connections(self.listeners).queued:
+            return None
         status = self.status_page.try_read()
+        self._status_was_silent = status is None
         if status is None or self.reloaded():
             return status
         # The scoreboard can be longer than the limit in force, but never shorter.
@@ -88,16 +94,24 @@ class Server:
         return self.config.mpm != "event" and self.operator.keeps_alive
 
     def lingering(self) -> bool:
-        """Whether workers of an earlier generation are still serving."""
-        if not self._earlier_workers():
-            return False
-        # Helpers such as mod_cgid's daemon are as old, and have no place on the scoreboard.
-        status = self.status_page.try_read()
-        return status is None or "G" in status.scoreboard or status.stopping > 0
+        """Whether workers of an earlier generation are still serving.
 
-    def _earlier_workers(self) -> bool:
-        for worker in self.httpd.workers():
+        Helpers such as mod_cgid's daemon are as old, but hold no connection and no slot.
+        """
+        ports, earlier = {listener.port for listener in self.listeners}, self._earlier_workers()
+        for worker in earlier:
             with suppress(psutil.NoSuchProcess):
-                if process.started_at(worker) < self.loaded_at / 1e9 - START_TIME_ERROR:
+                if any(s.raddr and s.laddr[1] in ports for s in worker.net_connections("tcp")):
                     return True
-        return False
+        status = self.status_page.try_read() if earlier else None
+        return bool(status and "G" in status.scoreboard)
+
+    def new_workers(self) -> int:
+        """The number of processes of the present generation."""
+        return sum(not self._is_earlier(worker) for worker in self.httpd.workers())
+
+    def _earlier_workers(self) -> list[psutil.Process]:
+        return list(filter(self._is_earlier, self.httpd.workers()))
+
+    def _is_earlier(self, worker: psutil.Process) -> bool:
+        return process.started_at(worker) < self.loaded_at / 1e9 - START_TIME_ERROR

@@ -22,7 +22,6 @@ class Status(NamedTuple):
     accesses: int | None
     busy: int
     scoreboard: str
-    stopping: int  # event's processes of earlier generations
 
     @classmethod
     def parse(cls, page: str) -> "Status":
@@ -39,7 +38,6 @@ class Status(NamedTuple):
             number("Total Accesses"),
             busy,
             scoreboard[1],
-            number("Stopping") or 0,
         )
 
 
@@ -99,5 +97,14 @@ class StatusPage:
         except httpx.HTTPError:
             return False
 
-    def _get(self, url: str) -> httpx.Response:
-        return self._http.get(httpx.URL(url).copy_with(query=b"auto"))
+    def pids(self) -> dict[int, int]:
+        """By slot, for those that have served. Only the page for people has them."""
+        try:
+            page = self._get(self.urls[0], query=None).text
+        except httpx.HTTPError:
+            return {}
+        rows = re.findall(r"<tr><td><b>(\d+)-\d+</b></td><td>(\d+)</td>", page)
+        return {int(slot): int(pid) for slot, pid in rows}
+
+    def _get(self, url: str, query: bytes | None = b"auto") -> httpx.Response:
+        return self._http.get(httpx.URL(url).copy_with(query=query))

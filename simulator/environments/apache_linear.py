@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import Field, field_validator
 from scipy.optimize import lsq_linear
 
-from controllers.control.limits import Array
+from controllers.arrays import Array
 from controllers.shapes import Invalid, Json, Shape
 from simulator.environments import diao
 from simulator.environments.base import Environment

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from controllers.control.limits import Array
+from controllers.arrays import Array
 from controllers.control.lq import riccati
 from controllers.shapes import Json, Shape
 from simulator.environments import diao

@@ -3,16 +3,16 @@ systems", UAI 2015."""
 
 from numpy.random import Generator
 
-from controllers.control.limits import Array
+from controllers.arrays import Array
 from controllers.control.lq import riccati
-from controllers.control.lq.policy import LqPolicy
+from controllers.control.lq.lazy import LazyPolicy
 from controllers.control.lq.regression import Estimate
 
 # Almost every draw can be stabilised; this many failures mean that the posterior has none.
 MOST_DRAWS = 50
 
 
-class LazyPsrl(LqPolicy):
+class LazyPsrl(LazyPolicy):
     """Plays the best linear controller of a model drawn from the posterior."""
 
     def plan(self, estimate: Estimate, q: Array, r: Array, rng: Generator) -> Array | None:

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from controllers.control.limits import Array
+from controllers.arrays import Array
 from controllers.control.lq import riccati
-from controllers.control.lq.policy import LqOptions, LqPolicy
+from controllers.control.lq.lazy import LazyOptions, LazyPolicy
 from controllers.control.lq.regression import Estimate
 from controllers.shapes import Positive
 
@@ -23,7 +23,7 @@ SMALLEST_STEP = 0.01
 SMALLEST_GAIN = 1e-4
 
 
-class OfulqOptions(LqOptions):
+class OfulqOptions(LazyOptions):
     radius: Positive | Literal["theorem"] = Field(
         2.0, description='Of the confidence ellipsoid, in units of σ; or "theorem".'
     )
@@ -78,7 +78,7 @@ def _descend(
     return best
 
 
-class Ofulq(LqPolicy):
+class Ofulq(LazyPolicy):
     """Plays the best linear controller of the most favourable model that fits the data."""
 
     Options = OfulqOptions

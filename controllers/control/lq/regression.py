@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from controllers.control.limits import Array
+from controllers.arrays import Array
 
 # With no noise at all, this share of the data's own size keeps V invertible.
 LEAST_RIDGE = 1e-10

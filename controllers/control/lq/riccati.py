@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_discrete_are
 
-from controllers.control.limits import Array
+from controllers.arrays import Array
 
 # Relative to P. Sound solutions are near 1e-13, and those of an ill-posed problem are near 1.
 RESIDUAL_TOLERANCE = 1e-6

@@ -10,9 +10,8 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from controllers.control.limits import Array
+from controllers.arrays import Array, Mask
 from controllers.control.spec import ControlSpec
 
 # Columns of the filters' state. The inputs are the load and then the knobs.
@@ -51,10 +50,7 @@ class Prior(NamedTuple):
 
     @classmethod
     def of(cls, spec: ControlSpec) -> Self:
-        knobs = spec.knobs.values()
-        sign = np.array(
-            [[(name in k.raises) - (name in k.lowers) for k in knobs] for name in spec.signals]
-        )
+        knobs, sign = spec.knobs.values(), spec.hint_signs()
         unnamed = [UNNAMED_GAIN if k.raises or k.lowers else UNKNOWN_GAIN for k in knobs]
         prior = np.tile([LEVEL_PRIOR, LAG_PRIOR, LOAD_PRIOR, *unnamed], (len(sign), 1, 1))
         prior[:, KNOBS][sign > 0] = HINTED_GAIN
@@ -66,7 +62,7 @@ class Prior(NamedTuple):
         return np.where(self.sign == 0, gains, hinted)
 
     @property
-    def unnamed(self) -> NDArray[np.bool_]:
+    def unnamed(self) -> Mask:
         """Signals × knobs: where a knob has hints, and they leave this signal out."""
         return (self.sign == 0) & self.sign.any(0)
 
@@ -82,7 +78,7 @@ class Forecast(NamedTuple):
     def at_load(self, change: float) -> "Forecast":
         return self._replace(held=self.held + self.gains[:, 0] * change)
 
-    def without(self, ignored: NDArray[np.bool_]) -> "Forecast":
+    def without(self, ignored: Mask) -> "Forecast":
         """As if the gains marked in `ignored` (signals × knobs) were known to be zero."""
         kept = np.insert(~ignored, 0, True, axis=1)
         covariance = self.gain_covariance * kept[:, :, None] * kept[:, None, :]

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from controllers.control.limits import Array, Limits
+from controllers.arrays import Array, Mask
+from controllers.control.limits import Limits
 from controllers.control.tracking.model import Forecast
-from controllers.control.tracking.objective import Mask, Objective
+from controllers.control.tracking.objective import ROUNDING, Objective
 from controllers.control.tracking.scale import Scale
-from controllers.control.tracking.search import minimise
+from controllers.control.tracking.search import directions, minimise
 
 LONGEST_MOVE = math.log(2)  # a model that is linear in logarithms is trusted for a factor of 2
 
@@ -35,8 +36,8 @@ class Chooser:
     setting: Array
 
     def __post_init__(self) -> None:
-        self.here = self.scale.to_model(self.setting)
-        self.home = self.scale.to_model(self.limits.initial) - self.here
+        self.here, home = self.scale.to_model(np.array([self.setting, self.limits.initial]))
+        self.home = home - self.here
 
     def correction(self, forecast: Forecast, broken: Mask, optimism: float) -> Array | None:
         """The best setting within reach, or None if it is not worth a change."""
@@ -65,12 +66,13 @@ class Chooser:
         """As far toward the initial setting as is safe, or None if that is not far."""
         if np.array_equal(self.limits.allowed(self.limits.initial, self.setting), self.setting):
             return None
-        aims = self.objective.aims(forecast, broken=np.zeros_like(forecast.held, dtype=bool))
         toward = (np.minimum(self.home, 0), np.maximum(self.home, 0))
+
+        is_safe = self.objective.safety_test(forecast)
 
         def distance(moves: Array) -> Array:
             signals, doubt = forecast.after(moves)
-            safe = self.objective.met(signals, aims, CAUTION * doubt, forecast)
+            safe = is_safe(signals, CAUTION * doubt)
             return np.where(safe, np.abs(moves - self.home).sum(1), np.inf)
 
         setting, move = self._best(distance, toward)
@@ -84,24 +86,26 @@ class Chooser:
         """The allowed setting of least cost, and the move to it."""
         # A coarse knob, such as one that goes from 1 to 3, may always take one notch.
         notch = self.limits.resolution
-        low = np.minimum(self.scale.to_user(self.here - LONGEST_MOVE), self.setting - notch)
-        high = np.maximum(self.scale.to_user(self.here + LONGEST_MOVE), self.setting + notch)
+        low, high = self.scale.to_user(self.here + np.array([[-LONGEST_MOVE], [LONGEST_MOVE]]))
+        low, high = np.minimum(low, self.setting - notch), np.maximum(high, self.setting + notch)
         box = self.scale.to_model(np.clip([low, high], *self.limits.reach(self.setting)))
         box -= self.here
         if within:
             box = box.clip(*within)
 
-        def setting_after(moves: Array) -> Array:
-            settings = self.scale.to_user(self.here + moves)
-            rounded = np.round(settings / np.where(notch > 0, notch, 1)) * notch
-            return np.where(moves == 0, self.setting, np.where(notch > 0, rounded, settings))
+        move = minimise(cost, box[0], box[1])
+        wanted = self.scale.to_user(self.here + move)
+        wanted = np.where(move == self.home, self.limits.initial, wanted)
+        setting = self.limits.allowed(np.where(move == 0, self.setting, wanted), self.setting)
+        if not move.any() or not notch.any():
+            return setting, self.scale.to_model(setting) - self.here
 
-        def rounded_cost(moves: Array) -> Array:
-            return cost(self.scale.to_model(setting_after(moves)) - self.here)
-
-        wanted = setting_after(minimise(rounded_cost, box[0], box[1]))
-        wanted = np.where(
-            np.isclose(wanted, self.limits.initial, atol=0), self.limits.initial, wanted
-        )
-        setting = self.limits.allowed(wanted, self.setting)
-        return setting, self.scale.to_model(setting) - self.here
+        # The nearest notch is not always the best one, or even a safe one.
+        nearby = setting + notch * directions(len(notch))
+        moves = self.scale.to_model(nearby) - self.here
+        inside = (np.abs(moves - moves.clip(box[0], box[1])) < ROUNDING).all(1)
+        costs = np.where(inside, cost(moves), np.inf)
+        if np.isinf(costs.min()):
+            return self.setting, np.zeros_like(move)
+        best = np.argmin(costs)
+        return self.limits.allowed(nearby[best], self.setting), moves[best]

@@ -1,16 +1,14 @@
 """What a forecast costs. Misses are relative to the goal, so that units do not matter."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from controllers.control.limits import Array
+from controllers.arrays import Array, Mask
 from controllers.control.policy import ControlPolicy
 from controllers.control.tracking.model import Forecast
 from controllers.control.tracking.scale import Scale
-
-Mask = NDArray[np.bool_]
 
 # A move aims this far under a broken ceiling, plus one deviation of noise, so that it lasts.
 CEILING_MARGIN = 0.06
@@ -100,12 +98,14 @@ class Objective:
         miss = np.where(self.is_ceiling, np.maximum(miss, 0), np.abs(miss))
         return float(np.minimum(miss, _tolerance(forecast)) ** 2 @ self.weights)
 
-    def met(self, signals: Array, aims: Array, fear: Array, forecast: Forecast) -> Mask:
-        """Whether every goal holds, even if each signal is `fear` worse than forecast."""
-        lowest, highest = self.misses(np.array([signals - fear, signals + fear])) - aims
+    def safety_test(self, forecast: Forecast) -> Callable[[Array, Array], Mask]:
+        """A test of whether every goal holds, even if each signal is some way off its forecast."""
+        aims = self.aims(forecast, broken=np.zeros_like(self.is_ceiling))
         slack = np.maximum(_tolerance(forecast) / 2, np.abs(self.misses(forecast.held)))
-        on_target = (highest <= slack) & (lowest >= -slack)
-        return np.asarray(np.where(self.is_ceiling, highest <= 0, on_target).all(1))
+        limits = np.where(self.is_ceiling, aims, [-slack, slack])
+        least, most = self.scale.to_model(self.goals + self.size * limits)
+        least, most = np.where(self.is_ceiling, -np.inf, least - ROUNDING), most + ROUNDING
+        return lambda signals, fear: ((signals - fear >= least) & (signals + fear <= most)).all(1)
 
 
 def _tolerance(forecast: Forecast) -> Array:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from controllers.control.limits import Array, same_setting
+from controllers.arrays import Array
+from controllers.control.limits import same_setting
 from controllers.control.policy import ControlPolicy, Move, Reading
 from controllers.control.spec import ControlSpec
 from controllers.control.tracking.demand import Demand
@@ -116,7 +117,7 @@ class Tracking(ControlPolicy):
         if (setting := chooser.correction(believed, standing.broken, optimism)) is not None:
             return Move(setting, trouble)
 
-        if supervisor.calm and self.is_ceiling.any():
+        if supervisor.looks_homeward and self.is_ceiling.any():
             # The hints are believed here: a signal that rests near its ceiling, as memory does
             # after a peak, must not pin down the knobs that are said to leave it alone.
             at_peak = forecast.without(self.prior.unnamed).at_load(demand.change_to(demand.peak))
@@ -174,7 +175,9 @@ class TrackingPsrl(Tracking):
         state = self.state
         root = np.linalg.cholesky(forecast.gain_covariance[:, 1:, 1:])
         log_det = 2 * float(np.log(root.diagonal(axis1=1, axis2=2)).sum())
-        if state.drawn_at is None or abs(log_det - state.drawn_at) > REDRAW_AFTER:
+        # A draw that promises nothing brings no move, and so no news to end it.
+        stuck = state.supervisor.stuck_periods > 0
+        if stuck or state.drawn_at is None or abs(log_det - state.drawn_at) > REDRAW_AFTER:
             state.draw, state.drawn_at = rng.standard_normal(state.draw.shape), log_det
         gains = forecast.gains.copy()
         gains[:, 1:] += (root @ state.draw[:, :, None])[..., 0]

@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from controllers.control.limits import Array, Limits
+from controllers.arrays import Array
+from controllers.control.limits import Limits
 from controllers.shapes import SMALLEST_NUMBER
 
 # Added before the logarithm, so that a reading of zero is an ordinary one.
@@ -20,6 +21,7 @@ LARGEST_RELATIVE_MISS = 2.0
 TYPICAL_MISS = 0.2
 # Far past any real setting or reading; it keeps exp() finite.
 LARGEST_COORDINATE = 50.0
+LINEAR = 1.0
 
 
 @dataclass
@@ -27,7 +29,7 @@ class Scale:
     """With r = (value - origin) / unit, the coordinate is ln(1 + r) down to `bend`.
 
     Below the bend it goes on in a straight line, so that every value has a coordinate.
-    A bend of infinity makes the whole scale linear.
+    A bend of `LINEAR` makes the whole scale linear.
     """
 
     origin: Array
@@ -40,7 +42,7 @@ class Scale:
         return cls(
             origin=goals,
             unit=np.where(goals > 0, size * (1 + SIGNAL_OFFSET), size),
-            bend=np.where(goals > 0, SIGNAL_OFFSET / (1 + SIGNAL_OFFSET), np.inf),
+            bend=np.where(goals > 0, SIGNAL_OFFSET / (1 + SIGNAL_OFFSET), LINEAR),
         )
 
     @classmethod
@@ -48,7 +50,7 @@ class Scale:
         positive = limits.low > np.maximum(limits.initial / WIDEST_RATIO, SMALLEST_NUMBER)
         unit = np.where(positive, limits.initial, limits.span / LINEAR_KNOB_SPAN)
         # Well under `min`, because a later spec may lower it.
-        bend = np.where(positive, SIGNAL_OFFSET * limits.low / unit, np.inf)
+        bend = np.where(positive, SIGNAL_OFFSET * limits.low / unit, LINEAR)
         return cls(limits.initial, unit, bend)
 
     def widen(self, reading: Array) -> bool:
@@ -60,12 +62,12 @@ class Scale:
 
     def to_model(self, value: Array) -> Array:
         relative = (value - self.origin) / self.unit
-        curved = np.maximum(1 + relative, np.minimum(self.bend, 1))
+        curved = np.maximum(1 + relative, self.bend)
         logarithmic = np.log(curved) + (1 + relative - curved) / curved
-        coordinate = np.where(np.isinf(self.bend), relative, logarithmic)
-        return coordinate.clip(-LARGEST_COORDINATE, LARGEST_COORDINATE)
+        coordinate = np.where(self.bend == LINEAR, relative, logarithmic)
+        return np.minimum(np.maximum(coordinate, -LARGEST_COORDINATE), LARGEST_COORDINATE)
 
     def to_user(self, coordinate: Array) -> Array:
-        curved = np.maximum(coordinate, np.log(np.minimum(self.bend, 1)))
+        curved = np.maximum(coordinate, np.log(self.bend))
         ratio = np.exp(np.minimum(curved, LARGEST_COORDINATE)) * (1 + coordinate - curved)
-        return self.origin + self.unit * np.where(np.isinf(self.bend), coordinate, ratio - 1)
+        return self.origin + self.unit * np.where(self.bend == LINEAR, coordinate, ratio - 1)

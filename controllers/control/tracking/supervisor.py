@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from controllers.control.limits import Array
+from controllers.arrays import Array
 from controllers.control.tracking.objective import Standing
 
 # Periods far from a goal with no progress. A move shows its effect in a few, so after the first
@@ -19,6 +19,8 @@ PROGRESS = 0.8
 CALM_PERIODS = 12
 # A step home that soon breaks a ceiling doubles the wait for the next one, up to this.
 LONGEST_WAIT = 16 * CALM_PERIODS
+# Periods between searches for a step home, which is never urgent.
+LOOK_EVERY = 4
 
 
 @dataclass
@@ -67,6 +69,10 @@ class Supervisor:
     @property
     def calm(self) -> bool:
         return self.calm_periods >= self.patience
+
+    @property
+    def looks_homeward(self) -> bool:
+        return self.calm and self.calm_periods % LOOK_EVERY == 0
 
     @property
     def _into_retry(self) -> float:

@@ -22,7 +22,7 @@ def test_real_status_pages(page, generation, accesses, busy, slots):
 
 def test_oddities_in_fields_that_are_not_used_are_ignored():
     page = "Uptime:\nLoad: .05\nBusyWorkers: 3\nSent: 3.9M\nBusyWorkers: 3\r\nScoreboard: W_\n"
-    assert Status.parse(page) == Status(None, None, 3, "W_", 0)
+    assert Status.parse(page) == Status(None, None, 3, "W_")
 
 
 @pytest.mark.parametrize(

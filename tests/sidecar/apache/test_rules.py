@@ -66,6 +66,7 @@ def test_never_more_workers_than_memory_allows(start_apache, service, start_side
 
     for connection in apache.clients.slow(granted, seconds=8):
         connection.recv(4096)
+    service.next_requests()
     assert 75 < max(request["signals"]["memory"] for request in service.requests) < 90 * 1.05
 
 

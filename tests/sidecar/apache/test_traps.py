@@ -40,7 +40,8 @@ def test_lowering_the_limit_by_hand_does_lose_slots_and_the_sidecar_reports_it(
     apache.graceful()
 
     start_sidecar(apache, apply=False).says("worker slots were lost")
-    assert service.next_requests()[0]["knobs"]["max_clients"] <= 15
+    stale = apache.status().scoreboard.count("G")
+    assert 10 <= service.next_requests()[0]["knobs"]["max_clients"] <= 40 - stale < 25
 
 
 def test_lowering_and_raising_with_requests_in_flight_loses_no_slot(
@@ -56,6 +57,20 @@ def test_lowering_and_raising_with_requests_in_flight_loses_no_slot(
     service.advice = {"max_clients": 40}
     service.hears(max_clients=40)
     assert_all_40_slots_work(apache)
+
+
+def test_lowering_loses_no_slot_when_the_oldest_workers_are_in_high_slots(
+    start_apache, service, start_sidecar
+):
+    apache = start_apache(extra=f"{FULL_POOL}\nMinSpareServers 39")
+    start_sidecar(apache)
+    eventually(lambda: len(apache.workers()) == 40)
+    for worker in sorted(apache.workers(), key=lambda worker: worker.pid)[:6]:
+        worker.send_signal(signal.SIGUSR1)  # as MaxConnectionsPerChild would retire them
+    service.advice = {"max_clients": 8}
+    service.hears(max_clients=8)
+    assert len(apache.status().scoreboard) == 8
+    assert "AH00167" not in apache.error_log.read_text()
 
 
 def test_a_request_that_will_not_end_stops_a_lowering_at_its_deadline(

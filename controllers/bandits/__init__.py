@@ -1,0 +1,1 @@
+"""Policies that choose one arm and see its reward."""

@@ -1,0 +1,110 @@
+"""A plain bandit at the knobs: each point of a grid is an arm."""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+from pydantic import Field
+
+from controllers.arrays import Array, argmax_at_random
+from controllers.bandits.indices import ucb1
+from controllers.control.limits import same_setting
+from controllers.control.policy import ControlPolicy, Move, Reading
+from controllers.control.spec import ControlSpec
+from controllers.shapes import Invalid, Json, Positive, Shape
+
+# Each arm must be tried on the server before anything is known of it.
+USUAL_ARMS = 36
+MOST_KNOBS = 8
+MOST_ARMS = 2**MOST_KNOBS
+
+
+class KnobUcbOptions(Shape):
+    points: int | None = Field(
+        None, ge=2, le=MOST_ARMS, description=f"For each knob. Left out: about {USUAL_ARMS} in all."
+    )
+    worst_miss: Positive = Field(
+        0.25, description="The miss, as a share of the goal, that earns the lowest reward."
+    )
+
+
+@dataclass
+class KnobUcbState:
+    grid: Array  # arms × knobs
+    counts: Array
+    rewards: Array  # summed
+    signals: Array  # summed, so that the arms can be scored again for new goals
+    scored_for: Array  # the goals, their kinds and their weights
+    heading_for: int | None = None  # with `max_change`, an arm can be several moves away
+
+
+class KnobUcb(ControlPolicy):
+    """A baseline: UCB1 over a grid of settings, rewarded by the negative cost."""
+
+    Options = KnobUcbOptions
+    state: KnobUcbState
+
+    def __init__(self, spec: ControlSpec) -> None:
+        super().__init__(spec)
+        self.options = KnobUcbOptions.parse(spec.options)
+        knobs = len(spec.knobs)
+        points = self.options.points or max(int(USUAL_ARMS ** (1 / knobs)), 2)
+        if points**knobs > MOST_ARMS:
+            raise Invalid("options.points", f"makes more than {MOST_ARMS} settings")
+        axes = np.linspace(self.limits.low, self.limits.high, points).T
+        grid = np.unique([self._allowed(np.array(at)) for at in itertools.product(*axes)], axis=0)
+        arms = len(grid)
+        self.scoring = np.array([self.goals, self.is_ceiling, self.weights])
+        self.state = KnobUcbState(
+            grid, np.zeros(arms), np.zeros(arms), np.zeros((arms, len(self.goals))), self.scoring
+        )
+
+    @classmethod
+    def objection(cls, spec: ControlSpec) -> tuple[str, str] | None:
+        return ("knobs", f"takes at most {MOST_KNOBS}") if len(spec.knobs) > MOST_KNOBS else None
+
+    def act(self, observation: Reading, rng: Generator) -> Move:
+        state = self.state
+        if state.heading_for is None:
+            scores = ucb1(state.rewards, state.counts)
+            within = ((self.limits.low <= state.grid) & (state.grid <= self.limits.high)).all(1)
+            state.heading_for = argmax_at_random(np.where(within, scores, -np.inf), rng)
+        tried = int(state.counts[state.heading_for])
+        reason = f"measuring the setting with the highest upper bound, which has {tried} readings"
+        return Move(state.grid[state.heading_for], reason)
+
+    def learn(self, observation: Reading, action: Move, outcome: Reading) -> None:
+        state, arm = self.state, self.state.heading_for
+        if arm is None or not same_setting(observation.knobs, action.knobs):
+            return  # the first reading after a change holds the reload
+        if same_setting(action.knobs, self._allowed(state.grid[arm])):
+            state.counts[arm] += 1
+            state.rewards[arm] += self._reward(outcome.signals)
+            state.signals[arm] += outcome.signals
+            state.heading_for = None
+
+    def spec_changed(self) -> None:
+        state = self.state
+        state.heading_for = None
+        if not np.array_equal(state.scored_for, self.scoring):
+            means = state.signals / np.maximum(state.counts, 1)[:, None]
+            state.rewards, state.scored_for = state.counts * self._reward(means), self.scoring
+
+    def learned(self) -> Json:
+        state = self.state
+        settings = [
+            {"knobs": dict(zip(self.knob_names, at.tolist(), strict=True)), "readings": int(count)}
+            | {"mean_reward": float(total / count)}
+            for at, count, total in zip(state.grid, state.counts, state.rewards, strict=True)
+            if count
+        ]
+        return {"settings": sorted(settings, key=lambda setting: -setting["mean_reward"])}
+
+    def _allowed(self, setting: Array) -> Array:
+        return self.limits.allowed(setting, in_force=setting)
+
+    def _reward(self, signals: Array) -> Array:
+        """The negative cost, moved into [0, 1] as UCB1 needs."""
+        cost = self.relative_misses(signals) ** 2 @ self.weights / self.weights.sum()
+        return 1 - np.minimum(cost / self.options.worst_miss**2, 1)
