@@ -44,6 +44,9 @@ def apache(
     apply: Annotated[bool, Option("--apply", help="Change the server.")] = False,
     check: Annotated[bool, Option("--check", help="Explain what it finds, and stop.")] = False,
     undo: Annotated[bool, Option("--undo", help="Put everything back, and stop.")] = False,
+    no_reload: Annotated[
+        bool, Option("--no-reload", help="With --undo: remove the files, and leave Apache be.")
+    ] = False,
     config: Annotated[
         Path | None,
         Option(exists=True, dir_okay=False, help="Apache's main config, if several are running."),
@@ -103,6 +106,8 @@ def apache(
     options = Options(**{field.name: given[field.name] for field in fields(Options)})
     if check and undo:
         raise typer.BadParameter("give either --check or --undo")
+    if no_reload and not undo:
+        raise typer.BadParameter("--no-reload goes with --undo")
     logging.basicConfig(stream=sys.stdout, format="%(asctime)s %(message)s", datefmt="%F %T")
     logging.getLogger("sidecar").setLevel(logging.INFO)
     stop = Stop()
@@ -114,6 +119,8 @@ def apache(
                 typer.echo(f"{level}: {text}")
             raise typer.Exit(any(level not in ("found", "warning") for level, _ in findings))
         if undo:
-            typer.echo(commands.undo(options, stop))
+            typer.echo(
+                commands.remove_files(options) if no_reload else commands.undo(options, stop)
+            )
         else:
             commands.tune(options, apply, stop)

@@ -52,7 +52,8 @@ class Controller(ABC, Generic[SpecT]):
                     "use another name, or delete the controller first",
                 )
         self.restore(earlier.snapshot())
-        self.policy.spec_changed()
+        if self.spec != earlier.spec:
+            self.policy.spec_changed()
 
     def snapshot(self) -> str:
         return json.dumps(

@@ -27,8 +27,8 @@ class Database:
             raise CannotOpen(
                 "the database is given as a URL, such as sqlite:///trimtab.db"
             ) from None
-        if self.url.get_backend_name() != "sqlite":
-            raise CannotOpen(f"{self.url}: only SQLite is supported")
+        if self.url.drivername not in ("sqlite", "sqlite+pysqlite"):
+            raise CannotOpen(f"{self.url}: only sqlite:/// URLs are supported")
         if self.url.database in (None, "", ":memory:"):
             raise CannotOpen(
                 "the database must be a file, so that what is learned outlives a restart"

@@ -4,10 +4,12 @@ import asyncio
 import secrets
 from collections import OrderedDict
 from collections.abc import Sequence
+from typing import Any
 
 from sqlalchemy import Connection
 
 from controllers import registry
+from controllers.controller import Controller
 from controllers.shapes import SEED_LIMIT, Json
 from service import store
 from service.batch import Batch, compute
@@ -42,6 +44,15 @@ class Fleet:
             return _put(connection, name, body), store.describe(connection, name)
 
         return await self._writer.transact(write)
+
+    async def rehearse(self, name: str, body: object) -> None:
+        """Raise what `put` would, and store nothing."""
+
+        def check() -> None:
+            with self._database.reading() as connection:
+                _revised(connection, name, body)
+
+        await asyncio.to_thread(check)
 
     async def delete(self, name: str) -> None:
         await self._writer.transact(lambda connection: store.remove(connection, name))
@@ -109,13 +120,22 @@ class Fleet:
 
 
 def _put(connection: Connection, name: str, body: object) -> bool:
+    stored, revised = _revised(connection, name, body)
+    if stored is None:
+        store.create(connection, name, revised)
+    elif revised.spec != stored.controller.spec:
+        store.save_spec(connection, store.Stored(stored.id, stored.version, revised))
+    return stored is None
+
+
+def _revised(
+    connection: Connection, name: str, body: object
+) -> tuple[store.Stored | None, Controller[Any]]:
+    """What is stored under the name, and the controller that the spec would make of it."""
     try:
         stored = store.load(connection, name)
     except store.NotFound:
-        store.create(connection, name, registry.create(body, secrets.randbelow(SEED_LIMIT)))
-        return True
+        return None, registry.create(body, secrets.randbelow(SEED_LIMIT))
     revised = registry.create(body, stored.controller.spec.seed)
-    if revised.spec != stored.controller.spec:
-        revised.inherit(stored.controller)
-        store.save_spec(connection, store.Stored(stored.id, stored.version, revised))
-    return False
+    revised.inherit(stored.controller)
+    return stored, revised

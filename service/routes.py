@@ -46,6 +46,12 @@ def controller_routes(database: Database, fleet: Fleet, metrics: Metrics) -> API
         created, description = await fleet.put(name, await read_json(request))
         return JSONResponse(description, 201 if created else 200)
 
+    @router.post("/controllers/{name}/dry-run", openapi_extra=schema.body_of(schema.SPECS))
+    async def rehearse_spec(name: Name, request: Request) -> Json:
+        """Refuse a spec as a PUT would, and store nothing."""
+        await fleet.rehearse(name, await read_json(request))
+        return {"status": "ok"}
+
     @router.delete("/controllers/{name}", status_code=204)
     async def delete_controller(name: Name) -> None:
         """Remove a controller and its log."""

@@ -25,11 +25,14 @@ class Budget:
     burst: int
     per_hour: float
 
-    def check(self, spending: Spending, now: float, relieves: bool) -> None:
+    def check_cool_down(self, spending: Spending, now: float) -> None:
         # Were the clock set back, the wait would otherwise last until it caught up.
         spending.counted_at = min(spending.counted_at, now)
         if (left := spending.counted_at + spending.cool_down - now) > 0:
             raise Hold(f"cooling down for {left:.0f} s more after the last change")
+
+    def check(self, spending: Spending, now: float, relieves: bool) -> None:
+        self.check_cool_down(spending, now)
         reserve = 0 if relieves else int(self.burst * RESERVED_SHARE)
         if (short := self._used(spending, now) + 1 + reserve - self.burst) > 0:
             refill = f" for {60 * short / self.per_hour:.0f} more minutes" if self.per_hour else ""

@@ -31,6 +31,9 @@ class Client:
             base = httpx.URL()
         if base.scheme not in ("http", "https") or not base.host:
             raise Problem(f"--service: {url!r} is not a URL such as http://127.0.0.1:8400")
+        token = (token or "").strip()
+        if not (token.isascii() and token.isprintable()):
+            raise Problem("--token: a token has only printable ASCII characters")
         self.url = base.copy_with(userinfo=b"")
         self._http = httpx.Client(
             base_url=base,
@@ -41,8 +44,9 @@ class Client:
         )
         self._registered: tuple[str, Json] | None = None
 
-    def ping(self) -> None:
-        self._call("GET", "/v1/policies")
+    def rehearse(self, name: str, spec: Json) -> None:
+        """Learn whether the service would take the spec, and store nothing."""
+        self._call("POST", f"{_path(name)}/dry-run", spec)
 
     def register(self, name: str, spec: Json) -> None:
         if self._registered != (name, spec):

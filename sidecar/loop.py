@@ -1,7 +1,11 @@
 """The loop of every sidecar: measure, ask the service, and change the server or say why not."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Protocol
+
+import psutil
 
 from sidecar.client import Client, Json, ServiceAway
 from sidecar.errors import Hold, Problem
@@ -21,7 +25,7 @@ class Tuner(Protocol):
         """A decision request for the time since the last call, with the knobs really in force."""
 
     def prepare(self) -> None:
-        """Put in place what must work without the service. Raises `Hold` to be asked again."""
+        """Put in place what must hold without the service. Raises `Hold` to be asked again."""
 
     def permit(self, advice: dict[str, float]) -> tuple[dict[str, float], list[str]]:
         """What the local rules leave of the advice, and the rules that had a say."""
@@ -39,19 +43,26 @@ def run(tuner: Tuner, client: Client, period: float, apply: bool, stop: Stop) ->
         log.warning("%s; the knobs hold until it is back", error)
 
     while not stop.requested:
-        try:
-            if apply:
+        if apply:
+            with _holding("not in place yet"):
                 tuner.prepare()
-        except Hold as why:
-            log.warning("not installed yet: %s", why)
         if not stop.sleep(period):
             break
         request = tuner.measure()
         seen = f"{_listed(request['signals'])} at {_listed(request['knobs'])}"
-        try:
+        with _holding(f"{seen}: holding"):
             log.info("%s: %s", seen, _follow_advice(tuner, client, request, apply))
-        except (ServiceAway, Problem, Hold) as why:
-            log.warning("%s: holding: %s", seen, why)
+
+
+@contextmanager
+def _holding(context: str) -> Iterator[None]:
+    """Whatever goes wrong in one period, the sidecar stays, and with it the guard."""
+    try:
+        yield
+    except (ServiceAway, Problem, Hold, OSError, psutil.Error) as why:
+        log.warning("%s: %s", context, why)
+    except Exception:
+        log.exception("%s: an unexpected error", context)
 
 
 def _follow_advice(tuner: Tuner, client: Client, request: Json, apply: bool) -> str:

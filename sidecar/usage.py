@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import psutil
 
+from sidecar.errors import Problem
+
 # Reading a process's memory takes about 0.5 ms, so a larger pool is sampled.
 MOST_PROCESSES_READ = 48
 
@@ -21,34 +23,42 @@ class Memory(NamedTuple):
     per_process: float  # what one more worker process would add
 
 
-def cpu_seconds(parent: psutil.Process, descendants: list[psutil.Process]) -> float:
+def cpu_seconds(parent: psutil.Process) -> float:
     """With the time of children that have ended, without which it would fall at a reload."""
-    total = sum(parent.cpu_times()[:4])
+    descendants, total = parent.children(recursive=True), sum(parent.cpu_times()[:4])
     for process in descendants:
         with suppress(psutil.NoSuchProcess):
             total += sum(process.cpu_times()[:4])
     return total
 
 
-def memory(parent: psutil.Process, descendants: list[psutil.Process]) -> Memory:
-    total, _ = _pss_and_private(parent.pid)
-    sample = descendants[:: math.ceil(len(descendants) / MOST_PROCESSES_READ) or 1]
+def memory(parent: psutil.Process, workers: list[psutil.Process]) -> Memory:
+    helpers = list(set(parent.children(recursive=True)) - set(workers))  # log pipes, CGI scripts
+    others = _pss_and_private(parent.pid)[0] + len(helpers) * _sizes(helpers)[0]
+    pss, private, median_private = _sizes(workers)
+    # Workers that have not served yet are small, and pull the mean down but seldom the median.
+    per_process = max(private, median_private)
+    return Memory(others + len(workers) * pss, others + len(workers) * (pss - private), per_process)
+
+
+def _sizes(processes: list[psutil.Process]) -> tuple[float, float, float]:
+    """The mean PSS, and the mean and the median of private memory."""
     sizes = []
-    for process in sample:
+    for process in processes[:: math.ceil(len(processes) / MOST_PROCESSES_READ) or 1]:
         with suppress(FileNotFoundError, ProcessLookupError):
             sizes.append(_pss_and_private(process.pid))
-    if not sizes:
-        return Memory(total, total, 0.0)
-    pss, private = zip(*sizes, strict=True)
-    scale = len(descendants) / len(sample)
-    total += scale * sum(pss)
-    # Workers that have not served yet are small, and pull the mean down but seldom the median.
-    per_process = max(statistics.mean(private), statistics.median(private))
-    return Memory(total, total - scale * sum(private), per_process)
+    pss, private = zip(*sizes or [(0.0, 0.0)], strict=True)
+    return statistics.fmean(pss), statistics.fmean(private), statistics.median(private)
 
 
 def _pss_and_private(pid: int) -> tuple[float, float]:
-    rollup = Path(f"/proc/{pid}/smaps_rollup").read_text()
+    try:
+        rollup = Path(f"/proc/{pid}/smaps_rollup").read_text()
+    except PermissionError:
+        raise Problem(
+            "this user lacks the rights to read the workers' memory; in a container, add the "
+            "capability SYS_PTRACE (docker run --cap-add SYS_PTRACE)"
+        ) from None
 
     def mebibytes(fields: str) -> float:
         return sum(map(int, re.findall(rf"^(?:{fields}):\s+(\d+)", rollup, re.MULTILINE))) / 1024

@@ -26,6 +26,8 @@ class Stop:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
                 signal.signal(number, lambda *_: setattr(self, "requested", True))
+        # Suspended, the sidecar would leave its flags as they are for as long.
+        signal.signal(signal.SIGTSTP, lambda *_: None)
 
     def sleep(self, seconds: float) -> bool:
         """False if it was cut short."""

@@ -4,7 +4,6 @@ mod_info prints the directives with every Include, variable, macro and condition
 none of that is done again here.
 """
 
-import os
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -153,20 +152,9 @@ class Config:
         ]
         return [path for d in handlers for section, path in d.sections if section == "location"]
 
-    def unwritable_logs(self) -> list[Path]:
-        """A log that cannot be opened passes the config test, and then kills the server."""
-        paths = [
-            self.server_root / d.value
-            for d in self.directives
-            if d.name in ("errorlog", "customlog", "transferlog", "globallog")
-            and not d.value.startswith(("|", "syslog", "journald"))
-        ]
-        return [
-            path
-            for path in paths
-            if path.is_dir()
-            or not os.access(path if path.exists() else path.resolve().parent, os.W_OK)
-        ]
+    def sets_a_knob(self, file: str) -> bool:
+        knobs = {"keepalivetimeout", "maxrequestworkers", "serverlimit", "threadsperchild"}
+        return any(d.file == file and d.name in knobs for d in self.directives)
 
     def _last(self, name: str) -> str | None:
         values = (d.value for d in reversed(self.directives) if d.name == name and not d.sections)

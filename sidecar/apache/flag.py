@@ -10,7 +10,7 @@ from sidecar.apache.config import Config
 from sidecar.apache.owned import MEANINGFUL_TO_APACHE
 
 
-def places(config: Config) -> list[Path]:
+def _places(config: Config) -> list[Path]:
     """Where the flag may be: beside the pid file or, if the workers cannot look there, in /run."""
     server = hashlib.sha256(os.fsencode(config.pid_file)).hexdigest()[:8]
     folders = [config.pid_file.parent, Path("/run")]
@@ -19,7 +19,7 @@ def places(config: Config) -> list[Path]:
 
 
 def choose_place(config: Config) -> Path | None:
-    for path in places(config):
+    for path in _places(config):
         if os.access(path.parent, os.W_OK) and _workers_see(config, f"{path.parent}/."):
             return path if _workers_see(config, f"/proc/{os.getpid()}/stat") else None
     return None

@@ -1,4 +1,4 @@
-"""When to turn keep-alive off, judged from the connections alone."""
+"""When to turn keep-alive off, and who the peers are, judged from the connections alone."""
 
 from dataclasses import dataclass
 
@@ -9,24 +9,47 @@ ON_ABOVE = 0.9
 OFF_BELOW = 0.75
 # Below this share of idle connections the workers are really busy, and keep-alive is not why.
 IDLE_SHARE = 0.25
+
 # A browser opens at most this many connections to a host. A peer with more is a proxy.
 BROWSER_CONNECTIONS = 6
+# The verdict rests on about this many of the latest connection-seconds, so that a quiet spell
+# changes nothing and a crowd soon does. It takes a fifth of them to give one at all.
+EVIDENCE = 300.0
+
+
+def from_proxies(seen: Connections) -> int:
+    return sum(count for count in seen.by_peer.values() if count > BROWSER_CONNECTIONS)
+
+
+def mostly_proxied(seen: Connections) -> bool:
+    return from_proxies(seen) > seen.held / 2
 
 
 @dataclass
 class Guard:
     on: bool = False
-    behind_proxy: bool = False
     _was_queueing: bool = False
 
     def look(self, seen: Connections, workers: int, despite_proxy: bool) -> None:
-        from_proxies = sum(n for n in seen.by_peer.values() if n > BROWSER_CONNECTIONS)
-        # A quiet moment tells nothing about who the peers are, so the last verdict stands.
-        if from_proxies or seen.held > 2 * BROWSER_CONNECTIONS:
-            self.behind_proxy = from_proxies > seen.held / 2
-
         # A queue that lasts means that the pool is all taken, even if it has yet to grow.
         queueing, self._was_queueing = self._was_queueing and seen.queued > 0, seen.queued > 0
         full = seen.held + seen.queued >= (OFF_BELOW if self.on else ON_ABOVE) * workers
         idle = seen.idle > 0 and seen.idle >= IDLE_SHARE * seen.held
-        self.on = (full or queueing) and idle and (despite_proxy or not self.behind_proxy)
+        self.on = (full or queueing) and idle and (despite_proxy or not mostly_proxied(seen))
+
+
+@dataclass
+class Peers:
+    behind_proxy: bool = False
+    _proxied: float = 0.0
+    _all: float = 0.0
+
+    def look(self, seen: Connections, seconds: float) -> None:
+        # Behind a proxy, a handful of connections may well be its own.
+        if self.behind_proxy and seen.held <= BROWSER_CONNECTIONS:
+            return
+        kept = EVIDENCE / (EVIDENCE + seen.held * seconds)
+        self._proxied = kept * (self._proxied + from_proxies(seen) * seconds)
+        self._all = kept * (self._all + seen.held * seconds)
+        needed = self._all / 4 if self.behind_proxy else max(self._all / 2, EVIDENCE / 5)
+        self.behind_proxy = self._proxied > needed

@@ -39,6 +39,7 @@ class Owned:
         # Optional, so that the config stays valid even if someone deletes the folder.
         self._include = os.fsencode(f'IncludeOptional "{self.file}"')
         self._locked = False
+        self.before_change: str | None = None  # a change can take several writes
         self.state = self._read_state()
 
     def lock(self) -> None:
@@ -73,11 +74,11 @@ class Owned:
         """Have Apache's next reload read `text`, or with None, only the operator's config."""
         self.state.previous = self.text()
         self.save_state()
-        self._put(text)
+        self.put(text)
 
     def take_back(self, loaded_at: int) -> None:
-        """Undo the latest write, which Apache has not loaded, or died of."""
-        self._put(self.state.previous, loaded_at)
+        """Undo the latest write, which Apache has not loaded."""
+        self.put(self.state.previous, loaded_at)
 
     def recover(self, loaded_at: int) -> None:
         """Take back a write that a killed sidecar left for some later reload to publish."""
@@ -85,7 +86,10 @@ class Owned:
             self.take_back(loaded_at)
 
     def remove(self) -> None:
-        self._put(None)
+        flag = re.search(r"-f '(.*-keep-alive-off)'", self.text() or "")
+        if flag and Path(flag[1]).is_symlink():  # a killed sidecar leaves it, leading nowhere
+            Path(flag[1]).unlink()
+        self.put(None)
         shutil.rmtree(self.folder)
 
     def without_include(self, content: bytes) -> bytes:
@@ -93,7 +97,7 @@ class Owned:
         content = content.removesuffix(b"\n" + self._include)
         return re.sub(rb"(?m)^" + re.escape(self._include) + rb"(\r?\n|\Z)", b"", content)
 
-    def _put(self, text: str | None, modified_ns: int | None = None) -> None:
+    def put(self, text: str | None, modified_ns: int | None = None) -> None:
         now = self.main.read_bytes()
         wanted = self.without_include(now)
         if text is not None:
@@ -119,28 +123,42 @@ class Owned:
             ) from None
 
 
+def opening(mpm: str) -> str:
+    # Under another MPM the numbers would be wrong, and the pool's directives a syntax error.
+    return f"<IfModule mpm_{mpm}_module>"
+
+
 def render(operator: Config, setting: Setting, pool: Pool, flag: Path | None) -> str:
-    """The owned file. A knob at the operator's own value is left to the operator's own line."""
-    own, threads = operator.setting, operator.threads_per_child
-    lines = [
-        "# Written by Trimtab, which overwrites any edit. To take it out, stop the sidecar and",
-        "# run: trimtab sidecar apache --undo",
-        f"# Without this file: keep-alive timeout {own.keep_alive:g} s, {own.workers} workers.",
-    ]
+    """The owned file. A value that is the operator's own is left to the operator's own line."""
+    own, threads, lines = operator.setting, operator.threads_per_child, []
     if setting.keep_alive != own.keep_alive:
         lines.append(f"KeepAliveTimeout {round(setting.keep_alive * 1000)}ms")
     if setting.workers != own.workers:
         lines.append(f"MaxRequestWorkers {setting.workers}")
-    lines += [
-        "# A reload starts the pool afresh, so it is sized to the traffic.",
-        f"StartServers {math.ceil(pool.start / threads)}",
-        f"MaxSpare{'Servers' if operator.mpm == 'prefork' else 'Threads'} {pool.max_spare}",
-    ]
+    if pool.start != operator.pool.start:
+        lines.append("# A reload starts the pool afresh, so it is sized to the traffic.")
+        lines.append(f"StartServers {math.ceil(pool.start / threads)}")
+    if pool.max_spare != operator.pool.max_spare:
+        unit = "Servers" if operator.mpm == "prefork" else "Threads"
+        lines.append(f"MaxSpare{unit} {pool.max_spare}")
     if flag:
-        lines += [
-            "# Keep-alive is off while this link leads somewhere. It dies with the sidecar.",
-            f"""<If "-f '{flag}'">""",
-            "    SetEnv nokeepalive 1",
-            "</If>",
-        ]
-    return "\n".join(lines) + "\n"
+        lines.append(
+            "# Keep-alive is off while this link leads somewhere. It dies with the sidecar."
+        )
+        # mod_setenvif acts early enough to reach redirects, which mod_env does not.
+        if "setenvif" in operator.modules:
+            lines += ["<IfModule setenvif_module>", f"""SetEnvIfExpr "-f '{flag}'" nokeepalive"""]
+        else:
+            lines += [
+                "<IfModule env_module>",
+                f"""<If "-f '{flag}'">""",
+                "SetEnv nokeepalive 1",
+                "</If>",
+            ]
+        lines.append("</IfModule>")
+    header = [
+        "# Written by Trimtab, which overwrites any edit. To take it out, stop the sidecar and",
+        "# run: trimtab sidecar apache --undo",
+        f"# Without this file: keep-alive timeout {own.keep_alive:g} s, {own.workers} workers.",
+    ]
+    return "\n".join([*header, opening(operator.mpm), *lines, "</IfModule>", ""])

@@ -58,8 +58,7 @@ class Goals:
         )
         if "cpu" in targets and "cpu" in ceilings:
             raise Problem("give either --cpu-target or --cpu-ceiling")
-        parent = server.httpd.parent
-        in_use = usage.memory(parent, parent.children(recursive=True)).total
+        in_use = usage.memory(server.httpd.parent, server.httpd.workers()).total
         obtainable = in_use + MEMORY_SHARE * psutil.virtual_memory().available / MIB
         memory = ceilings.get("memory", round(min(MEMORY_SHARE * machine.memory, obtainable)))
         if targets.get("memory", 0) > memory:
@@ -119,14 +118,16 @@ class Plan:
 
     @classmethod
     def derive(cls, options: Options, server: Server, goals: Goals, behind_proxy: bool) -> "Plan":
-        keep_alive = _keep_alive_range(options, server.operator.setting.keep_alive)
-        if behind_proxy and not options.always_tune_keep_alive:
-            keep_alive = Range.pinned(server.operator.setting.keep_alive, keep_alive.step)
+        own = server.operator.setting.keep_alive
+        keep_alive = _keep_alive_range(options, own)
+        proxied = behind_proxy and not options.always_tune_keep_alive
+        # Pinned, not dropped: the service keeps a controller only while its knobs stay the same.
+        if proxied or why_keep_alive_is_left_alone(server, options):
+            keep_alive = Range.pinned(own, keep_alive.step)
         workers = _workers_range(options, server)
         if server.lost_slots:
             workers = Range.pinned(server.capacity, workers.step)
-        left_alone = why_keep_alive_is_left_alone(server, options)
-        return cls(goals, None if left_alone else keep_alive, workers)
+        return cls(goals, None if server.config.mpm == "event" else keep_alive, workers)
 
     def knobs(self, setting: Setting) -> dict[str, float]:
         keep_alive = {"keep_alive": setting.keep_alive} if self.keep_alive else {}
@@ -134,7 +135,7 @@ class Plan:
 
     def describe_ranges(self) -> str:
         workers = f"{self.workers.low:g} to {self.workers.high:g} workers"
-        if not self.keep_alive:
+        if not self.keep_alive or self.keep_alive.low == self.keep_alive.high:
             return workers
         return f"{workers}, keep-alive {self.keep_alive.low:g} to {self.keep_alive.high:g} s"
 

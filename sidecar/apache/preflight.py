@@ -1,12 +1,14 @@
 """What the sidecar found, and what would defeat it."""
 
 import os
+import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from sidecar import sockets
 from sidecar.apache import flag, reload
-from sidecar.apache.guard import Guard
+from sidecar.apache.guard import mostly_proxied
 from sidecar.apache.options import Options
 from sidecar.apache.plan import Goals, Plan, why_keep_alive_is_left_alone
 from sidecar.apache.server import Server
@@ -99,12 +101,12 @@ def _plan(options: Options, server: Server) -> Iterator[Finding]:
         level: Literal["found", "warning"] = "warning" if server.operator.host_timeouts else "found"
         yield Finding(level, f"KeepAliveTimeout is left alone: {why}")
 
-    guard = Guard()
     try:
-        guard.look(sockets.connections(server.listeners), server.capacity, despite_proxy=False)
+        proxied = mostly_proxied(sockets.connections(server.listeners))
     except OSError as error:
         yield Finding("problem", f"connections cannot be counted ({error}): load tcp_diag")
-    if guard.behind_proxy and plan.keep_alive and not options.always_tune_keep_alive:
+        return
+    if proxied and not why and not options.always_tune_keep_alive:
         yield Finding(
             "warning",
             "a few peers hold most connections, as a load balancer does. A keep-alive shorter "
@@ -125,10 +127,16 @@ def _rights(server: Server) -> Iterator[Finding]:
     for path in (main, main.parent):
         if not os.access(path, os.W_OK):
             yield Finding("blocks --apply", f"this user lacks the rights to write {path}")
+    if re.search(
+        rf"(?m)^(\S+ ){{4}}{re.escape(str(main))} ", Path("/proc/self/mountinfo").read_text()
+    ):
+        yield Finding(
+            "blocks --apply", f"{main} is a mount and cannot be replaced; mount its folder"
+        )
     if not server.idle_connections_hold_workers:
         return
-    if "env" not in server.config.modules:
-        yield Finding("blocks --apply", "draining needs mod_env; on Debian, run a2enmod env")
+    if not {"setenvif", "env"} & server.config.modules:
+        yield Finding("blocks --apply", "draining needs mod_setenvif or mod_env; enable one")
     if not flag.choose_place(server.config):
         yield Finding(
             "blocks --apply",

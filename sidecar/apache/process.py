@@ -140,9 +140,10 @@ def find(config: Path | None) -> Httpd:
         return min(servers, key=lambda server: server.parent.create_time())
     missing = f"no running Apache reads {config}" if config else "no running Apache was found"
     if other_users:
-        raise NotRunning(
-            f"{missing} under this user. One runs as {', '.join(sorted(other_users))}, and the "
-            "sidecar lacks the rights to it: run the sidecar as that user, for example with sudo"
+        user = min(other_users)
+        raise Problem(
+            f"{missing} under this user, and the sidecar lacks the rights of {user}, who runs one: "
+            f"run it with sudo -u {user}"
         )
     raise NotRunning(f"{missing}; start Apache first")
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 import psutil
 
 from sidecar.apache.config import Config, Setting
-from sidecar.apache.edits import unloaded_edits
+from sidecar.apache.hazards import unloaded_edits, unopenable_log
 from sidecar.apache.server import Server
 from sidecar.errors import Hold, Problem
 from sidecar.waiting import wait_until
@@ -42,8 +42,8 @@ def check_reloadable(server: Server) -> Config:
             f"{edits[0]} has changed since Apache loaded it, and a reload would publish that; "
             "reload Apache yourself, or take the edit back"
         )
-    if logs := config.unwritable_logs():
-        raise Hold(f"the log {logs[0]} cannot be opened, so a reload would kill Apache")
+    if target := unopenable_log(config):
+        raise Hold(f"the log {target} cannot be opened, so a reload would kill Apache")
     return config
 
 
@@ -77,10 +77,11 @@ def verify(server: Server, generation: int | None) -> None:
     """`generation` is from before the reload, and None if the status page was silent then too."""
 
     def serving() -> bool:
-        if generation is None:
-            return server.new_workers() > 0
         status = server.status_page.try_read()
-        return bool(status and status.generation and status.generation > generation)
+        if status and status.generation and generation:
+            return status.generation > generation
+        # A full server is silent, and another reload is the last thing that it needs.
+        return server.all_workers_busy() or (generation is None and server.new_workers() > 0)
 
     answered = wait_until(lambda: not server.httpd.alive or serving(), ANSWER_SECONDS, poll=0.2)
     wait_until(
@@ -94,12 +95,19 @@ def verify(server: Server, generation: int | None) -> None:
 def _check_alive(server: Server) -> None:
     if server.httpd.alive:
         return
-    server.owned.take_back(server.loaded_at)
+    server.owned.put(server.owned.before_change, server.loaded_at)
     # Apache removes its pid file when it is asked to stop, and leaves it when it dies.
     if not server.config.pid_file.exists():
         raise Failed("someone stopped Apache during the reload; the old file is back")
     log.error("the reload killed Apache; starting it again with the old file")
-    dead = server.httpd
+    server.killed_by_reload = True
+    if any(revive(server) for _ in range(START_ATTEMPTS)):
+        raise Failed("the reload killed Apache; it is running again with the old file")
+    raise Failed("the reload killed Apache, and IT HAS NOT STARTED AGAIN; see its error log")
+
+
+def revive(server: Server) -> bool:
+    """Try once to start a server that our own reload killed, unless someone else has."""
 
     def running() -> bool:
         with suppress(Problem, psutil.Error, OSError):
@@ -107,8 +115,7 @@ def _check_alive(server: Server) -> None:
             return server.config.pid_file.read_text().strip() == str(server.httpd.parent.pid)
         return False
 
-    for _ in range(START_ATTEMPTS):
-        dead.start_again()
-        if wait_until(running, LOAD_SECONDS / START_ATTEMPTS, poll=0.2):
-            raise Failed("the reload killed Apache; it is running again with the old file")
-    raise Failed("the reload killed Apache, and IT DID NOT START AGAIN; see its error log")
+    if not running() and not server.httpd.alive:
+        server.httpd.start_again()
+    server.killed_by_reload = not wait_until(running, LOAD_SECONDS / START_ATTEMPTS, poll=0.2)
+    return not server.killed_by_reload

@@ -1,8 +1,34 @@
 """Rules that hold whatever the service says."""
 
-from sidecar.apache.config import Setting
+import math
+
+from sidecar.apache.config import Pool, Setting
 from sidecar.apache.plan import Plan
 from sidecar.apache.sensor import Period
+
+POOL_HEADROOM = 1.25  # over the most workers lately in use
+# A longer keep-alive holds more workers: about as its square root, and one move doubles it.
+MOST_POOL_GROWTH = 1.5
+
+
+def workers_for(in_use: float, own: Pool) -> int:
+    return math.ceil(POOL_HEADROOM * in_use) + own.min_spare
+
+
+def pool_for(in_use: int, now: Setting, wanted: Setting, own: Pool, affordable: float) -> Pool:
+    """A pool that can carry the traffic at once after a reload, and never under the operator's."""
+    longer = wanted.keep_alive / now.keep_alive if now.keep_alive else 1
+    growth = min(max(math.sqrt(longer), 1), MOST_POOL_GROWTH)
+    size = int(min(workers_for(growth * in_use, own), wanted.workers, affordable))
+    return Pool(max(size, own.start), own.min_spare, max(size, own.max_spare))
+
+
+def affordable_workers(plan: Plan, period: Period) -> float:
+    """As many as fit under the memory ceiling, at their measured size."""
+    memory = period.memory
+    if not memory or not memory.per_process:
+        return math.inf
+    return (plan.goals.memory_ceiling - memory.shared) // memory.per_process * plan.workers.step
 
 
 def permitted(
@@ -17,15 +43,13 @@ def permitted(
     if plan.knobs(Setting(keep_alive, workers)) != advice:
         rules.append("kept within the local bounds")
 
-    memory, ceiling, threads = period.memory, plan.goals.memory_ceiling, int(plan.workers.step)
+    has_room = period.memory is not None and period.memory.total <= plan.goals.memory_ceiling
     if workers > now.workers:
-        affordable = 0
-        if memory and memory.per_process and memory.total <= ceiling:
-            affordable = int((ceiling - memory.shared) / memory.per_process) * threads
+        affordable = affordable_workers(plan, period) if has_room else 0
         if workers > affordable:
-            workers = max(affordable, now.workers)
+            workers = int(max(affordable, now.workers))
             rules.append(f"the memory ceiling allows no more than {workers} workers")
-    elif workers < now.workers and queueing and not (memory and memory.total > ceiling):
+    elif workers < now.workers and queueing and (has_room or not period.memory):
         workers = now.workers
         rules.append("workers are not taken away while connections queue")
     return Setting(keep_alive, workers), rules

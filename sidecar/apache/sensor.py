@@ -73,9 +73,8 @@ class Sensor:
         tally, before, self._counters = self._watch.take_tally(), self._counters, None
         status, parent = self._server.status(), self._server.httpd.parent
         try:
-            descendants = parent.children(recursive=True)
-            cpu_seconds = usage.cpu_seconds(parent, descendants)
-            memory = usage.memory(parent, descendants)
+            cpu_seconds = usage.cpu_seconds(parent)
+            memory = usage.memory(parent, self._server.httpd.workers())
         except (psutil.Error, OSError) as error:
             log.warning("cannot measure Apache: %s", error)
             return Period()

@@ -8,7 +8,7 @@ import psutil
 from sidecar import sockets
 from sidecar.apache import process
 from sidecar.apache.config import Config, Setting
-from sidecar.apache.edits import unloaded_edits
+from sidecar.apache.hazards import unloaded_edits
 from sidecar.apache.owned import Owned
 from sidecar.apache.status import Status, StatusPage
 from sidecar.errors import Problem
@@ -25,7 +25,8 @@ class Server:
         self.status_page = StatusPage([])
         self._observed_limit: int | None = None
         self._status_was_silent = False
-        self.lost_slots = 0
+        self.lost_slots = self._slots_without_process = 0
+        self.killed_by_reload = False
         self.adopt(Config.read(self.httpd))
 
     def adopt(self, config: Config) -> None:
@@ -38,7 +39,9 @@ class Server:
         self.config, self.operator = config, config.without(self.owned.file)
         # Apache writes its pid file again each time that it loads its config.
         self.loaded_at = loaded_at
-        unloaded_edits(config, self.owned, loaded_at)  # notes the content, for later comparison
+        pending = unloaded_edits(config, self.owned, loaded_at)
+        # With such a file, `config` is not what is in force, and nothing else can tell what is.
+        self.unloaded_knobs = next(filter(config.sets_a_knob, pending), None)
         urls = [self._status_url] if self._status_url else None
         self.status_page.urls = urls or StatusPage.candidates(config, self.listeners)
 
@@ -46,7 +49,7 @@ class Server:
         """Catch up with a restart or a reload, and say whether there was one."""
         if not self.httpd.alive:
             self.httpd = process.find(self.httpd.config_path)
-            self._observed_limit, self.lost_slots = None, 0
+            self._observed_limit, self.lost_slots, self.killed_by_reload = None, 0, False
         elif not self.reloaded():
             return False
         self.adopt(Config.read(self.httpd))
@@ -64,17 +67,29 @@ class Server:
             return None
         status = self.status_page.try_read()
         self._status_was_silent = status is None
-        if status is None or self.reloaded():
+        if status is None or self.reloaded() or self.unloaded_knobs:
             return status
         # The scoreboard can be longer than the limit in force, but never shorter.
         if len(status.scoreboard) < self.config.setting.workers:
             self._observed_limit = len(status.scoreboard)
-        slots = status.scoreboard[: self.setting.workers]
-        self.lost_slots = 0
-        if self.config.mpm == "prefork" and "G" in slots and not self._earlier_workers():
-            taken = len(slots) - slots.count(".")
-            self.lost_slots = max(slots.count("G"), taken - len(self.httpd.workers()))
+        elif len(status.scoreboard) > (self._observed_limit or 0):
+            self._observed_limit = None
+        self._count_lost_slots(status.scoreboard[: self.setting.workers])
         return status
+
+    def _count_lost_slots(self, slots: str) -> None:
+        """A lost slot keeps its last letter, often G, and has no process."""
+        stale = without_process = 0
+        if self.config.mpm == "prefork":
+            workers = self.httpd.workers()
+            if not any(map(self._is_earlier, workers)):
+                stale, without_process = (
+                    slots.count("G"),
+                    len(slots) - slots.count(".") - len(workers),
+                )
+        # A worker that has only just left looks the same, but not twice running.
+        self.lost_slots = max(stale, min(without_process, self._slots_without_process))
+        self._slots_without_process = without_process
 
     @property
     def worker_limit(self) -> int:
@@ -105,6 +120,16 @@ class Server:
                     return True
         status = self.status_page.try_read() if earlier else None
         return bool(status and "G" in status.scoreboard)
+
+    def workers_in_use(self) -> int:
+        """With those that are waited for."""
+        seen = sockets.connections(self.listeners)
+        return seen.held + seen.queued - (seen.idle if self.config.mpm == "event" else 0)
+
+    def all_workers_busy(self) -> bool:
+        seen = sockets.connections(self.listeners)
+        workers = len(self.httpd.workers()) * self.config.threads_per_child
+        return seen.held >= min(workers, self.capacity) > 0
 
     def new_workers(self) -> int:
         """The number of processes of the present generation."""

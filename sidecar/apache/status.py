@@ -94,14 +94,14 @@ class StatusPage:
         """False also if it does not answer."""
         try:
             return "close" not in self._get(self.urls[0]).headers.get("connection", "").lower()
-        except httpx.HTTPError:
+        except (httpx.HTTPError, IndexError):
             return False
 
     def pids(self) -> dict[int, int]:
         """By slot, for those that have served. Only the page for people has them."""
         try:
             page = self._get(self.urls[0], query=None).text
-        except httpx.HTTPError:
+        except (httpx.HTTPError, IndexError):
             return {}
         rows = re.findall(r"<tr><td><b>(\d+)-\d+</b></td><td>(\d+)</td>", page)
         return {int(slot): int(pid) for slot, pid in rows}

@@ -1,18 +1,19 @@
 """Apache, as the sidecar's loop sees it."""
 
 import logging
+import operator
 import re
 import socket
 import time
-from contextlib import suppress
 
 import psutil
 
 from sidecar import sockets
 from sidecar.apache import reload, rules
 from sidecar.apache.actuator import Actuator
-from sidecar.apache.config import Setting
+from sidecar.apache.config import Pool, Setting
 from sidecar.apache.flag import Flag
+from sidecar.apache.guard import mostly_proxied
 from sidecar.apache.options import Options
 from sidecar.apache.plan import Goals, Plan
 from sidecar.apache.sensor import Period, Sensor
@@ -28,6 +29,8 @@ log = logging.getLogger(__name__)
 
 # After a reload that went wrong, whatever caused it gets this many periods to pass.
 PERIODS_AFTER_FAILURE = 20
+# A pool that was sized for a peak is cut back once it has been twice too large for this long.
+PERIODS_TO_SHRINK = 240
 
 
 def default_name(server: Server) -> str:
@@ -47,6 +50,7 @@ class ApacheTuner:
         self._watch = Watch(server, flag, options.always_tune_keep_alive)
         self._sensor = Sensor(server, self._watch, machine)
         self._period = Period()
+        self._quiet_periods = 0
 
     def close(self) -> None:
         self._watch.stop()
@@ -58,11 +62,18 @@ class ApacheTuner:
     def measure(self) -> Json:
         self._period = Period()
         try:
+            if self._server.killed_by_reload:
+                reload.revive(self._server)
             reloaded = self._server.refresh()
+            if edited := self._server.unloaded_knobs:
+                raise Problem(f"{edited} has changed since Apache loaded it; reload Apache")
             period = self._sensor.read()
             self._replan()
             if not reloaded and not self._server.reloaded():
                 self._period = period
+                needed = self._pool_for(self._server.setting).max_spare
+                oversized = self._server.config.pool.max_spare > 2 * needed
+                self._quiet_periods = self._quiet_periods + 1 if oversized else 0
         except (Problem, psutil.Error, OSError) as error:
             log.warning("waiting for Apache: %s", error)
         request = {
@@ -72,19 +83,35 @@ class ApacheTuner:
         return request | ({} if self._period.load is None else {"load": self._period.load})
 
     def prepare(self) -> None:
-        with suppress(OSError):
-            if self._actuator.installed or not self._server.httpd.alive:
-                return
-        # The guard needs its flag in the config, and that may be what cures an overload.
-        self._change(self._server.config.setting, relieves=True)
-        log.info("Apache now includes %s", self._server.owned.file)
+        server, plan, quiet = self._server, self._plan, self._quiet_periods >= PERIODS_TO_SHRINK
+        if not server.httpd.alive:
+            return
+        now, own, pool = server.config.setting, server.operator.setting, server.config.pool
+        # The owned file comes last, so it would hide what the operator has since asked for.
+        keep_alive = own.keep_alive
+        if plan.keep_alive and now.keep_alive != own.keep_alive:
+            keep_alive = plan.keep_alive.nearest(now.keep_alive)
+        allowed = Setting(keep_alive, int(min(now.workers, max(plan.workers.high, own.workers))))
+        smaller_pool = any(map(operator.lt, pool, server.operator.pool))
+        if not self._actuator.installed:
+            # The guard needs its flag in the config, and that may be what cures an overload.
+            self._change(allowed, relieves=True)
+            log.info("Apache now includes %s", server.owned.file)
+        elif allowed != now or smaller_pool:
+            self._change(allowed, relieves=True, free=True)
+            log.info("set %s, to stay within your own config", plan.knobs(allowed))
+        elif quiet:
+            self._change(now, relieves=False)
+            log.info("the traffic has passed, so the pool of spare workers is smaller again")
 
     def permit(self, advice: dict[str, float]) -> tuple[dict[str, float], list[str]]:
-        queued = sockets.connections(self._server.listeners).queued
-        queueing = self._period.short_of_workers or queued > 0
-        setting, said = rules.permitted(
-            advice, self._in_force(), self._plan, self._period, queueing
-        )
+        seen, now = sockets.connections(self._server.listeners), self._in_force()
+        queueing = self._period.short_of_workers or seen.queued > 0
+        setting, said = rules.permitted(advice, now, self._plan, self._period, queueing)
+        proxied = mostly_proxied(seen) and not self._options.always_tune_keep_alive
+        if proxied and setting.keep_alive < now.keep_alive:
+            setting = setting._replace(keep_alive=now.keep_alive)
+            said.append("a few peers hold most connections, so keep-alive is not shortened")
         return self._plan.knobs(setting), said
 
     def change(self, knobs: dict[str, float]) -> None:
@@ -96,22 +123,37 @@ class ApacheTuner:
             wanted = wanted._replace(workers=server.config.setting.workers)
         self._change(wanted, relieves)
 
-    def _change(self, setting: Setting, relieves: bool) -> None:
+    def _change(self, setting: Setting, relieves: bool, free: bool = False) -> None:
+        """A `free` change waits for the cool-down, but not for the budget."""
+        server, period = self._server, self._options.period
+        if free:
+            self._budget.check_cool_down(server.owned.state.spending, time.time())
+        else:
+            self._budget.check(server.owned.state.spending, time.time(), relieves)
+        self._actuator.check_ready()
+        # Counted first, so that a sidecar which keeps dying cannot keep reloading.
+        unspent, loaded_at = server.owned.state.spending, server.loaded_at
+        self._spend(0 if free else 1, cool_down=period)
+        cool_down = period / 2
         try:
-            self._budget.check(self._server.owned.state.spending, time.time(), relieves)
-            self._actuator.check_ready()
-            # Counted first, so that a sidecar which keeps dying cannot keep reloading.
-            self._spend(1, cool_down=self._options.period)
-            try:
-                self._actuator.move_to(setting, self._period.busy_workers)
-                self._spend(0, cool_down=self._options.period / 2)
-            except reload.Failed:
-                self._spend(0, cool_down=PERIODS_AFTER_FAILURE * self._options.period)
-                raise
-            finally:
-                self._sensor.read()  # the reload is no part of the next period
-        except (OSError, psutil.Error) as error:
-            raise Hold(str(error)) from None
+            self._actuator.move_to(setting, self._pool_for(setting))
+        except reload.Failed:
+            cool_down = PERIODS_AFTER_FAILURE * period
+            raise
+        except Hold:
+            if server.loaded_at == loaded_at:
+                server.owned.state.spending = unspent
+            raise
+        finally:
+            self._spend(0, cool_down)
+            self._quiet_periods = 0
+            self._sensor.read()  # the reload is no part of the next period
+
+    def _pool_for(self, setting: Setting) -> Pool:
+        server = self._server
+        in_use = max(self._period.busy_workers, server.workers_in_use())
+        affordable = rules.affordable_workers(self._plan, self._period)
+        return rules.pool_for(in_use, server.setting, setting, server.operator.pool, affordable)
 
     def _spend(self, count: int, cool_down: float) -> None:
         owned = self._server.owned
@@ -125,7 +167,7 @@ class ApacheTuner:
         return self._server.setting._replace(workers=self._server.capacity)
 
     def _replan(self) -> None:
-        behind_proxy = self._watch.guard.behind_proxy
+        behind_proxy = self._watch.peers.behind_proxy
         plan = Plan.derive(self._options, self._server, self._plan.goals, behind_proxy)
         if plan != self._plan:
             if self._server.lost_slots:

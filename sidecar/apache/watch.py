@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from sidecar import sockets
 from sidecar.apache.flag import Flag
-from sidecar.apache.guard import Guard
+from sidecar.apache.guard import Guard, Peers
 from sidecar.apache.server import Server
 
 log = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ class Tally:
 class Watch:
     def __init__(self, server: Server, flag: Flag | None, despite_proxy: bool) -> None:
         self._server, self._flag, self._despite_proxy = server, flag, despite_proxy
-        self.guard = Guard()
+        self._guard, self.peers = Guard(), Peers()
         self.guarded_seconds = 0.0
         self._tally = Tally()
         self._lock = threading.Lock()
@@ -78,13 +78,14 @@ class Watch:
             interval = max(usual, (time.thread_time() - cpu) / CPU_SHARE)
 
     def _look(self, seconds: float) -> bool:
-        server, guard, guarding = self._server, self.guard, False
+        server, guard, guarding = self._server, self._guard, False
         try:
             seen, workers = sockets.connections(server.listeners), server.capacity
             armed = self._flag is not None and server.idle_connections_hold_workers
             self.guarded_seconds += (armed and guard.on) * seconds
             with self._lock:
                 self._tally.add(seen, armed and guard.on, seconds)
+            self.peers.look(seen, seconds)
             guard.look(seen, workers, self._despite_proxy)
             guarding = armed and guard.on
         finally:

@@ -8,7 +8,7 @@ from pydantic import Field
 from controllers.shapes import Json, Shape
 from simulator.environments.base import Environment
 from simulator.environments.prefork import Prefork, Totals
-from simulator.environments.traffic import PERIOD, SHAPES
+from simulator.environments.traffic import PERIOD, SHAPES, Traffic
 
 CEILINGS = {"memory": 230.0, "saturation": 0.7}
 THINK_TIME = 3.0
@@ -29,9 +29,9 @@ class ApachePrefork(Environment):
     kind = "control"
     Params = ApachePreforkParams
 
-    def __init__(self, seed: int, params: Json) -> None:
+    def __init__(self, seed: int, params: Json, traffic: Traffic | None = None) -> None:
         own = ApachePreforkParams.parse(params, within=("params",))
-        self.traffic = SHAPES[own.traffic]
+        self.traffic = traffic or SHAPES[own.traffic]
         rng = np.random.default_rng([seed, 1])
         self.server = Prefork(
             rng, own.keep_alive, own.max_clients, THINK_TIME, own.pool == "pinned"

@@ -100,6 +100,11 @@ class Lqr(Environment):
         self._observe()
         return -cost
 
+    def steady_gains(self) -> Json:
+        system = self.system
+        gains = np.linalg.solve(np.eye(len(system.a)) - system.a, system.b).astype(float)
+        return diao.by_name(gains, system.targets, system.initial)
+
     def _noise(self) -> Array:
         return self.params.noise * self.rng.standard_normal(len(self.targets))
 

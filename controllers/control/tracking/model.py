@@ -33,11 +33,11 @@ SMALLEST_NOISE = 0.003  # a constant signal must not make the filter certain
 NOISE_MEMORY = 50  # periods; long enough to be steady, short enough to follow the day
 LEVEL_DRIFT = 0.005  # the level's random walk, as a share of the noise variance each period
 GAIN_FORGETTING = 0.001  # each period, toward the prior variance and so never toward infinity
-CURVATURE = 0.1  # the share of a gain's prior variance that a move of one unit brings back
 
 OUTLIER = 3.0  # standard deviations; a larger surprise counts as this much
 CUSUM_SLACK = 1.0  # these two raise the alarm after two large surprises in a row, never one
 CUSUM_ALARM = 3.9
+REOPENED_LEVEL = 3.0  # times the squared surprise, so that the level can take all of it
 REOPENED_GAINS = 0.3  # an alarm is more often a step in load than a change of gains
 
 HORIZON = 5  # periods; most of a move's effect has arrived by then
@@ -112,14 +112,12 @@ class Model:
             cusum=np.zeros((2, signals)),
         )
 
-    def shift(self, change: Array, prior: Prior) -> None:
+    def shift(self, change: Array) -> None:
         """The inputs have changed by this much."""
         transition = np.eye(self.mean.shape[1])
         transition[LEVEL, INPUTS] = change
         self.mean = self.mean @ transition.T
         self.covariance = transition @ self.covariance @ transition.T
-        if change[1:].any():
-            self._forget(np.minimum(CURVATURE * (change[1:] @ change[1:]), 1), prior)
 
     def coast(self) -> None:
         """Let a period pass with no reading to trust."""
@@ -141,7 +139,9 @@ class Model:
         if alarm.any():
             self.alarms += 1
             self.cusum[:, alarm] = 0
-            self.covariance[alarm, LEVEL, LEVEL] += (reading - expected)[alarm] ** 2 * OUTLIER
+            self.covariance[alarm, LEVEL, LEVEL] += (reading - expected)[
+                alarm
+            ] ** 2 * REOPENED_LEVEL
             self._forget(REOPENED_GAINS * alarm, prior)
             spread, expected, variance = self._expect()
             surprise = ((reading - expected) / np.sqrt(variance)).clip(-OUTLIER, OUTLIER)

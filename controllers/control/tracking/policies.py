@@ -23,6 +23,8 @@ from controllers.shapes import Json
 READINGS_BEFORE_A_MOVE = 2
 # Until then, the scale of a signal with a goal of zero is still being found.
 WARM_UP_READINGS = 10
+# The first reading after a change holds the reload, so it is neither learned from nor acted on.
+SKIPS_RELOADS = True
 # Standard deviations of a forecast's doubt that optimism takes off a miss.
 OPTIMISM = 0.4
 # Sampling redraws when ln det of the gains' covariance has moved this much, as lazy PSRL does.
@@ -69,9 +71,9 @@ class Tracking(ControlPolicy):
         change = np.append(state.demand.observe(outcome.load), after - before)
         state.setting = action.knobs
         if state.model.readings:
-            state.model.shift(change, self.prior)
-            if not same_setting(observation.knobs, action.knobs):
-                state.model.coast()  # this reading holds the reload
+            state.model.shift(change)
+            if SKIPS_RELOADS and not same_setting(observation.knobs, action.knobs):
+                state.model.coast()
                 return
             if not observation.complete:
                 state.model.coast()

@@ -40,15 +40,15 @@ class ScriptedService(ThreadingHTTPServer):
 
 
 class ScriptedHandler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.answer({})
-
     def do_PUT(self):
         self.server.specs.append(self.body())
         self.answer({})
 
     def do_POST(self):
         request, advice = self.body(), self.server.advice
+        if self.path.endswith("/dry-run"):
+            self.answer({})
+            return
         action = request["knobs"] | (advice() if callable(advice) else advice)
         self.server.requests.append(request)
         self.answer({"action": action, "reason": "scripted"})
@@ -122,9 +122,9 @@ class Clients:
     def slow(self, count, seconds):
         return [self.send(f"/index.php?sleep={seconds}") for _ in range(count)]
 
-    def header(self):
+    def header(self, path="/index.html"):
         """What a new connection is offered: the Keep-Alive timeout, or None for no keep-alive."""
-        with self.send("/index.html") as connection:
+        with self.send(path) as connection:
             offered = re.search(rb"Keep-Alive: timeout=(\d+)", connection.recv(4096))
         return offered and int(offered[1])
 

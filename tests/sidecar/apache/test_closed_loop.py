@@ -64,3 +64,19 @@ def test_it_holds_while_the_service_is_away_and_finds_it_again(apache, start_sid
         with serving("--port", port, "--db", f"sqlite:///{tmp_path}/{life}.db") as (_, api):
             eventually(lambda: api.get(WEB).json().get("step", 0) >= 2)
     assert apache.clients.header() == 2
+
+
+@pytest.mark.parametrize("flags", [["--policy", "ofulq"], ["--name", "a b"], ["--policy", "magic"]])
+def test_check_fails_where_the_service_would_refuse(apache, api, flags):
+    assert once(apache, "--check", "--service", api.base_url).returncode == 0
+    refused = once(apache, "--check", "--service", api.base_url, *flags)
+    assert (refused.returncode, refused.stdout.count("problem: the service refused")) == (1, 1)
+    assert api.get("/v1/controllers").json()["controllers"] == []
+
+
+def test_turning_keep_alive_off_keeps_the_controller(apache, start_sidecar, api):
+    sidecar = start_sidecar(apache, "--name", "web", url=str(api.base_url))
+    apache.site.write_text("KeepAlive Off\n")
+    apache.graceful()
+    eventually(lambda: api.get(WEB).json()["spec"]["knobs"]["keep_alive"]["min"] == 2)
+    assert "refused" not in sidecar.output

@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.apache.private_server import free_port
+from benchmarks.apache.private_server import MODULES, free_port
 from sidecar.waiting import wait_until
 from tests.sidecar.apache.harness import eventually, reloads
 
@@ -12,13 +12,14 @@ HOST = "<VirtualHost *:{port}>\nServerName example.test\n</VirtualHost>"
 def test_the_guard_needs_no_reload_and_no_service(start_apache, start_sidecar, mpm, extra):
     apache = start_apache(mpm, keep_alive="60", workers=25, extra=extra)
     start_sidecar(apache, url=f"http://127.0.0.1:{free_port()}")
+    installed = reloads(apache)
     apache.clients.idle(15)
     assert apache.clients.header() == 60
     apache.clients.idle(8)
     eventually(lambda: apache.clients.header() is None)
     apache.clients.close()
     eventually(lambda: apache.clients.header() == 60)
-    assert reloads(apache) == 1
+    assert reloads(apache) == installed
 
 
 @pytest.mark.parametrize("ending", ["kill", "terminate"])
@@ -48,3 +49,13 @@ def test_it_never_fires_on_event(start_apache, service, start_sidecar):
     apache.clients.idle(30)
     service.next_requests(2)
     assert apache.clients.header() == 60
+
+
+def test_with_mod_setenvif_it_reaches_redirects_too(start_apache, start_sidecar):
+    modules = [f"LoadModule {m}_module {MODULES}/mod_{m}.so" for m in ("setenvif", "alias")]
+    extra = "\n".join([*modules, POOL, HOST, "Redirect /old /index.html"])
+    apache = start_apache(keep_alive="60", workers=25, extra=extra)
+    start_sidecar(apache)
+    assert apache.clients.header("/old") == 60
+    apache.clients.idle(23)
+    eventually(lambda: apache.clients.header("/old") is None)

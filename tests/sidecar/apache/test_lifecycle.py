@@ -3,6 +3,7 @@
 import itertools
 import os
 import random
+import re
 import time
 
 import psutil
@@ -178,7 +179,9 @@ def test_missing_rights_are_named(apache):
             os._exit(0)
     os.close(writer)
     os.waitpid(child, 0)
-    assert b"runs as root, and the sidecar lacks the rights" in os.read(reader, 1000)
+    assert b"lacks the rights of root, who runs one: run it with sudo -u root" in os.read(
+        reader, 1000
+    )
 
 
 @pytest.mark.parametrize(
@@ -207,3 +210,28 @@ def test_it_stays_under_50_mib(apache, service, start_sidecar):
     service.advice = {"max_clients": 20}
     service.hears(max_clients=20)
     assert psutil.Process(sidecar.pid).memory_info().rss < 50 * 2**20
+
+
+def test_the_config_stays_valid_under_another_mpm_or_without_mod_env(
+    apache, service, start_sidecar
+):
+    sidecar = start_sidecar(apache)
+    apache.clients.slow(8, seconds=2)  # so that the pool's directives are written too
+    service.advice = {"max_clients": 30}
+    service.hears(max_clients=30)
+    sidecar.stop()
+    text = apache.config.read_text()
+    apache.config.write_text(re.sub(r"LoadModule env_module.*", "", text))
+    assert apache.control("-t").returncode == 0
+    threaded = re.sub(r"(LoadModule php_module|M..SpareServers).*", "", text)
+    apache.config.write_text(threaded.replace("prefork", "event"))
+    assert apache.control("-t").returncode == 0
+
+
+def test_the_files_can_be_removed_when_no_reload_is_safe(apache, start_sidecar):
+    original = apache.config.read_bytes()
+    start_sidecar(apache).stop()
+    apache.site.write_text("NoSuchDirective\n")
+    assert "--no-reload" in once(apache, "--undo").stderr
+    assert once(apache, "--undo", "--no-reload").returncode == 0
+    assert (apache.config.read_bytes(), reloads(apache)) == (original, 1)

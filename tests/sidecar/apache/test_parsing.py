@@ -1,6 +1,8 @@
+from collections import Counter
+
 import pytest
 
-from sidecar.apache.guard import Guard
+from sidecar.apache.guard import Guard, Peers
 from sidecar.apache.sensor import Counters, rates
 from sidecar.apache.status import Status
 from sidecar.sockets import Connections
@@ -55,3 +57,19 @@ def test_the_guard_holds_between_its_two_thresholds():
         guard.look(Connections(held=held, idle=held), workers=100, despite_proxy=False)
         states.append(guard.on)
     assert states == [False, False, True, True, False, False]
+
+
+def test_a_proxy_is_known_by_lasting_evidence():
+    def watch(seconds, *per_peer):
+        for _ in range(seconds):
+            peers.look(
+                Connections(held=sum(per_peer), by_peer=Counter(dict(enumerate(per_peer)))), 1
+            )
+        return peers.behind_proxy
+
+    peers = Peers()
+    assert not watch(2, 7)  # one eager client
+    assert not watch(100, 1, 2)
+    assert watch(10, 30, 30)
+    assert watch(10_000, 2, 2)  # the same proxies at night
+    assert not watch(10, *[1] * 80)

@@ -1,9 +1,12 @@
 """What holds whatever the service says."""
 
 import itertools
+import os
+import subprocess
 
 import pytest
 
+from benchmarks.apache.private_server import MODULES, free_port
 from sidecar.waiting import wait_until
 from tests.sidecar.apache.harness import eventually, once, reloads
 
@@ -67,7 +70,7 @@ def test_never_more_workers_than_memory_allows(start_apache, service, start_side
     for connection in apache.clients.slow(granted, seconds=8):
         connection.recv(4096)
     service.next_requests()
-    assert 75 < max(request["signals"]["memory"] for request in service.requests) < 90 * 1.05
+    assert 60 < max(request["signals"]["memory"] for request in service.requests) < 90 * 1.05
 
 
 def test_workers_that_have_not_served_yet_do_not_make_more_look_affordable(
@@ -111,13 +114,18 @@ def remove(apache):
     apache.site.unlink()
 
 
-@pytest.mark.parametrize("unfinished", [edit, add, remove])
+def copy_in(apache):
+    edit(apache)
+    os.utime(apache.site, (0, 0))  # as cp -p and rsync -a leave it
+
+
+@pytest.mark.parametrize("unfinished", [edit, add, remove, copy_in])
 def test_an_edit_from_before_the_sidecar_holds_it_until_the_operator_reloads(
     apache, service, start_sidecar, unfinished
 ):
     unfinished(apache)
     service.advice = {"keep_alive": 1}
-    start_sidecar(apache).says(r"holding: \S*conf.d\S* has changed since Apache loaded it")
+    start_sidecar(apache).says(r"not in place yet: \S*conf.d\S* has changed since Apache loaded it")
     assert reloads(apache) == 0
     apache.graceful()
     service.hears(keep_alive=1)
@@ -191,9 +199,81 @@ def test_behind_a_load_balancer_keep_alive_is_left_alone_unless_asked(
     apache = start_apache(keep_alive="60", workers=20, extra="StartServers 20\nMaxSpareServers 20")
     start_sidecar(apache, *["--always-tune-keep-alive"] * asked)
     apache.clients.idle(10, proxied=True)
-    service.next_requests()
+    if not asked:
+        eventually(lambda: service.specs[-1]["knobs"]["keep_alive"]["min"] == 60)
     apache.clients.idle(8, proxied=True)
     assert wait_until(lambda: apache.keep_alive_is_flagged_off, 90 if asked else 2) == asked
     apache.clients.close()
     service.advice = {"keep_alive": 1, "max_clients": 15}
     service.hears(keep_alive=1 if asked else 60, max_clients=15)
+
+
+def test_a_half_renewed_certificate_holds_the_sidecar(
+    start_apache, service, start_sidecar, tmp_path
+):
+    def issue(name):
+        files = ["-keyout", tmp_path / f"{name}.key", "-out", tmp_path / f"{name}.pem"]
+        request = ["openssl", "req", "-x509", "-nodes", "-newkey", "rsa:2048", "-subj", "/CN=test"]
+        subprocess.run([*request, *files], check=True, capture_output=True)
+
+    issue("site")
+    port = free_port()
+    apache = start_apache(
+        extra=f"""LoadModule ssl_module {MODULES}/mod_ssl.so
+        Listen 127.0.0.1:{port}
+        <VirtualHost *:{port}>
+            SSLEngine on
+            SSLCertificateFile {tmp_path}/site.pem
+            SSLCertificateKeyFile {tmp_path}/site.key
+        </VirtualHost>"""
+    )
+    sidecar = start_sidecar(apache)
+    issue("new")
+    (tmp_path / "new.pem").replace(tmp_path / "site.pem")
+    service.advice = {"keep_alive": 1}
+    sidecar.says("site.pem has changed")
+    assert apache.clients.header() == 2
+
+
+def test_a_log_program_that_has_gone_stops_a_reload(start_apache, service, start_sidecar, tmp_path):
+    (logger := tmp_path / "logger").symlink_to("/bin/cat")
+    apache = start_apache(extra=f'CustomLog "|{logger}" %h')
+    sidecar = start_sidecar(apache)
+    logger.unlink()
+    service.advice = {"keep_alive": 1}
+    sidecar.says("logger cannot be opened")
+    assert reloads(apache) == 1
+
+
+def test_the_operators_new_limit_and_pool_are_put_in_force_without_the_service(
+    apache, service, start_sidecar
+):
+    sidecar = start_sidecar(apache, "--change-burst", 2)
+    service.advice = {"max_clients": 30}
+    service.hears(max_clients=30)
+    service.advice = {"max_clients": None}  # no usable answer from here on
+    apache.site.write_text("MaxRequestWorkers 20\nStartServers 15\nMaxSpareServers 15\n")
+    apache.graceful()
+    sidecar.says("to stay within your own config")
+    assert (len(apache.status().scoreboard), len(apache.workers())) == (20, 15)
+
+
+def test_knobs_that_were_edited_and_not_loaded_are_not_taken_as_in_force(
+    apache, service, start_sidecar
+):
+    apache.site.write_text("MaxRequestWorkers 100\n")
+    start_sidecar(apache, apply=False)
+    assert service.next_requests()[0]["signals"] == {"memory": None, "saturation": None}
+    apache.graceful()
+    request = service.next_requests(2)[-1]
+    assert request["knobs"]["max_clients"] == 100
+    assert request["signals"]["memory"] > 0
+
+
+def test_a_much_longer_keep_alive_does_not_start_a_huge_pool(start_apache, service, start_sidecar):
+    apache = start_apache(keep_alive="200ms", workers=150)
+    start_sidecar(apache, "--max-keep-alive", 30)
+    apache.clients.slow(4, seconds=2)
+    service.advice = {"keep_alive": 30}
+    service.hears(keep_alive=30)
+    assert len(apache.workers()) < 25

@@ -40,8 +40,7 @@ def test_lowering_the_limit_by_hand_does_lose_slots_and_the_sidecar_reports_it(
     apache.graceful()
 
     start_sidecar(apache, apply=False).says("worker slots were lost")
-    stale = apache.status().scoreboard.count("G")
-    assert 10 <= service.next_requests()[0]["knobs"]["max_clients"] <= 40 - stale < 25
+    assert 10 <= service.next_requests()[0]["knobs"]["max_clients"] <= 16
 
 
 def test_lowering_and_raising_with_requests_in_flight_loses_no_slot(
@@ -116,10 +115,11 @@ def test_changes_under_load_drop_no_visitor_and_keep_the_pool(start_apache, serv
 def test_idle_connections_are_drained_before_a_reload(start_apache, service, start_sidecar):
     apache = start_apache(keep_alive="60", extra=FULL_POOL)
     start_sidecar(apache)
+    installed = reloads(apache)
     apache.clients.idle(5)
     service.advice = {"keep_alive": 30}
     eventually(lambda: apache.clients.header() is None)
-    assert not wait_until(lambda: reloads(apache) > 1, 2)
+    assert not wait_until(lambda: reloads(apache) > installed, 2)
     apache.clients.close()
     service.hears(keep_alive=30)
     assert apache.clients.header() == 30
@@ -233,3 +233,16 @@ def test_reloads_are_left_out_of_the_measurement(start_apache, service, start_si
     cpu = [request["signals"]["cpu"] for request in service.requests]
     assert 1 <= cpu.count(None) <= 2
     assert all(0 <= share < 0.02 for share in cpu if share is not None)
+
+
+def test_a_server_that_fills_up_during_a_reload_is_not_rolled_back(
+    start_apache, service, start_sidecar
+):
+    apache = start_apache(workers=10, extra=FULL_POOL)
+    sidecar = start_sidecar(apache)
+    occupy(apache, 8, seconds=40)
+    installed, service.advice = reloads(apache), {"keep_alive": 1}
+    eventually(lambda: reloads(apache) > installed)
+    apache.clients.slow(4, seconds=40)
+    sidecar.says(": set keep_alive 1")
+    assert reloads(apache) == installed + 1

@@ -1,0 +1,1 @@
+"""Each experiment is fixed settings, and a score against baselines over many seeds."""

@@ -1,0 +1,18 @@
+"""Every experiment. The first line of its docstring is its summary."""
+
+from collections.abc import Callable
+
+from simulator.experiments import ablations, ceilings, papers, targets, unseen_servers
+from simulator.experiments.report import Report
+from simulator.experiments.runner import Runner
+
+EXPERIMENTS: dict[str, Callable[[Runner], Report]] = {
+    "lq-regret": papers.regret,
+    "lq-switching": papers.switching,
+    "lq-unstable": papers.unstable,
+    "nonlinear": papers.nonlinear,
+    "targets": targets.compare,
+    "ceilings": ceilings.compare,
+    "unseen-servers": unseen_servers.compare,
+    "ablations": ablations.compare,
+}
