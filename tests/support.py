@@ -41,6 +41,23 @@ def changed(original, **changes):
     return result
 
 
+def servable(spec):
+    """With hints, which some baselines need; and for smooth-psrl, one signal and one knob."""
+    spec = copy.deepcopy(spec)
+    signal, knob = min(spec["signals"]), min(spec["knobs"])
+    if spec["policy"] in ("pi", "ratio") and "raises" not in spec["knobs"][knob]:
+        spec["knobs"][knob]["lowers"] = [signal]
+    if spec["policy"] == "smooth-psrl":
+        spec |= {"signals": {signal: spec["signals"][signal]}, "knobs": {knob: spec["knobs"][knob]}}
+    return spec
+
+
+def fitted(request, spec):
+    """The request, less any signal or knob that the spec does not have."""
+    groups = {"signals", "knobs"} & request.keys()
+    return request | {g: {k: v for k, v in request[g].items() if k in spec[g]} for g in groups}
+
+
 def reading(step):
     """A request that differs from step to step."""
     return {"signals": {"cpu": 0.7 + 0.03 * (step % 5), "memory": 0.5 - 0.02 * (step % 3)}}

@@ -24,6 +24,7 @@ class Contender(NamedTuple):
     policy: str
     knows_noise: bool = True
     prefetch: bool = False
+    dither: float | None = None
 
 
 CONTENDERS = {
@@ -34,6 +35,7 @@ CONTENDERS = {
     "ofulq, prefetch": Contender("ofulq", prefetch=True),
     "certainty-equivalence": Contender("certainty-equivalence"),
     "explore-then-exploit": Contender("explore-then-exploit"),
+    "explore-then-exploit, tuned": Contender("explore-then-exploit", dither=0.5),
     "q-learning": Contender("q-learning", knows_noise=False),
     "pi": Contender("pi", knows_noise=False),
     "fixed": Contender("fixed", knows_noise=False),
@@ -54,14 +56,16 @@ def _prefetch(controller: Controller[Any], seed: int, noise: float) -> None:
 
 def _run(steps: int, case: tuple[str, float], seed: int) -> tuple[Array, Array]:
     """The regret, and the signals' first steps."""
-    (policy, knows_noise, prefetch), noise = CONTENDERS[case[0]], case[1]
+    (policy, knows_noise, prefetch, dither), noise = CONTENDERS[case[0]], case[1]
     server = Lqr(seed, {"noise": noise})
     options: dict[str, Any] = {"noise": noise} if knows_noise else {}
+    if dither:
+        options["dither"] = dither
     if policy == "explore-then-exploit":
         options["horizon"] = steps
     elif policy == "pi":
-        # With no offset to remove, any integral action only adds regret.
-        options |= {"gains": server.steady_gains(), "integral": 0.02, "proportional": 0.1}
+        # With no offset to remove, integral action adds regret, so there is little of it.
+        options |= {"gains": server.steady_gains(), "integral": 0.01, "proportional": 0.25}
     controller = controller_for(server, policy, seed, **options)
     if prefetch:
         _prefetch(controller, seed, noise)
@@ -99,7 +103,7 @@ def regret(runner: Runner) -> Report:
         ]
 
     figure, axes = panels(3, 2)
-    shown = [name for name in CONTENDERS if "estimated" not in name]
+    shown = [name for name in CONTENDERS if not name.endswith(("estimated", "tuned"))]
     for column, noise in enumerate(NOISES):
         curves = {name: [curve for curve, _ in runs[name, noise]] for name in shown}
         top = 4 * np.median(at("lazy-psrl", noise, steps))

@@ -16,9 +16,9 @@ from simulator.experiments.runner import Runner, controller_for, play
 DEFAULT = "tracking-ofu"
 BEST_FIXED = "best fixed"
 POLICIES = (DEFAULT, "tracking-psrl", BEST_FIXED, "pi", "ratio", "knob-ucb")
-# The best of a grid, by the same score, on the tuning seeds.
-PI_TUNING = {"integral": 0.1, "proportional": 0.2}
-RATIO_TOLERANCE = 0.1
+# The best of a grid on the tuning seeds: for pi, on the days with sound readings and true gains.
+PI_TUNING = {"integral": 0.2, "proportional": 0.25}
+RATIO_TOLERANCE = 0.15
 # On target: the setting's steady signals are this near their targets, for this many periods.
 NEAR, STAYS = 0.05, 5
 

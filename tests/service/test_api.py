@@ -4,7 +4,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from controllers import registry
-from tests.support import SPEC, changed, reading
+from tests.support import SPEC, changed, fitted, reading, servable
 
 WEB = "/v1/controllers/web"
 DECISIONS = f"{WEB}/decisions"
@@ -16,14 +16,15 @@ def web(api):
     assert api.put(WEB, json=SPEC).status_code == 201
 
 
-@pytest.mark.parametrize("policy", registry.POLICIES)
+@pytest.mark.parametrize("policy", registry.POLICIES["control"])
 def test_the_service_answers_as_the_controller_does_in_process(api, policy):
-    spec = changed(SPEC, policy=policy)
+    spec = servable(changed(SPEC, policy=policy))
     controller = registry.create(spec)
     api.put(WEB, json=spec)
     for step in range(12):
-        answer = api.post(DECISIONS, json=reading(step) | {"id": f"a{step}"}).json()
-        assert answer == {"id": f"a{step}"} | controller.decide(reading(step))
+        request = fitted(reading(step), spec)
+        answer = api.post(DECISIONS, json=request | {"id": f"a{step}"}).json()
+        assert answer == {"id": f"a{step}"} | controller.decide(request)
     described = api.get(WEB).json()
     assert (described["step"], described["policy"]) == (12, policy)
     assert described["learned"] == controller.policy.learned()
@@ -62,6 +63,8 @@ def test_a_refused_spec_names_the_field_and_changes_nothing(api, web, changes, s
     response = api.put(WEB, json=changed(SPEC, **changes))
     assert (response.status_code, response.json()["field"]) == (status, field)
     assert response.json()["detail"].startswith(field)
+    assert api.post(f"{WEB}/dry-run", json=changed(SPEC, **changes)).json() == response.json()
+    assert api.post(f"{WEB}/dry-run", json=changed(SPEC, signals__cpu__weight=2)).status_code == 200
     assert api.get(WEB).json() == before
 
 
@@ -149,8 +152,12 @@ def test_a_bad_parameter_is_named(api, path, field):
 
 
 def test_policies_and_their_options_are_in_the_catalogue_and_the_schema(api):
-    catalogue = {entry["name"]: entry for entry in api.get("/v1/policies").json()}
-    assert catalogue.keys() == registry.POLICIES.keys()
+    catalogue = {
+        entry["name"]: entry
+        for entry in api.get("/v1/policies").json()
+        if entry["kind"] == "control"
+    }
+    assert catalogue.keys() == registry.POLICIES["control"].keys()
     assert catalogue["tracking-ofu"]["default"]
     assert not catalogue["ofulq"]["default"]
     assert catalogue["ofulq"]["options"]["radius"]["default"] == 2

@@ -14,7 +14,7 @@ from service import store
 from service.batch import PolicyFailed
 from service.fleet import Fleet
 from service.metrics import Metrics
-from tests.support import SPEC, changed, reading, serving
+from tests.support import SPEC, changed, fitted, reading, servable, serving
 
 SAMPLING = changed(SPEC, policy="lazy-psrl")
 WEB = "/v1/controllers/web"
@@ -160,17 +160,19 @@ def test_a_spec_that_changes_during_a_decision_is_the_one_that_counts(api, stall
 
 
 def test_after_kill_9_every_policy_goes_on_as_if_nothing_had_happened(database_url):
-    specs = {policy: changed(SPEC, policy=policy) for policy in registry.POLICIES}
+    specs = {p: servable(changed(SPEC, policy=p)) for p in registry.POLICIES["control"]}
     actions = {policy: [] for policy in specs}
     for life in range(2):
         with serving("--db", database_url) as (_, api):
             for policy, spec in specs.items():
                 assert api.put(f"/v1/controllers/{policy}", json=spec).status_code == 201 - life
                 for step in range(20 * life, 20 * life + 20):
-                    answer = api.post(f"/v1/controllers/{policy}/decisions", json=reading(step))
+                    answer = api.post(
+                        f"/v1/controllers/{policy}/decisions", json=fitted(reading(step), spec)
+                    )
                     actions[policy].append(answer.json()["action"])
     for policy, spec in specs.items():
-        assert actions[policy] == in_process(map(reading, range(40)), spec)
+        assert actions[policy] == in_process([fitted(reading(i), spec) for i in range(40)], spec)
 
 
 def test_kill_9_under_load_loses_no_answered_decision_and_doubles_none(database_url):

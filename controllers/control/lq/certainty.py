@@ -15,10 +15,11 @@ from controllers.shapes import Positive
 
 
 class DitherOptions(LazyOptions):
-    dither: Positive = Field(1.0, description="The size of the noise added, in units of σ.")
+    dither: Positive = Field(0.25, description="The first size of the noise added, in units of σ.")
 
 
 class HorizonOptions(DitherOptions):
+    dither: Positive = Field(1.0, description="The size of the random knobs, in units of σ.")
     horizon: int = Field(10_000, ge=1, le=10**12, description="T. It explores for √T steps.")
 
 

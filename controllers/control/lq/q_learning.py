@@ -18,8 +18,8 @@ LARGEST_DIMENSION = 14
 
 
 class QLearningOptions(Shape):
-    dither: Positive = Field(1.0, description="The noise added, as a multiple of the usual miss.")
-    batch: int = Field(200, ge=10, le=10**9, description="Steps between improvements.")
+    dither: Positive = Field(0.15, description="The noise added, as a multiple of the usual miss.")
+    batch: int = Field(1000, ge=10, le=10**9, description="Steps between improvements.")
     discount: float = Field(0.9, gt=0, lt=1, description="γ.")
 
 

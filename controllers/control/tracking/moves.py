@@ -22,6 +22,8 @@ HOMESICKNESS = 0.02
 
 # Each change is a reload, so a move must cure at least this share of the cost.
 SMALLEST_BENEFIT = 0.02
+# The same once the goals look unreachable, so that the knobs come to rest.
+SMALLEST_BENEFIT_AT_REST = 0.1
 # A step home is worth a reload if it arrives, or brings the knobs this much nearer.
 SMALLEST_STEP_HOME = 0.25
 # Standard deviations of a gain's doubt that a step home must be safe against.
@@ -39,7 +41,9 @@ class Chooser:
         self.here, home = self.scale.to_model(np.array([self.setting, self.limits.initial]))
         self.home = home - self.here
 
-    def correction(self, forecast: Forecast, broken: Mask, optimism: float) -> Array | None:
+    def correction(
+        self, forecast: Forecast, broken: Mask, optimism: float, at_rest: bool
+    ) -> Array | None:
         """The best setting within reach, or None if it is not worth a change."""
         aims = self.objective.aims(forecast, broken)
         fee = self.objective.noise_cost(forecast, aims)
@@ -50,7 +54,8 @@ class Chooser:
             return self.objective.cost(signals, aims, optimism * doubt) + effort
 
         holding = float(cost(np.zeros((1, len(self.here))))[0])
-        if holding * (1 - SMALLEST_BENEFIT) <= fee:
+        fee += holding * (SMALLEST_BENEFIT_AT_REST if at_rest else SMALLEST_BENEFIT)
+        if holding <= fee:
             return None
         homesickness = HOMESICKNESS * broken.any()
 
@@ -60,7 +65,7 @@ class Chooser:
 
         setting, move = self._best(charged)
         benefit = holding - cost(move[None])[0]
-        return setting if benefit > fee + SMALLEST_BENEFIT * holding else None
+        return setting if benefit > fee else None
 
     def step_home(self, forecast: Forecast) -> Array | None:
         """As far toward the initial setting as is safe, or None if that is not far."""

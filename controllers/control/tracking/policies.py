@@ -115,8 +115,10 @@ class Tracking(ControlPolicy):
             where = "last good" if supervisor.has_met_goals else "initial"
             return Move(supervisor.last_good, f"the server looks idle: keeping its {where} setting")
 
-        believed, optimism = self.explore(forecast, rng) if supervisor.explores else (forecast, 0.0)
-        if (setting := chooser.correction(believed, standing.broken, optimism)) is not None:
+        at_rest = not supervisor.explores
+        believed, optimism = (forecast, 0.0) if at_rest else self.explore(forecast, rng)
+        setting = chooser.correction(believed, standing.broken, optimism, at_rest)
+        if setting is not None:
             return Move(setting, trouble)
 
         if supervisor.looks_homeward and self.is_ceiling.any():

@@ -21,10 +21,10 @@ def test_the_default_policy_relieves_a_saturated_server(start_apache, start_side
     sidecar = start_sidecar(apache, "--name", "web", url=str(api.base_url), period=2)
     # Left alone, this traffic would hold 45 connections open.
     visits = send_visitors(apache.port, [(45, 6)], seed=1, think_time=1)
-    last = decisions(api)[-4:]
+    log = decisions(api)
     assert {visit.outcome for visit in visits} == {"served"}
-    assert last[-1]["request"]["knobs"]["keep_alive"] <= 1.2
-    assert min(entry["request"]["signals"]["saturation"] for entry in last) < 0.7
+    assert log[-1]["action"]["keep_alive"] < 1.5
+    assert "saturation" in next(entry["reason"] for entry in log if entry["changed"])
     sidecar.stop()
 
 

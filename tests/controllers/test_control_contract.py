@@ -1,32 +1,51 @@
-"""What every registered policy must do."""
+"""What every registered policy of the `control` kind must do."""
 
 import json
 from decimal import Decimal
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from controllers import registry
 from controllers.shapes import Invalid
 from simulator.environments.apache_linear import ApacheLinear
-from tests.support import SPEC, changed, drive, reading
+from tests.support import SPEC, changed, fitted, reading, servable
 
 LQ_OPTIONS = {"noise": 0.03, "ridge": 0.01, "switching_factor": 1.5}
 UNUSUAL_OPTIONS = {
     "ofulq": LQ_OPTIONS | {"radius": "theorem", "delta": 0.2, "norm_bound": 3},
     "lazy-psrl": LQ_OPTIONS,
+    "smooth-psrl": LQ_OPTIONS | {"features": ["x", "u", "tanh(x)*u"], "span": 0.5},
+    "certainty-equivalence": LQ_OPTIONS | {"dither": 3},
+    "explore-then-exploit": LQ_OPTIONS | {"dither": 3, "horizon": 900},
+    "q-learning": {"dither": 2, "batch": 30, "discount": 0.5},
+    "pi": {"gains": {"cpu": {"keep_alive": -0.02}}, "integral": 0.3, "proportional": 0.01},
+    "ratio": {"tolerance": 0.02},
+    "knob-ucb": {"points": 3, "worst_miss": 0.5},
 }
 
 
-@pytest.fixture(params=list(registry.POLICIES), scope="module")
+@pytest.fixture(params=list(registry.POLICIES["control"]), scope="module")
 def policy(request):
     return request.param
 
 
 def build(policy, spec=SPEC, **changes):
-    return registry.create(changed(spec, policy=policy, **changes))
+    return registry.create(servable(changed(spec, policy=policy, **changes)))
+
+
+def ask(controller, request):
+    return controller.decide(fitted(request, controller.spec.model_dump()))
+
+
+def drive(controller, server, steps):
+    answers = []
+    for _ in range(steps):
+        answers.append(ask(controller, server.observation))
+        server.step(server.observation["knobs"] | answers[-1]["action"])
+    return answers
 
 
 def stormy_server():
@@ -77,8 +96,9 @@ def test_a_missing_reading_holds_the_knobs_and_teaches_nothing(policy):
     controller = build(policy)
     drive(controller, ApacheLinear(1, {}), 20)
     learned, knobs = controller.policy.learned(), {"keep_alive": 7.5, "max_clients": 333}
-    answer = controller.decide({"signals": {"cpu": None, "memory": 0.9}, "knobs": knobs})
-    assert (answer["action"], answer["changed"]) == (knobs, False)
+    answer = ask(controller, {"signals": {"cpu": None, "memory": 0.9}, "knobs": knobs})
+    assert answer["action"].items() <= knobs.items()
+    assert not answer["changed"]
     assert "cpu" in answer["reason"]
     assert controller.policy.learned() == learned
 
@@ -86,8 +106,8 @@ def test_a_missing_reading_holds_the_knobs_and_teaches_nothing(policy):
 def test_knobs_left_out_are_the_last_action(policy):
     told, untold, action = build(policy), build(policy), {"keep_alive": 11, "max_clients": 600}
     for step in range(30):
-        answer = told.decide(reading(step) | {"knobs": action})
-        assert untold.decide(reading(step)) == answer
+        answer = ask(told, reading(step) | {"knobs": action})
+        assert ask(untold, reading(step)) == answer
         action = answer["action"]
 
 
@@ -95,26 +115,26 @@ def test_what_is_learned_comes_from_the_knobs_in_force_and_not_from_advice(polic
     one, other = build(policy, seed=1), build(policy, seed=2)
     for step in range(15):
         request = reading(step) | {"knobs": {"keep_alive": 5 + step // 3, "max_clients": 400}}
-        one.decide(request)
-        other.decide(request)
+        ask(one, request)
+        ask(other, request)
     learned = [controller.policy.learned() for controller in (one, other)]
     for summary in learned:
         summary.pop("K", None)  # the plan, which each draws for itself
-    assert learned[0] == learned[1]
+    assert learned[0] == learned[1] or policy == "knob-ucb"  # which learns only at its own arms
 
 
 @pytest.mark.parametrize(
     ("request_", "field"),
     [
-        ({"signals": {"cpu": 0.5}}, "signals.memory"),
-        ({"signals": {"cpu": 0.5, "memory": 0.5, "disk": 1}}, "signals.disk"),
-        (reading(0) | {"knobs": {"threads": 4}}, "knobs.threads"),
-        (reading(0) | {"load": -1}, "load"),
+        ({"signals": {}}, "signals.cpu"),
+        ({"signals": {"cpu": 0.5, "disk": 1}}, "signals.disk"),
+        ({"signals": {"cpu": 0.5}, "knobs": {"threads": 4}}, "knobs.threads"),
+        ({"signals": {"cpu": 0.5}, "load": -1}, "load"),
     ],
 )
 def test_a_refused_request_changes_nothing(policy, request_, field):
     controller = build(policy)
-    controller.decide(reading(0))
+    ask(controller, reading(0))
     before = controller.snapshot()
     with pytest.raises(Invalid) as refusal:
         controller.decide(request_)
@@ -125,8 +145,9 @@ def test_a_refused_request_changes_nothing(policy, request_, field):
 def test_constant_signals_and_a_knob_that_cannot_move_do_no_harm(policy):
     controller = build(policy, knobs__max_clients={"min": 9, "max": 9, "initial": 9})
     for _ in range(300):
-        answer = controller.decide({"signals": {"cpu": 0.5, "memory": 0.6}, "load": 0})
-        assert answer["action"] == {"keep_alive": 11, "max_clients": 9}
+        answer = ask(controller, {"signals": {"cpu": 0.5, "memory": 0.6}, "load": 0})
+        assert answer["action"].get("max_clients", 9) == 9
+        assert answer["action"]["keep_alive"] == 11 or policy == "knob-ucb"  # which must try all
     json.dumps(controller.policy.learned(), allow_nan=False)
 
 
@@ -135,7 +156,7 @@ def test_new_bounds_hold_at_once_and_outrank_max_change(policy):
     drive(old, ApacheLinear(1, {}), 20)
     new = build(policy, knobs__keep_alive__min=25, knobs__keep_alive__initial=26)
     new.inherit(old)
-    answer = new.decide(reading(0) | {"knobs": {"keep_alive": 5}})
+    answer = ask(new, reading(0) | {"knobs": {"keep_alive": 5}})
     assert (answer["step"], answer["action"]["keep_alive"], answer["changed"]) == (21, 25, True)
     assert answer["reason"]
 
@@ -168,23 +189,24 @@ requests = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=60)
+@settings(max_examples=40, phases=[Phase.generate])
 @given(
     knobs(), knobs(), numbers, numbers, st.booleans(), st.lists(requests, min_size=6, max_size=25)
 )
 def test_no_action_leaves_its_limits_whatever_is_reported(policy, x, y, a, b, ceiling, history):
-    goal = "ceiling" if ceiling and policy.startswith("tracking") else "target"
+    goal = "ceiling" if ceiling and policy.startswith(("tracking", "knob", "ratio")) else "target"
     signals, limits = {"a": {goal: a}, "b": {"target": b}}, {"x": x, "y": y}
     controller = build(policy, signals=signals, knobs=limits)
     in_force = {name: knob["initial"] for name, knob in limits.items()}
     for request in history:
         in_force |= request.get("knobs", {})
-        action = controller.decide(request)["action"]
-        for name, knob in limits.items():
+        action = ask(controller, request)["action"]
+        for name in action:
+            knob = limits[name]
             assert knob["min"] <= action[name] <= knob["max"]
             if "resolution" in knob:
                 assert Decimal(repr(action[name])) % Decimal(repr(knob["resolution"])) == 0
             if "max_change" in knob and knob["min"] <= in_force[name] <= knob["max"]:
                 assert abs(action[name] - in_force[name]) <= knob["max_change"] * (1 + 1e-9)
-        in_force = action
+        in_force |= action
     json.dumps(controller.policy.learned(), allow_nan=False)

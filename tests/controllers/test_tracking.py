@@ -1,0 +1,198 @@
+"""The default policy's promises, on seeds that it was not tuned on."""
+
+import numpy as np
+import pytest
+
+from controllers import registry
+from controllers.control.tracking.search import minimise
+from simulator.environments.apache_linear import ApacheLinear
+from simulator.environments.apache_prefork import ApachePrefork
+from simulator.environments.random_server import RandomServer
+from simulator.environments.traffic import SHAPES
+from simulator.experiments import ceilings, targets, unseen_servers
+from simulator.experiments.runner import controller_for
+from tests.support import SPEC, changed, drive
+
+SEEDS = range(2000, 2003)
+both_policies = pytest.mark.parametrize("policy", ["tracking-ofu", "tracking-psrl"])
+
+
+def prefork_controller():
+    return registry.create(ApachePrefork(0, {}).controller)
+
+
+def report(controller, memory, saturation, **rest):
+    return controller.decide({"signals": {"memory": memory, "saturation": saturation}, **rest})
+
+
+@both_policies
+def test_it_follows_load_steps_with_few_changes(policy):
+    runs = [targets.run(1440, ("load-steps", policy), seed) for seed in SEEDS]
+    assert np.mean([run.excess for run in runs]) < 3
+    assert np.mean([run.changes for run in runs]) < 5
+    assert np.median([run.from_cold for run in runs]) <= 30
+    assert np.median([run.after_steps for run in runs]) <= 10
+
+
+@both_policies
+def test_it_recovers_from_a_flipped_sign(policy):
+    server = ApacheLinear(SEEDS[0], {"disturbance": "flipped-sign"})
+    drive(controller_for(server, policy, 0), server, 1440 + 200)
+    assert server.steady(server.setting) == pytest.approx([0.5, 0.6], abs=0.06)
+
+
+def test_an_idle_night_does_not_run_the_knobs_to_their_bounds():
+    server = ApacheLinear(SEEDS[0], {"disturbance": "idle-night"})
+    answers = drive(controller_for(server, "tracking-ofu", 0), server, 1100)
+    assert "idle" in answers[-1]["reason"]
+    assert answers[-1]["action"] == pytest.approx(answers[955]["action"], rel=0.25)
+
+
+@both_policies
+def test_it_meets_a_rush_within_its_ceilings_and_then_goes_home(policy):
+    for seed in SEEDS:
+        run = ceilings.run(SHAPES, 108, ("rush", policy), seed)
+        stock = ceilings.run(SHAPES, 108, ("rush", ceilings.STOCK), seed)
+        assert run.timeouts <= 0.05 * stock.timeouts
+        assert run.memory_kept >= 95
+        assert run.last_keep_alive >= 2.5 * run.history[:, 2].min()
+
+
+def test_while_no_ceiling_is_broken_the_operators_setting_stands():
+    controller = prefork_controller()
+    for level in np.linspace(0.1, 1, 12):  # a steep ramp that stops just under both
+        answer = report(controller, 229 * level, 0.69 * level, load=100 * level)
+        assert not answer["changed"]
+
+
+def test_a_ceiling_that_is_barely_broken_brings_a_modest_move():
+    controller = prefork_controller()
+    for memory in (60, 90, 130, 180, 235):
+        answer = report(controller, memory, 0.3)
+    assert 75 <= answer["action"]["max_clients"] < 100
+    assert answer["reason"] == "memory is 5 over its ceiling"
+
+
+def test_one_outlier_moves_nothing_and_two_in_a_row_do():
+    controller = prefork_controller()
+    for _ in range(30):
+        report(controller, 100, 0.3)
+    assert not report(controller, 100, 3)["changed"]
+    for _ in range(5):
+        assert not report(controller, 100, 0.3)["changed"]
+    assert [report(controller, 100, 3)["changed"] for _ in range(2)] == [False, True]
+
+
+def test_the_reading_that_holds_a_reload_has_no_effect():
+    def answers(first_reading):
+        controller, knobs = prefork_controller(), {"keep_alive": 2, "max_clients": 100}
+        for _ in range(5):
+            report(controller, 100, 0.5)
+        assert not report(controller, 100, first_reading, knobs=knobs)["changed"]
+        return [report(controller, 100, 0.9, knobs=knobs)["action"] for _ in range(5)]
+
+    assert answers(0.01) == answers(5)
+
+
+def test_a_rise_in_load_is_not_blamed_on_the_knobs():
+    def learned_gain(with_load):
+        controller = prefork_controller()
+        for workers in np.repeat([100, 110, 120, 130, 140, 150], 4).tolist():
+            load = workers**2 / 100  # it happens to rise whenever the knob does
+            told = {"load": load} if with_load else {}
+            report(
+                controller,
+                100,
+                0.2 * load / workers,
+                knobs={"keep_alive": 5, "max_clients": workers},
+                **told,
+            )
+        return controller.policy.learned()["signals"]["saturation"]["gains"]["max_clients"]["mean"]
+
+    assert learned_gain(with_load=True) < 1.5 * learned_gain(with_load=False) < 0
+
+
+@both_policies
+def test_an_unreachable_target_is_reported_and_the_knobs_come_to_rest(policy):
+    for seed in SEEDS:
+        run = unseen_servers.run(1000, ("unreachable", policy), seed)
+        assert (run.late_unreachable, run.late_changes <= 2) == (100, True)
+
+
+def test_advice_that_is_ignored_never_makes_a_target_unreachable():
+    controller = registry.create(SPEC)
+    request = {
+        "signals": {"cpu": 0.9, "memory": 0.6},
+        "knobs": {"keep_alive": 11, "max_clients": 600},
+    }
+    answers = [controller.decide(request) for _ in range(200)]
+    assert answers[-1]["changed"]
+    assert not any("unreachable" in answer["reason"] for answer in answers)
+
+
+def test_slow_progress_is_not_taken_for_an_unreachable_target():
+    knobs = {"u": {"min": 1, "max": 1000, "initial": 100, "max_change": 2, "raises": ["y"]}}
+    controller = registry.create(changed(SPEC, signals={"y": {"target": 1}}, knobs=knobs))
+    u = 100
+    for _ in range(300):
+        answer = controller.decide({"signals": {"y": u / 300}})
+        assert "unreachable" not in answer["reason"]
+        u = answer["action"]["u"]
+    assert u == pytest.approx(300, rel=0.05)
+
+
+def test_units_change_no_decision():
+    def relative_actions(units):
+        server = RandomServer(SEEDS[0], {"units": units, "ceilings": 1})
+        answers = drive(controller_for(server, "tracking-ofu", 0), server, 30)
+        return np.array([list(answer["action"].values()) for answer in answers]) / server.knob_units
+
+    assert relative_actions("mixed") == pytest.approx(relative_actions("plain"), rel=1e-3)
+
+
+def test_a_target_of_zero_in_large_units():
+    knobs = {"u": {"min": -10, "max": 10, "initial": 0}}
+    controller = registry.create(changed(SPEC, signals={"y": {"target": 0}}, knobs=knobs))
+    u, noise = 0, np.random.default_rng(0)
+    for _ in range(60):
+        u = controller.decide({"signals": {"y": 4000 - 1000 * u + noise.normal(0, 100)}})["action"][
+            "u"
+        ]
+    assert u == pytest.approx(4, abs=0.4)
+
+
+@pytest.mark.parametrize("server", list(unseen_servers.SERVERS)[2:])
+def test_it_does_far_better_than_nothing_on_servers_of_other_shapes(server):
+    ours, nothing = (
+        np.median([unseen_servers.run(400, (server, policy), seed).cost for seed in SEEDS])
+        for policy in ("tracking-ofu", "fixed")
+    )
+    assert ours <= nothing / 5
+
+
+def test_a_knob_of_three_notches_still_moves():
+    knobs = {"u": {"min": 1, "max": 3, "initial": 1, "resolution": 1}}
+    controller, u = registry.create(changed(SPEC, signals={"y": {"ceiling": 1}}, knobs=knobs)), 1
+    for _ in range(30):
+        u = controller.decide({"signals": {"y": 2.4 / u}})["action"]["u"]
+    assert u == 3
+
+
+def test_doubt_stays_bounded_however_long_it_is_quiet():
+    controller = registry.create(SPEC)
+    controller.decide({"signals": {"cpu": 0.5, "memory": 0.6}})
+    model, prior = controller.policy.state.model, controller.policy.prior
+    for _ in range(20_000):  # twenty times the time in which gains are forgotten
+        model.update(np.zeros(2), prior)
+    assert (model.covariance.diagonal(axis1=1, axis2=2) <= prior.variance * 1.001).all()
+    assert np.linalg.eigvalsh(model.covariance).min() > 0
+
+
+def test_the_search_follows_a_valley_in_six_dimensions():
+    best = np.array([0.3, -0.5, 0.1, 0.6, -0.2, 0.0])
+
+    def cost(moves):
+        return 20 * (moves - best).sum(1) ** 2 + ((moves - best) ** 2).sum(1)
+
+    found = minimise(cost, np.full(6, -0.7), np.full(6, 0.7))
+    assert cost(found[None]) < 0.01 * cost(np.zeros((1, 6)))

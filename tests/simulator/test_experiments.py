@@ -1,0 +1,70 @@
+import json
+
+import numpy as np
+import pytest
+
+from controllers.shapes import Invalid
+from simulator.experiments import targets
+from simulator.experiments.catalogue import EXPERIMENTS
+from simulator.experiments.report import Mark, mean, median
+from simulator.experiments.runner import Runner
+from simulator.recordings import read_traffic
+from tests.support import outside_data, trimtab
+
+
+def test_with_no_name_it_lists_the_experiments():
+    listed = [line.split()[0] for line in trimtab("experiment").stdout.splitlines()]
+    assert listed == list(EXPERIMENTS)
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_the_quick_version_writes_a_table_a_plot_and_json(name, tmp_path):
+    result = trimtab("experiment", name, "--quick", "--jobs", 1, "--out", tmp_path)
+    assert result.returncode == 0, result.stderr
+    tables = json.loads((tmp_path / f"{name}-quick.json").read_text())["tables"]
+    cells = [cell for table in tables.values() for row in table.values() for cell in row.values()]
+    assert cells
+    assert all(cell["low"] - 1e-9 <= cell["value"] <= cell["high"] + 1e-9 for cell in cells)
+    assert all(title in (tmp_path / f"{name}-quick.md").read_text() for title in tables)
+    assert (tmp_path / f"{name}-quick.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_results_do_not_depend_on_the_number_of_processes():
+    one, two = (EXPERIMENTS["nonlinear"](Runner(quick=True, jobs=jobs)) for jobs in (1, 2))
+    assert one.as_json() == two.as_json()
+
+
+def test_an_interval_is_as_wide_as_theory_says():
+    samples = np.random.default_rng(0).normal(5, 2, 400)
+    estimate = mean(samples)
+    assert estimate.high - estimate.low == pytest.approx(2 * 1.96 * 2 / 20, rel=0.1)
+    assert str(median([3, 3, 3])) == "3"
+
+
+def test_a_mark_can_be_missed():
+    assert [Mark("", x, 1, 2).met for x in (0.9, 1.5, 2.1, np.nan)] == [False, True, False, False]
+
+
+def test_the_best_fixed_setting_of_a_quiet_day_is_on_target():
+    assert targets.run(500, ("quiet", targets.BEST_FIXED), 0).excess < 0.6  # all from getting there
+
+
+def test_a_recording_with_a_title_a_gap_and_a_repeated_row(tmp_path):
+    rows = ["Requests", "", "time,count", "2026-01-01 00:00,5", "2026-01-01 00:05,1"]
+    rows += ["2026-01-01 00:05,10", "2026-01-01 01:00,10", ""]
+    (path := tmp_path / "traffic.csv").write_text("\r\n".join(rows), encoding="utf-8-sig")
+    traffic = read_traffic(path)
+    assert [traffic(seconds) for seconds in (0, 299, 300, 3000)] == [6, 6, 12, 12]
+
+
+@pytest.mark.parametrize("row", ["2026-01-01 00:05,many", "01/02/2026 00:05,3", "2026-01-01;3"])
+def test_a_bad_row_is_named_by_its_line(tmp_path, row):
+    (path := tmp_path / "traffic.csv").write_text(f"time,count\n2026-01-01 00:00,5\n{row}\n")
+    with pytest.raises(Invalid, match="line 3"):
+        read_traffic(path)
+
+
+def test_two_weeks_of_a_real_load_balancer():
+    traffic = read_traffic(outside_data("traffic/elb_request_count_8c0756.csv"))
+    assert traffic.seconds[-1] == pytest.approx(14 * 86_400, rel=0.01)
+    assert np.percentile(traffic.rates, 99) == pytest.approx(12, rel=0.01)
