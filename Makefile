@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint apache-trial
+.PHONY: demo test lint apache-trial peers
 
 demo: .venv/installed
 	$(BIN)/trimtab demo $(ARGS)
@@ -19,6 +19,10 @@ lint: .venv/installed-dev
 
 apache-trial: .venv/installed
 	$(BIN)/python -m benchmarks.apache.trial $(ARGS)
+
+peers: .venv/installed
+	$(PIP) --editable '.[peers]'
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks.peers $(ARGS)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Trimtab needs Python 3.11 or later: make PYTHON=python3.12")'

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 
 from simulator.environments.random_server import RandomServer
-from simulator.experiments.runner import controller_for
+from simulator.play import controller_for
 
 PERIODS = 1200
 SEEDS = range(3)

@@ -1,5 +1,6 @@
 """`trimtab demo`"""
 
+import sys
 import tempfile
 from contextlib import suppress
 from typing import Annotated
@@ -35,4 +36,4 @@ def demo(
     with tempfile.TemporaryDirectory(prefix="trimtab-demo-") as folder:
         app = create_app(Database(f"sqlite:///{folder}/trimtab.db"))
         with in_background(app, listener) as url, suppress(KeyboardInterrupt):
-            run_demo(url, periods, pace)
+            run_demo(url, periods or sys.maxsize, pace)

@@ -1,5 +1,6 @@
 """`trimtab experiment`"""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -18,6 +19,7 @@ def experiment(
     jobs: Annotated[
         int | None, Option(min=1, help="Processes. Default: one for each core.")
     ] = None,
+    scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler.")] = None,
     first_seed: Annotated[int | None, Option(min=0, max=2**32, help="Default: 1000.")] = None,
     traffic: Annotated[
         Path | None,
@@ -29,7 +31,7 @@ def experiment(
 
     from controllers.shapes import Invalid
     from simulator.experiments.catalogue import EXPERIMENTS
-    from simulator.experiments.runner import FIRST_SEED, Runner
+    from simulator.experiments.runner import FIRST_SEED, Runner, on_cluster
 
     if name is None:
         for key, run in EXPERIMENTS.items():
@@ -42,7 +44,7 @@ def experiment(
 
     runner = Runner(quick, jobs or -1, FIRST_SEED if first_seed is None else first_seed, traffic)
     stem = out / (f"{name}-quick" if quick else name)
-    with plain_errors(Invalid, OSError):
+    with plain_errors(Invalid, OSError), on_cluster(scheduler) if scheduler else nullcontext():
         out.mkdir(parents=True, exist_ok=True)
         report = EXPERIMENTS[name](runner)
         if quick:

@@ -4,7 +4,7 @@ import os
 
 import typer
 
-from cli import demo, experiment, serve, sidecar
+from cli import demo, experiment, serve, sidecar, simulate
 
 # The matrices here are small, and BLAS threads cost more to wake than they save.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -17,5 +17,7 @@ app = typer.Typer(
 )
 app.command()(serve.serve)
 app.command()(demo.demo)
+app.command()(serve.simulator)
+app.command()(simulate.simulate)
 app.command()(experiment.experiment)
 app.add_typer(sidecar.app, name="sidecar")

@@ -1,4 +1,4 @@
-"""Array types, and the one way to break a tie."""
+"""Array types, and the ways to turn scores into a choice."""
 
 import numpy as np
 from numpy.random import Generator
@@ -6,8 +6,30 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
+Indices = NDArray[np.int64]
 
 
-def argmax_at_random(scores: Array, rng: Generator) -> int:
-    best = np.flatnonzero(scores == scores.max())
-    return int(best[0] if len(best) == 1 else rng.choice(best))
+def greedy(scores: Array, rng: Generator) -> tuple[int, float]:
+    """The index of the highest score, with ties broken at random, and the chance of that index."""
+    values = scores.tolist()  # for a few arms, a list is several times faster than an array
+    best = max(values)
+    ties = values.count(best)
+    if ties == 1:
+        return values.index(best), 1.0
+    return int(np.flatnonzero(scores == best)[rng.integers(ties)]), 1 / ties
+
+
+def draw(chances: Array, rng: Generator) -> tuple[int, float]:
+    """An index drawn in proportion to `chances`, and its chance."""
+    running = chances.cumsum()
+    index = int(running.searchsorted((1 - rng.random()) * running[-1]))
+    return index, float(chances[index] / running[-1])
+
+
+def epsilon_greedy(scores: Array, epsilon: float, rng: Generator) -> tuple[int, float]:
+    best = scores == scores.max()
+    return draw(epsilon / len(scores) + (1 - epsilon) * best / best.sum(), rng)
+
+
+def boltzmann(scores: Array, temperature: float, rng: Generator) -> tuple[int, float]:
+    return draw(np.exp((scores - scores.max()) / temperature), rng)

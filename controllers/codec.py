@@ -10,6 +10,8 @@ import numpy as np
 def encode(value: Any) -> Any:
     if dataclasses.is_dataclass(value):
         return {f.name: encode(getattr(value, f.name)) for f in dataclasses.fields(value)}
+    if isinstance(value, list):
+        return [encode(item) for item in value]
     if isinstance(value, np.ndarray):
         data = base64.b64encode(value.tobytes()).decode()
         return {"dtype": value.dtype.str, "shape": list(value.shape), "data": data}
@@ -23,6 +25,8 @@ def decode(stored: Any, like: Any) -> Any:
     if dataclasses.is_dataclass(like) and not isinstance(like, type):
         names = [f.name for f in dataclasses.fields(like)]
         return type(like)(**{name: decode(stored[name], getattr(like, name)) for name in names})
+    if isinstance(like, list):
+        return [decode(*pair) for pair in zip(stored, like, strict=True)]
     if isinstance(like, np.ndarray):
         flat = np.frombuffer(base64.b64decode(stored["data"]), dtype=stored["dtype"])
         return flat.reshape(stored["shape"]).astype(like.dtype)

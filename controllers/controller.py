@@ -8,7 +8,7 @@ import numpy as np
 
 from controllers import codec
 from controllers.policy import Policy, SpecT
-from controllers.shapes import Conflict, Json, Request, Spec
+from controllers.shapes import Conflict, Invalid, Json, Request, Spec
 
 STATE_FORMAT = 1
 
@@ -22,7 +22,6 @@ class Controller(ABC, Generic[SpecT]):
 
     spec_shape: ClassVar[type[Spec]]
     request_shape: ClassVar[type[Request]]
-    default_policy: ClassVar[str]
     memory: Any
 
     def __init__(self, spec: SpecT, policy: Policy[SpecT, Any, Any, Any]) -> None:
@@ -40,8 +39,24 @@ class Controller(ABC, Generic[SpecT]):
     @abstractmethod
     def _answer(self, request: Any) -> Json: ...
 
+    def read_reward(self, body: object) -> float:
+        """The number in a reward's body. Raises `Invalid`."""
+        raise Invalid(
+            "reward", f"a controller of the {self.spec.kind} kind takes no separate rewards"
+        )
+
+    def reward(self, request: Json, answer: Json, reward: float) -> None:
+        """Learn what an earlier decision earned, from its request and its answer."""
+        raise TypeError(f"{self.spec.kind} takes no separate rewards")
+
     def inherit(self, earlier: "Controller[Any]") -> None:
         """Take over all that `earlier` learned, or raise `Conflict` if the specs do not allow."""
+        self.check_compatible(earlier)
+        self.restore(earlier.snapshot())
+        if self.spec != earlier.spec:
+            self.policy.spec_changed()
+
+    def check_compatible(self, earlier: "Controller[Any]") -> None:
         old, new = earlier.spec.fixed_parts(), self.spec.fixed_parts()
         for field in old | new:
             if old.get(field) != new.get(field):
@@ -51,9 +66,6 @@ class Controller(ABC, Generic[SpecT]):
                     f"{json.dumps(new.get(field))} would spoil what was learned; "
                     "use another name, or delete the controller first",
                 )
-        self.restore(earlier.snapshot())
-        if self.spec != earlier.spec:
-            self.policy.spec_changed()
 
     def snapshot(self) -> str:
         return json.dumps(

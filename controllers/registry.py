@@ -2,6 +2,16 @@
 
 from typing import Any
 
+from controllers.bandits.conservative import ConservativeUcb
+from controllers.bandits.controller import BanditController
+from controllers.bandits.dithering import Boltzmann, EpsilonGreedy, Exp3
+from controllers.bandits.glm import GlmUcb
+from controllers.bandits.kernel import KernelUcb
+from controllers.bandits.linear_thompson import LinearThompson
+from controllers.bandits.oful import Oful
+from controllers.bandits.sparse import SparseOful
+from controllers.bandits.thompson import DiscountedThompson, Thompson
+from controllers.bandits.upper_bounds import Gittins, KlUcb, MeanVariance, Ucb1
 from controllers.control.controller import ControlController
 from controllers.control.fixed import Fixed
 from controllers.control.knob_ucb import KnobUcb
@@ -14,11 +24,20 @@ from controllers.control.pi import Pi
 from controllers.control.ratio import Ratio
 from controllers.control.tracking.policies import TrackingOfu, TrackingPsrl
 from controllers.controller import Controller
+from controllers.mdp.controller import MdpController
+from controllers.mdp.dithering import DitheredQLearning, Random
+from controllers.mdp.psrl import Psrl
+from controllers.mdp.ucrl2 import Ucrl2
 from controllers.policy import Policy
 from controllers.shapes import Invalid, Json
 
-KINDS: dict[str, type[Controller[Any]]] = {"control": ControlController}
+KINDS: dict[str, type[Controller[Any]]] = {
+    "control": ControlController,
+    "bandit": BanditController,
+    "mdp": MdpController,
+}
 
+# A spec that names no policy gets the first of its kind that can serve it.
 POLICIES: dict[str, dict[str, type[Policy[Any, Any, Any, Any]]]] = {
     "control": {
         "tracking-ofu": TrackingOfu,
@@ -34,6 +53,24 @@ POLICIES: dict[str, dict[str, type[Policy[Any, Any, Any, Any]]]] = {
         "explore-then-exploit": ExploreThenExploit,
         "q-learning": QLearning,
     },
+    "bandit": {
+        "thompson": Thompson,
+        "ucb1": Ucb1,
+        "kl-ucb": KlUcb,
+        "gittins": Gittins,
+        "exp3": Exp3,
+        "epsilon-greedy": EpsilonGreedy,
+        "boltzmann": Boltzmann,
+        "discounted-thompson": DiscountedThompson,
+        "conservative-ucb": ConservativeUcb,
+        "mean-variance": MeanVariance,
+        "oful": Oful,
+        "linear-thompson": LinearThompson,
+        "sparse-oful": SparseOful,
+        "glm-ucb": GlmUcb,
+        "kernel-ucb": KernelUcb,
+    },
+    "mdp": {"psrl": Psrl, "ucrl2": Ucrl2, "q-learning": DitheredQLearning, "random": Random},
 }
 
 
@@ -46,15 +83,15 @@ def create(body: object, fallback_seed: int = 0) -> Controller[Any]:
     kind = KINDS[body["kind"]]
     spec = kind.spec_shape.parse(body)
 
-    name = kind.default_policy if spec.policy is None else spec.policy
     of_kind = POLICIES[spec.kind]
+    able = [key for key, policy in of_kind.items() if not policy.objection(spec)]
+    name = able[0] if spec.policy is None else spec.policy
     if name not in of_kind:
         raise Invalid("policy", f"must be one of: {', '.join(of_kind)}")
     policy = of_kind[name]
     if objection := policy.objection(spec):
         field, why = objection
-        able = ", ".join(key for key, other in of_kind.items() if not other.objection(spec))
-        raise Invalid(field, f"{name} {why}; policies that can serve this spec: {able}")
+        raise Invalid(field, f"{name} {why}; policies that can serve this spec: {', '.join(able)}")
 
     resolved = spec.model_copy(
         update={
@@ -71,7 +108,7 @@ def catalogue() -> list[Json]:
         {
             "name": name,
             "kind": kind,
-            "default": name == KINDS[kind].default_policy,
+            "default": name == next(iter(policies)),
             "summary": (policy.__doc__ or "").partition("\n")[0],
             "options": policy.Options.model_json_schema()["properties"],
         }

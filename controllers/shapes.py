@@ -62,6 +62,9 @@ class Spec(Shape):
     seed: int | None = Field(None, ge=0, lt=SEED_LIMIT, description="Left out: drawn at creation.")
     options: Json = Field(default_factory=dict, description="The policy's own options.")
 
+    def as_json(self) -> Json:
+        return self.model_dump(by_alias=True, exclude_none=True)
+
     def fixed_parts(self) -> Json:
         """The fields, by path, that cannot change without spoiling what was learned."""
         options = {f"options.{name}": value for name, value in self.options.items()}

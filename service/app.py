@@ -51,7 +51,7 @@ def _explain_failures(app: FastAPI, metrics: Metrics) -> None:
 
     @app.exception_handler(NotFound)
     async def not_found(request: Request, error: NotFound) -> Response:
-        return error_response(404, str(error), "name")
+        return error_response(404, str(error), error.field)
 
     @app.exception_handler(PolicyFailed)
     async def policy_failed(request: Request, error: PolicyFailed) -> Response:

@@ -12,15 +12,17 @@ from controllers import registry
 from controllers.controller import Controller
 from controllers.shapes import SEED_LIMIT, Json
 from service import store
-from service.batch import Batch, compute
+from service.batch import Batch, Job, compute
 from service.database import Database
 from service.metrics import Metrics
 from service.writer import Writer
 
 # Several seconds of work. A caller that would wait longer is better told to come back.
 MOST_WAITING = 10_000
-# About 20 KiB each. A controller that has dropped out is read again from the database.
-MOST_CACHED = 10_000
+# Of cached controllers, by the length of their stored state plus a share for the objects. One that
+# has dropped out is read again from the database.
+CACHE_BYTES = 2**28
+CONTROLLER_OVERHEAD = 16_000
 
 
 class Overloaded(Exception):
@@ -31,10 +33,10 @@ class Fleet:
     def __init__(self, database: Database, metrics: Metrics) -> None:
         self._database, self._metrics = database, metrics
         self._writer = Writer(database, metrics)
-        self._queues: dict[str, list[tuple[object, asyncio.Future[Json]]]] = {}
+        self._queues: dict[str, list[tuple[Job, asyncio.Future[Json]]]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._cache: OrderedDict[str, store.Stored] = OrderedDict()
-        self._waiting = 0
+        self._cached_bytes = self._waiting = 0
         metrics.waiting.set_function(lambda: self._waiting)
 
     async def put(self, name: str, body: object) -> tuple[bool, Json]:
@@ -56,9 +58,15 @@ class Fleet:
 
     async def delete(self, name: str) -> None:
         await self._writer.transact(lambda connection: store.remove(connection, name))
-        self._cache.pop(name, None)
+        self._uncache(name)
 
     async def decide(self, name: str, body: object) -> Json:
+        return await self._submit(name, Job(body))
+
+    async def reward(self, name: str, decision_id: str, body: object) -> Json:
+        return await self._submit(name, Job(body, reward_for=decision_id))
+
+    async def _submit(self, name: str, job: Job) -> Json:
         if self._waiting >= MOST_WAITING:
             raise Overloaded(f"{MOST_WAITING} requests are waiting already")
         if name not in self._queues:
@@ -67,7 +75,7 @@ class Fleet:
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
         answer: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
-        self._queues[name].append((body, answer))
+        self._queues[name].append((job, answer))
         self._waiting += 1
         return await answer
 
@@ -79,7 +87,7 @@ class Fleet:
         while jobs := self._queues[name]:
             self._queues[name] = []
             try:
-                outcomes = await self._commit(name, [body for body, _ in jobs])
+                outcomes = await self._commit(name, [job for job, _ in jobs])
             except Exception as error:
                 outcomes = [error] * len(jobs)
             self._waiting -= len(jobs)
@@ -92,16 +100,16 @@ class Fleet:
                     answer.set_result(outcome)
         del self._queues[name]
 
-    async def _commit(self, name: str, bodies: Sequence[object]) -> list[Json | Exception]:
+    async def _commit(self, name: str, jobs: Sequence[Job]) -> list[Json | Exception]:
         # Out of the cache while it is ahead of the database, so that any failure drops it.
-        cached = self._cache.pop(name, None)
+        cached = self._uncache(name)
 
         def optimistically() -> Batch:
             with self._database.reading() as connection:
-                return compute(connection, name, cached, bodies)
+                return compute(connection, name, cached, jobs)
 
         def under_lock(connection: Connection) -> Batch:
-            batch = compute(connection, name, None, bodies)
+            batch = compute(connection, name, None, jobs)
             store.save(connection, [batch.write] if batch.write else [])
             return batch
 
@@ -112,11 +120,18 @@ class Fleet:
         if batch.write:
             batch.stored.version += len(batch.write.events)
             policy = batch.stored.controller.spec.policy
-            self._metrics.decisions.labels(policy).inc(len(batch.write.events))
+            for event in batch.write.events:
+                self._metrics.committed[event.type].labels(policy).inc()
         self._cache[name] = batch.stored
-        if len(self._cache) > MOST_CACHED:
-            self._cache.popitem(last=False)
+        self._cached_bytes += batch.stored.state_size + CONTROLLER_OVERHEAD
+        while self._cached_bytes > CACHE_BYTES:
+            self._uncache(next(iter(self._cache)))
         return batch.outcomes
+
+    def _uncache(self, name: str) -> store.Stored | None:
+        if stored := self._cache.pop(name, None):
+            self._cached_bytes -= stored.state_size + CONTROLLER_OVERHEAD
+        return stored
 
 
 def _put(connection: Connection, name: str, body: object) -> bool:

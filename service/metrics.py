@@ -10,9 +10,15 @@ class Metrics:
     def __init__(self) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        self.decisions = Counter(
-            "trimtab_decisions_total", "Decisions committed.", ["policy"], registry=registry
-        )
+        self.committed = {
+            event: Counter(
+                f"trimtab_{event}s_total",
+                f"{event.title()}s committed.",
+                ["policy"],
+                registry=registry,
+            )
+            for event in ("decision", "reward")
+        }
         self.decision_seconds = Histogram(
             "trimtab_decision_duration_seconds",
             "From a decision request's arrival to its answer.",

@@ -7,6 +7,7 @@ from fastapi.responses import JSONResponse, RedirectResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from controllers import registry
+from controllers.bandits.spec import Reward
 from controllers.shapes import SEED_LIMIT, Json
 from service import schema, store
 from service.database import Database
@@ -34,6 +35,17 @@ def controller_routes(database: Database, fleet: Fleet, metrics: Metrics) -> API
         """Report an observation and get an action. The answer comes after the commit."""
         with metrics.decision_seconds.time():
             return JSONResponse(await fleet.decide(name, await read_json(request)))
+
+    @router.post(
+        "/controllers/{name}/decisions/{id:path}/reward",
+        response_model=schema.RewardReceipt,
+        openapi_extra=schema.body_of([Reward]),
+    )
+    async def reward(
+        name: Name, id: Annotated[str, Path(min_length=1, max_length=128)], request: Request
+    ) -> Response:
+        """Report what a bandit's decision earned, at any time after it."""
+        return JSONResponse(await fleet.reward(name, id, await read_json(request)))
 
     @router.put(
         "/controllers/{name}",

@@ -21,10 +21,9 @@ _SUMMARY = [
 _NAMED = controllers.c.name == bindparam("name")
 # Built once, because every decision runs them.
 _VERSION = select(controllers.c.id, controllers.c.version).where(_NAMED)
-_ANSWERED = select(events.c.decision_id, events.c.request, events.c.answer).where(
+_ABOUT = select(events.c.type, events.c.decision_id, events.c.request, events.c.answer).where(
     events.c.controller_id == bindparam("id"),
     events.c.decision_id.in_(bindparam("decision_ids", expanding=True)),
-    events.c.type == "decision",
 )
 _ADVANCE = update(controllers).where(
     controllers.c.id == bindparam("controller_id"), controllers.c.version == bindparam("expected")
@@ -33,12 +32,13 @@ _APPEND = insert(events)
 
 
 class NotFound(LookupError):
-    def __init__(self, name: str) -> None:
-        super().__init__(f"there is no controller named {name}")
+    def __init__(self, name: str, what: str = "controller named", field: str = "name") -> None:
+        super().__init__(f"there is no {what} {name}")
+        self.field = field
 
 
 class Event(NamedTuple):
-    type: Literal["spec", "decision"]
+    type: Literal["spec", "decision", "reward"]
     request: Json
     answer: Json | None = None
     decision_id: str | None = None
@@ -51,6 +51,7 @@ class Stored:
     id: int
     version: int
     controller: Controller[Any]
+    state_size: int = 0  # as loaded
 
 
 class Write(NamedTuple):
@@ -80,10 +81,15 @@ def load(connection: Connection, name: str) -> Stored:
     return _restore(_row(connection, name))
 
 
-def answered(connection: Connection, controller_id: int, ids: Collection[str]) -> dict[str, Event]:
-    rows = connection.execute(_ANSWERED, {"id": controller_id, "decision_ids": list(ids)})
+def events_about(
+    connection: Connection, controller_id: int, ids: Collection[str]
+) -> dict[tuple[str, str], Event]:
+    """The decisions with these ids and their rewards, by type and id."""
+    rows = connection.execute(_ABOUT, {"id": controller_id, "decision_ids": list(ids)})
     return {
-        row.decision_id: Event("decision", json.loads(row.request), json.loads(row.answer))
+        (row.type, row.decision_id): Event(
+            row.type, json.loads(row.request), json.loads(row.answer), row.decision_id
+        )
         for row in rows
     }
 
@@ -131,7 +137,7 @@ def create(connection: Connection, name: str, controller: Controller[Any]) -> No
 
 
 def save_spec(connection: Connection, stored: Stored) -> None:
-    spec = stored.controller.spec.model_dump(exclude_none=True)
+    spec = stored.controller.spec.as_json()
     row = controllers.c.id == stored.id
     connection.execute(update(controllers).where(row).values(spec=json.dumps(spec)))
     save(connection, [Write.of(stored, [Event("spec", spec)])])
@@ -158,17 +164,25 @@ def page_of_controllers(connection: Connection, after: str, limit: int) -> Json:
 
 
 def page_of_decisions(connection: Connection, name: str, after: int, limit: int) -> Json:
+    controller_id, _ = version_of(connection, name)
     query = select(events).where(
-        events.c.controller_id == version_of(connection, name)[0],
+        events.c.controller_id == controller_id,
         events.c.sequence > after,
         events.c.type == "decision",
     )
     rows = connection.execute(query.order_by(events.c.sequence).limit(limit + 1)).all()
+    known = events_about(connection, controller_id, [row.decision_id for row in rows])
+
+    def entry(row: Any) -> Json:
+        logged = json.loads(row.answer) | {
+            "time": _iso(row.time),
+            "request": json.loads(row.request),
+        }
+        reward = known.get(("reward", row.decision_id))
+        return logged | reward.request if reward else logged
+
     return {
-        "decisions": [
-            json.loads(row.answer) | {"time": _iso(row.time), "request": json.loads(row.request)}
-            for row in rows[:limit]
-        ],
+        "decisions": [entry(row) for row in rows[:limit]],
         "next": rows[limit - 1].sequence if len(rows) > limit else None,
     }
 
@@ -183,7 +197,7 @@ def _row(connection: Connection, name: str) -> Any:
 def _restore(row: Any) -> Stored:
     controller = registry.create(json.loads(row.spec))
     controller.restore(row.state)
-    return Stored(row.id, row.version, controller)
+    return Stored(row.id, row.version, controller, len(row.state))
 
 
 def _summary(row: Any) -> Json:

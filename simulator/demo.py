@@ -1,10 +1,8 @@
 """A few simulated servers that are tuned through a live service, with a commentary."""
 
-import itertools
 import time
 from dataclasses import dataclass
 
-import httpx
 from rich.console import Console
 from rich.table import Table
 
@@ -12,6 +10,7 @@ from controllers.shapes import Json
 from simulator.environments.apache_linear import ApacheLinear
 from simulator.environments.apache_prefork import ApachePrefork
 from simulator.environments.base import Environment
+from simulator.play import RemoteController, connect, play, spec_for
 
 PERIODS_BETWEEN_TABLES = 27  # half of the rush
 
@@ -35,28 +34,28 @@ def _servers() -> list[DemoServer]:
     ]
 
 
-def run_demo(url: str, periods: int | None, pace: float) -> None:
+def run_demo(url: str, periods: int, pace: float) -> None:
     console, servers = Console(markup=False, highlight=False), _servers()
-    with httpx.Client(base_url=f"{url}/v1/controllers/", trust_env=False) as service:
+    with connect(url) as service:
+        runs = []
         console.print(f"The service is at {url}, on a temporary SQLite database.", style="bold")
         for server in servers:
-            spec = server.environment.controller | {"policy": server.policy, "seed": 1}
-            service.put(server.name, json=spec).raise_for_status()
+            spec = spec_for(server.environment, server.policy, seed=1)
+            runs.append(
+                play(RemoteController(service, server.name, spec), server.environment, periods)
+            )
             console.print(f"  {server.name:13} {server.story} ({server.policy})")
         console.print("Where to look while it runs (Ctrl-C stops it):", style="bold")
         console.print(f"  {url}/v1/controllers/shop            what it has learned")
         console.print(f"  {url}/v1/controllers/shop/decisions  every decision, and why")
         console.print(f"  {url}/docs and {url}/metrics\n")
 
-        for period in itertools.islice(itertools.count(1), periods):
-            for server in servers:
-                observation = server.environment.observation
-                response = service.post(f"{server.name}/decisions", json=observation)
-                answer = response.raise_for_status().json()
-                server.environment.step(answer["action"])
+        for period in range(1, periods + 1):
+            for server, run in zip(servers, runs, strict=True):
+                before, answer = server.environment.observation["knobs"], next(run)
                 if answer["changed"]:
                     server.changes += 1
-                    moves = _moves(observation["knobs"], answer["action"])
+                    moves = _moves(before, answer["action"])
                     line = f"period {period:<4} {server.name:5} {moves}: {answer['reason']}"
                     console.print(line, soft_wrap=True)
             if period % PERIODS_BETWEEN_TABLES == 0 or period == periods:

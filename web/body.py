@@ -1,5 +1,7 @@
 """Reads a JSON body of bounded size."""
 
+from typing import Any
+
 from fastapi import HTTPException, Request
 from pydantic_core import from_json
 from starlette.requests import ClientDisconnect
@@ -24,3 +26,8 @@ async def read_json(request: Request) -> object:
         raise HTTPException(400, "the body was cut short") from None
     except ValueError as error:
         raise HTTPException(422, f"the body is not valid JSON: {error}") from None
+
+
+def body_schema(schema: dict[str, Any]) -> dict[str, Any]:
+    """For `openapi_extra`, as FastAPI cannot see a body that a route reads for itself."""
+    return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}

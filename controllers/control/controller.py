@@ -22,7 +22,6 @@ class Memory:
 class ControlController(Controller[ControlSpec]):
     spec_shape = ControlSpec
     request_shape = ControlRequest
-    default_policy = "tracking-ofu"
     memory: Memory
 
     def __init__(self, spec: ControlSpec, policy: ControlPolicy) -> None:

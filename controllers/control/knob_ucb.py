@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import Field
 
-from controllers.arrays import Array, argmax_at_random
+from controllers.arrays import Array, greedy
 from controllers.bandits.indices import ucb1
 from controllers.control.limits import same_setting
 from controllers.control.policy import ControlPolicy, Move, Reading
@@ -67,9 +67,12 @@ class KnobUcb(ControlPolicy):
     def act(self, observation: Reading, rng: Generator) -> Move:
         state = self.state
         if state.heading_for is None:
-            scores = ucb1(state.rewards, state.counts)
+            counts = np.maximum(state.counts, 1)
+            scores = np.where(
+                state.counts > 0, ucb1(state.rewards / counts, counts, counts.sum()), np.inf
+            )
             within = ((self.limits.low <= state.grid) & (state.grid <= self.limits.high)).all(1)
-            state.heading_for = argmax_at_random(np.where(within, scores, -np.inf), rng)
+            state.heading_for, _ = greedy(np.where(within, scores, -np.inf), rng)
         tried = int(state.counts[state.heading_for])
         reason = f"measuring the setting with the highest upper bound, which has {tried} readings"
         return Move(state.grid[state.heading_for], reason)

@@ -7,7 +7,7 @@ from scipy.optimize import lsq_linear
 from controllers.arrays import Array
 from controllers.shapes import Invalid, Json, Shape
 from simulator.environments import diao
-from simulator.environments.base import Environment
+from simulator.environments.base import ControlEnvironment
 from simulator.environments.disturbances import DAY, DISTURBANCES
 
 TARGETS = np.array([0.5, 0.6])
@@ -31,7 +31,7 @@ class ApacheLinearParams(Shape):
         return name
 
 
-class ApacheLinear(Environment):
+class ApacheLinear(ControlEnvironment):
     """A web server with cpu and memory targets. Regret is against a clairvoyant steady setting.
 
     The clairvoyant runs a twin server on the same noise, and is always at the setting whose
@@ -39,12 +39,11 @@ class ApacheLinear(Environment):
     the knobs until an idle server looks busy is no achievement.
     """
 
-    kind = "control"
     Params = ApacheLinearParams
 
     def __init__(self, seed: int, params: Json) -> None:
-        self.disturbance = DISTURBANCES[ApacheLinearParams.parse(params, ("params",)).disturbance]
-        self.rng = np.random.default_rng([seed, 1])
+        super().__init__(seed, params)
+        self.disturbance = DISTURBANCES[self.params.disturbance]
         self.period = 0
         self.setting = np.array(self.disturbance.start, dtype=float)
         self.signals = self.twin = self.steady(self.setting)

@@ -2,11 +2,10 @@
 
 from typing import Literal
 
-import numpy as np
 from pydantic import Field
 
 from controllers.shapes import Json, Shape
-from simulator.environments.base import Environment
+from simulator.environments.base import ControlEnvironment
 from simulator.environments.prefork import Prefork, Totals
 from simulator.environments.traffic import PERIOD, SHAPES, Traffic
 
@@ -23,18 +22,17 @@ class ApachePreforkParams(Shape):
     max_clients: int = Field(100, ge=20, le=150, description="The operator's own setting.")
 
 
-class ApachePrefork(Environment):
+class ApachePrefork(ControlEnvironment):
     """A prefork web server with memory and saturation ceilings. Regret is the squared excess."""
 
-    kind = "control"
     Params = ApachePreforkParams
 
     def __init__(self, seed: int, params: Json, traffic: Traffic | None = None) -> None:
-        own = ApachePreforkParams.parse(params, within=("params",))
+        super().__init__(seed, params)
+        own = self.params
         self.traffic = traffic or SHAPES[own.traffic]
-        rng = np.random.default_rng([seed, 1])
         self.server = Prefork(
-            rng, own.keep_alive, own.max_clients, THINK_TIME, own.pool == "pinned"
+            self.rng, own.keep_alive, own.max_clients, THINK_TIME, own.pool == "pinned"
         )
         self.totals = Totals()
         self.controller = {

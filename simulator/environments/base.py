@@ -3,13 +3,16 @@
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
-from controllers.shapes import Json, Shape
+import numpy as np
+
+from controllers.shapes import Invalid, Json, Shape
 
 
 class Environment(ABC):
     """A seeded simulation. Its noise does not depend on the actions, so policies can share it.
 
     `controller` is a spec, and `observation` a decision request, that the service takes as it is.
+    The first line of a subclass's docstring is shown to users.
     """
 
     kind: ClassVar[str]
@@ -17,10 +20,32 @@ class Environment(ABC):
     controller: Json
     observation: Json
     regret: float = 0.0
+    delay: int | None = 0  # the steps until the last reward should be reported; None for never
+
+    def __init__(self, seed: int, params: Json) -> None:
+        self.params: Any = self.Params.parse(params, within=("params",))
+        self.rng = np.random.default_rng([seed, 1])  # apart from a controller of the same seed
 
     @abstractmethod
-    def __init__(self, seed: int, params: Json) -> None: ...
+    def check_action(self, action: object) -> None:
+        """Raise `Invalid` if `step` could not take it."""
 
     @abstractmethod
     def step(self, action: Any) -> float:
         """Take an action, renew `observation` and `regret`, and return the reward."""
+
+
+class ControlEnvironment(Environment):
+    kind = "control"
+
+    def check_action(self, action: object) -> None:
+        knobs = self.controller["knobs"]
+        check_point(action, {name: (knob["min"], knob["max"]) for name, knob in knobs.items()})
+
+
+def check_point(action: object, ranges: dict[str, Any]) -> None:
+    if not isinstance(action, dict) or action.keys() != ranges.keys():
+        raise Invalid("action", f"must have a number for each of: {', '.join(ranges)}")
+    for name, (low, high) in ranges.items():
+        if type(action[name]) not in (int, float) or not low <= action[name] <= high:
+            raise Invalid(f"action.{name}", f"must be a number from {low:g} to {high:g}")

@@ -9,7 +9,7 @@ from controllers.arrays import Array
 from controllers.control.lq import riccati
 from controllers.shapes import Json, Shape
 from simulator.environments import diao
-from simulator.environments.base import Environment
+from simulator.environments.base import ControlEnvironment
 
 # The papers' knobs have no bounds. These are this many times the size at which u'Ru is 1.
 UNBOUNDED = 1e6
@@ -51,16 +51,14 @@ class LqrParams(Shape):
     noise: float = Field(0.1, gt=0, le=1000, description="σ of the process noise.")
 
 
-class Lqr(Environment):
+class Lqr(ControlEnvironment):
     """A linear system with quadratic cost. Regret is against the optimal controller."""
 
-    kind = "control"
     Params = LqrParams
 
     def __init__(self, seed: int, params: Json) -> None:
-        self.params = LqrParams.parse(params, within=("params",))
+        super().__init__(seed, params)
         self.system = system = SYSTEMS[self.params.system]
-        self.rng = np.random.default_rng([seed, 1])
         optimal = riccati.solve(system.a, system.b, system.q, system.r)
         assert optimal is not None
         self.optimal_gain = optimal.gain

@@ -6,7 +6,7 @@ from pydantic import Field
 from controllers.arrays import Array
 from controllers.control.lq.smooth_psrl import GRID, SmoothOptions, best_actions
 from controllers.shapes import Json, Shape
-from simulator.environments.base import Environment
+from simulator.environments.base import ControlEnvironment
 
 STATES = SmoothOptions().span * GRID
 
@@ -20,15 +20,14 @@ class NonlinearParams(Shape):
     noise: float = Field(0.3, gt=0, le=1, description="σ of the process noise.")
 
 
-class Nonlinear(Environment):
+class Nonlinear(ControlEnvironment):
     """x' = 0.4x + 0.8 sin x + (0.6 + 0.3 cos x)u + noise, at a cost of x² + u²."""
 
-    kind = "control"
     Params = NonlinearParams
 
     def __init__(self, seed: int, params: Json) -> None:
-        self.noise = NonlinearParams.parse(params, within=("params",)).noise
-        self.rng = np.random.default_rng([seed, 1])
+        super().__init__(seed, params)
+        self.noise = self.params.noise
         self.optimal = best_actions(expected, self.noise, STATES, STATES, q=1, r=1)
         self.x = np.full(2, self.rng.normal(0, self.noise))  # the learner's, and the optimal twin's
         self.observation = {"signals": {"x": float(self.x[0])}}

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from controllers.shapes import Json, Shape
-from simulator.environments.base import Environment
+from simulator.environments.base import ControlEnvironment
 
 KNOB_RANGE = 5.0  # times the initial value, either way
 BEST_SETTING_RANGE = 2.0  # the same, for the setting that meets every goal
@@ -29,15 +29,14 @@ class RandomServerParams(Shape):
     shifts: bool = Field(True, description=f"Whether it changes every {SHIFT_EVERY} periods.")
 
 
-class RandomServer(Environment):
+class RandomServer(ControlEnvironment):
     """Signals are power laws of the knobs. Regret is the mean squared miss, without the noise."""
 
-    kind = "control"
     Params = RandomServerParams
 
     def __init__(self, seed: int, params: Json) -> None:
-        self.params = own = RandomServerParams.parse(params, within=("params",))
-        self.rng = rng = np.random.default_rng([seed, 1])
+        super().__init__(seed, params)
+        own, rng = self.params, self.rng
         n, m = own.signals, own.knobs
         self.gains = rng.normal(0, CROSS_GAINS, (n, m))
         self.gains[range(n), np.arange(n) % m] = rng.uniform(*OWN_GAINS, n) * rng.choice([-1, 1], n)

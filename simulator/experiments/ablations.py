@@ -1,5 +1,6 @@
 """What each rule of the default policy is worth, by taking it out."""
 
+import threading
 from contextlib import ExitStack
 from functools import partial
 from unittest.mock import patch
@@ -17,7 +18,6 @@ POLICY, NEVER = "tracking-ofu", 10**9
 RULES: dict[str, dict[str, float]] = {
     "nothing": {},
     "the change detector": {"model.CUSUM_ALARM": NEVER},
-    "reopening the gains at an alarm": {"model.REOPENED_GAINS": 0},
     "outlier clipping": {"model.OUTLIER": NEVER},
     "forgetting gains": {"model.GAIN_FORGETTING": 0},
     "skipping the reading after a change": {"policies.SKIPS_RELOADS": False},
@@ -43,10 +43,12 @@ COLUMNS = (
     "changes",
     "reuse, %",
 )
+# A constant is the same for a whole process, and a Dask worker runs several threads.
+_PATCHING = threading.Lock()
 
 
 def _run(periods: int, rule: str, seed: int) -> list[float]:
-    with ExitStack() as patches:
+    with _PATCHING, ExitStack() as patches:
         for constant, value in RULES[rule].items():
             patches.enter_context(patch(f"controllers.control.tracking.{constant}", value))
         days = [targets.run(periods, (day, POLICY), seed) for day in DAYS]

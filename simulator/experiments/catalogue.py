@@ -2,7 +2,16 @@
 
 from collections.abc import Callable
 
-from simulator.experiments import ablations, ceilings, papers, targets, unseen_servers
+from simulator.experiments import (
+    ablations,
+    bandits,
+    ceilings,
+    linear_bandits,
+    papers,
+    riverswim,
+    targets,
+    unseen_servers,
+)
 from simulator.experiments.report import Report
 from simulator.experiments.runner import Runner
 
@@ -15,4 +24,9 @@ EXPERIMENTS: dict[str, Callable[[Runner], Report]] = {
     "ceilings": ceilings.compare,
     "unseen-servers": unseen_servers.compare,
     "ablations": ablations.compare,
+    "finite-arms": bandits.finite_arms,
+    "confidence-sets": linear_bandits.confidence_sets,
+    "sparse": linear_bandits.sparse,
+    "dithering": riverswim.dithering,
+    "psrl-ucrl2": riverswim.psrl_against_ucrl2,
 }

@@ -10,7 +10,8 @@ from controllers.shapes import Json
 from simulator.environments.apache_prefork import CEILINGS, ApachePrefork
 from simulator.environments.traffic import DAY, PERIOD, SHAPES, Traffic
 from simulator.experiments.report import Mark, Report, Table, mean, panels
-from simulator.experiments.runner import Runner, controller_for, play
+from simulator.experiments.runner import Runner
+from simulator.play import controller_for, play
 from simulator.recordings import read_traffic
 
 DEFAULT, STOCK, SHORT = "tracking-ofu", "fixed (5 s, 150)", "fixed (0.5 s, 80)"

@@ -11,7 +11,8 @@ from controllers.controller import Controller
 from simulator.environments.lqr import Lqr
 from simulator.environments.nonlinear import Nonlinear
 from simulator.experiments.report import Mark, Report, Table, mean, median, panels, plot_curves
-from simulator.experiments.runner import Runner, controller_for, play, regret_curve
+from simulator.experiments.runner import Runner
+from simulator.play import controller_for, play, regret_curve
 
 LEARNERS = ("ofulq", "lazy-psrl")
 NOISES = (0.1, 1.0)
@@ -121,9 +122,9 @@ def _timed_run(steps: int, case: tuple[str, float], seed: int) -> tuple[float, f
     controller = controller_for(server, case[0], seed, noise=0.1, switching_factor=case[1])
     seconds = 0.0
     for _ in range(steps):
-        start = time.process_time()
+        start = time.thread_time()
         action = controller.decide(server.observation)["action"]
-        seconds += time.process_time() - start
+        seconds += time.thread_time() - start
         server.step(action)
     return server.regret, 1000 * seconds, controller.policy.learned()["replans"]
 

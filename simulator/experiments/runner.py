@@ -1,20 +1,16 @@
 """Runs each case of an experiment over the same seeds, in parallel."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
-import numpy as np
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, parallel_config
 from rich.console import Console
 from rich.progress import track
 
-from controllers import registry
-from controllers.arrays import Array
-from controllers.controller import Controller
-from controllers.shapes import Json
-from simulator.environments.base import Environment
+from controllers.shapes import Invalid
 
 Case = TypeVar("Case")
 T = TypeVar("T")
@@ -46,22 +42,12 @@ class Runner:
         return results
 
 
-def controller_for(
-    environment: Environment, policy: str, seed: int, **options: Any
-) -> Controller[Any]:
-    """The very object that the service would run."""
-    return registry.create(
-        environment.controller | {"policy": policy, "seed": seed, "options": options}
-    )
-
-
-def play(controller: Controller[Any], environment: Environment, steps: int) -> Iterator[Json]:
-    """Yields each answer once the environment has taken it."""
-    for _ in range(steps):
-        answer = controller.decide(environment.observation)
-        environment.step(answer["action"])
-        yield answer
-
-
-def regret_curve(controller: Controller[Any], environment: Environment, steps: int) -> Array:
-    return np.array([environment.regret for _ in play(controller, environment, steps)])
+@contextmanager
+def on_cluster(address: str) -> Iterator[None]:
+    """Spread the runs over a Dask cluster, whose workers need this release of Trimtab."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise Invalid("--scheduler", 'needs the extra `dask`: pip install ".[dask]"') from None
+    with Client(address), parallel_config(backend="dask"):
+        yield

@@ -11,7 +11,8 @@ from simulator.environments import diao
 from simulator.environments.apache_linear import HIGH, LOW, TARGETS, WEIGHTS, ApacheLinear
 from simulator.environments.disturbances import DAY, DISTURBANCES, STEP_EVERY
 from simulator.experiments.report import Mark, Report, Table, mean, median, panels, plot_intervals
-from simulator.experiments.runner import Runner, controller_for, play
+from simulator.experiments.runner import Runner
+from simulator.play import controller_for, play
 
 DEFAULT = "tracking-ofu"
 BEST_FIXED = "best fixed"

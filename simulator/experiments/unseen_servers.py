@@ -8,7 +8,8 @@ import numpy as np
 from controllers.shapes import Json
 from simulator.environments.random_server import RandomServer
 from simulator.experiments.report import Mark, Report, Table, mean, median, panels, plot_intervals
-from simulator.experiments.runner import Runner, controller_for, play
+from simulator.experiments.runner import Runner
+from simulator.play import controller_for, play
 
 DEFAULT = "tracking-ofu"
 POLICIES = (DEFAULT, "tracking-psrl", "fixed", "knob-ucb")

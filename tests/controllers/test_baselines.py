@@ -8,7 +8,7 @@ from controllers.shapes import Invalid
 from simulator.environments.lqr import Lqr
 from simulator.environments.nonlinear import Nonlinear
 from simulator.experiments import targets
-from simulator.experiments.runner import controller_for, regret_curve
+from simulator.play import controller_for, regret_curve
 from tests.support import SPEC, changed, drive
 
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from controllers import registry
 from controllers.control.lq import riccati
 from controllers.control.lq.ofulq import most_optimistic, theorem_radius
-from controllers.control.lq.regression import Regression
+from controllers.ridge import Regression
 from simulator.environments import diao
 from simulator.environments.lqr import Lqr
 from tests.support import drive

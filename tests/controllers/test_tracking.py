@@ -10,7 +10,7 @@ from simulator.environments.apache_prefork import ApachePrefork
 from simulator.environments.random_server import RandomServer
 from simulator.environments.traffic import SHAPES
 from simulator.experiments import ceilings, targets, unseen_servers
-from simulator.experiments.runner import controller_for
+from simulator.play import controller_for
 from tests.support import SPEC, changed, drive
 
 SEEDS = range(2000, 2003)

@@ -10,7 +10,7 @@ from pydantic import Field
 from controllers.arrays import Array
 from controllers.control.lq import riccati
 from controllers.control.lq.lazy import LazyOptions, LazyPolicy
-from controllers.control.lq.regression import Estimate
+from controllers.ridge import Estimate
 from controllers.shapes import Positive
 
 

@@ -11,8 +11,8 @@ from pydantic import Field
 
 from controllers.arrays import Array
 from controllers.control.lq.feedback import Coordinates, QuadraticPolicy
-from controllers.control.lq.regression import Estimate, Regression
 from controllers.control.spec import ControlSpec
+from controllers.ridge import Estimate, Regression
 from controllers.shapes import LARGEST_NUMBER, SMALLEST_NUMBER, Json, Positive, Shape
 
 

@@ -6,7 +6,7 @@ from numpy.random import Generator
 from controllers.arrays import Array
 from controllers.control.lq import riccati
 from controllers.control.lq.lazy import LazyPolicy
-from controllers.control.lq.regression import Estimate
+from controllers.ridge import Estimate
 
 # Almost every draw can be stabilised; this many failures mean that the posterior has none.
 MOST_DRAWS = 50

@@ -11,7 +11,7 @@ from pydantic import Field
 from controllers.arrays import Array
 from controllers.control.lq import riccati
 from controllers.control.lq.lazy import LazyOptions, LazyPolicy
-from controllers.control.lq.regression import Estimate
+from controllers.ridge import Estimate
 from controllers.shapes import Positive
 
 # trace P is not convex in Θ, so the descent starts from the estimate and from random models.
@@ -33,10 +33,8 @@ class OfulqOptions(LazyOptions):
 
 def theorem_radius(estimate: Estimate, delta: float, norm_bound: float) -> float:
     """Theorem 1, nσ√(2 ln(det(V)^½ det(λI)^-½ / δ)) + √λ S, in units of σ."""
-    n, d = estimate.theta.shape
-    information = max(estimate.log_det - d * math.log(estimate.ridge), 0)
     bias = math.sqrt(estimate.ridge / np.mean(estimate.noise**2)) * norm_bound
-    return n * math.sqrt(information - 2 * math.log(delta)) + bias
+    return len(estimate.theta) * math.sqrt(estimate.information - 2 * math.log(delta)) + bias
 
 
 def most_optimistic(

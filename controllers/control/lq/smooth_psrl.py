@@ -14,8 +14,8 @@ from pydantic import Field
 
 from controllers.arrays import Array
 from controllers.control.lq.lazy import LazyOptions, LazyPolicy
-from controllers.control.lq.regression import Estimate, Regression
 from controllers.control.spec import ControlSpec
+from controllers.ridge import Estimate, Regression
 from controllers.shapes import Json, Positive
 
 FUNCTIONS: dict[str, Callable[[Array], Array]] = {"sin": np.sin, "cos": np.cos, "tanh": np.tanh}

@@ -38,7 +38,6 @@ OUTLIER = 3.0  # standard deviations; a larger surprise counts as this much
 CUSUM_SLACK = 1.0  # these two raise the alarm after two large surprises in a row, never one
 CUSUM_ALARM = 3.9
 REOPENED_LEVEL = 3.0  # times the squared surprise, so that the level can take all of it
-REOPENED_GAINS = 0.3  # an alarm is more often a step in load than a change of gains
 
 HORIZON = 5  # periods; most of a move's effect has arrived by then
 
@@ -142,7 +141,6 @@ class Model:
             self.covariance[alarm, LEVEL, LEVEL] += (reading - expected)[
                 alarm
             ] ** 2 * REOPENED_LEVEL
-            self._forget(REOPENED_GAINS * alarm, prior)
             spread, expected, variance = self._expect()
             surprise = ((reading - expected) / np.sqrt(variance)).clip(-OUTLIER, OUTLIER)
 
@@ -183,10 +181,10 @@ class Model:
         expected = self.mean[:, LEVEL] + self.mean[:, LAG] * self.latest
         return spread, expected, doubt + self.noise_variance * (1 + echo**2)
 
-    def _forget(self, share: float | Array, prior: Prior) -> None:
+    def _forget(self, share: float, prior: Prior) -> None:
         """Move all but the level's covariance this share of the way back to the prior."""
         shares = np.zeros_like(self.mean)
-        shares[:, LAG:] = np.reshape(share, (-1, 1))
+        shares[:, LAG:] = share
         kept = np.sqrt(1 - shares)
         self.covariance *= kept[:, :, None] * kept[:, None, :]
         added = _diagonal(shares * prior.variance)

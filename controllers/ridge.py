@@ -1,9 +1,11 @@
-"""Ridge regression of the next state x' on z = (x, u), from sums alone."""
+"""Ridge regression of outputs x' on inputs z, from sums alone. Every linear policy uses it."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
 
 from controllers.arrays import Array
 
@@ -12,11 +14,21 @@ LEAST_RIDGE = 1e-10
 
 
 class Estimate(NamedTuple):
-    theta: Array  # Θ̂, a row for each signal
-    noise: Array  # σ for each signal
+    theta: Array  # Θ̂, a row for each output
+    noise: Array  # σ for each output
     ridge: float  # λ
     whitener: Array  # W with W'W = V⁻¹
     log_det: float  # ln det V
+
+    @property
+    def information(self) -> float:
+        """ln(det V / det λI)."""
+        return max(self.log_det - len(self.whitener) * math.log(self.ridge), 0.0)
+
+    def upper_bounds(self, inputs: Array, radius: float) -> Array:
+        """For each row z, the highest θ·z with ‖θ - θ̂‖_V ≤ radius. For one output."""
+        whitened = inputs @ self.whitener.T
+        return inputs @ self.theta[0] + radius * np.sqrt((whitened * whitened).sum(1))
 
     def perturbed(self, offset: Array) -> Array:
         """The model at `offset` from Θ̂, in coordinates where the posterior is standard normal."""
@@ -35,8 +47,8 @@ class Regression:
         return cls(np.zeros((inputs, inputs)), np.zeros((outputs, inputs)), np.zeros(outputs))
 
     def add(self, z: Array, x_next: Array) -> None:
-        self.zz += np.outer(z, z)
-        self.xz += np.outer(x_next, z)
+        self.zz += z[:, None] * z
+        self.xz += x_next[:, None] * z
         self.xx += x_next**2
         self.count += 1
 
@@ -47,8 +59,11 @@ class Regression:
     def estimate(self, noise: Array, ridge: float | None = None) -> Estimate:
         """λ is σ² unless given, which is a standard normal prior on each entry of Θ."""
         ridge = max(ridge or float(np.mean(noise**2)), LEAST_RIDGE * float(self.zz.max()))
-        root = np.linalg.cholesky(self.zz + ridge * np.eye(len(self.zz)))
-        whitener = np.linalg.inv(root)
+        # LAPACK itself, as a bandit does this at every reward and numpy's checks take longer.
+        root, failed = dpotrf(self.zz + ridge * np.eye(len(self.zz)), lower=True)
+        if failed:
+            raise FloatingPointError("V is not positive definite")
+        whitener = dtrtri(root, lower=True)[0]
         log_det = 2 * float(np.log(root.diagonal()).sum())
         return Estimate(self.xz @ whitener.T @ whitener, noise, ridge, whitener, log_det)
 

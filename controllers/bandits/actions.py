@@ -1,0 +1,87 @@
+"""What a bandit policy chooses from, and what it answers."""
+
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from controllers.arrays import Array, Indices
+from controllers.shapes import Invalid
+
+
+class Menu(NamedTuple):
+    """Arms that can be listed. A slot is a place in the policy's statistics."""
+
+    slots: Indices
+    features: Array  # a row for each arm
+    everything: bool = False  # whether `slots` is 0, 1, 2 … and leaves none out
+
+    def slot_of(self, choice: "Choice") -> int:
+        assert isinstance(choice.pick, int)
+        return self.slots.item(choice.pick)
+
+    def of(self, per_slot: Array) -> Array:
+        return per_slot if self.everything else per_slot[self.slots]
+
+
+class Box(NamedTuple):
+    """Any point of the unit cube. Its features are the point and then the context."""
+
+    sides: int
+    context: Array
+
+
+class Paths:
+    """The paths through an acyclic graph. A path's features mark its edges."""
+
+    def __init__(self, edges: list[list[str]], start: str, end: str) -> None:
+        self.start, self.end = start, end
+        self.numbers = {(a, b): number for number, (a, b) in enumerate(edges)}
+        if len(self.numbers) < len(edges):
+            raise Invalid("edges", "has the same edge twice")
+        sorter: TopologicalSorter[str] = TopologicalSorter()
+        for a, b in self.numbers:
+            sorter.add(b, a)
+        try:
+            rank = {node: place for place, node in enumerate(sorter.static_order())}
+        except CycleError as cycle:
+            raise Invalid("edges", f"has a cycle: {', '.join(cycle.args[1])}") from None
+        self._in_order = sorted(self.numbers, key=lambda edge: rank[edge[0]])
+        if start == end or end not in self._best_paths(np.zeros(len(edges))):
+            raise Invalid("to", f"no path leads there from {start}")
+
+    def best(self, weights: Array) -> list[str]:
+        return self._best_paths(weights)[self.end][1]
+
+    def features(self, path: list[str]) -> Array:
+        marks = np.zeros(len(self.numbers))
+        marks[[self.numbers[edge] for edge in pairwise(path)]] = 1
+        return marks
+
+    def _best_paths(self, weights: Array) -> dict[str, tuple[float, list[str]]]:
+        best = {self.start: (0.0, [self.start])}
+        for a, b in self._in_order:
+            if a in best:
+                total = best[a][0] + weights[self.numbers[a, b]]
+                if b not in best or total > best[b][0]:
+                    best[b] = total, [*best[a][1], b]
+        return best
+
+
+Offer = Menu | Box | Paths
+
+
+class Choice(NamedTuple):
+    pick: int | list[str] | Array  # a row of a menu, a path, or a point of a box
+    probability: float | None = None
+
+
+def slot_and_features(offer: Offer, choice: Choice) -> tuple[int, Array]:
+    if isinstance(offer, Menu):
+        assert isinstance(choice.pick, int)
+        return offer.slot_of(choice), offer.features[choice.pick]
+    if isinstance(offer, Paths):
+        assert isinstance(choice.pick, list)
+        return 0, offer.features(choice.pick)
+    return 0, np.append(choice.pick, offer.context)

@@ -1,0 +1,75 @@
+"""Conservative UCB: Wu, Shariff, Lattimore and Szepesvári, "Conservative bandits", 2016."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+from pydantic import Field
+
+from controllers.arrays import Array, greedy
+from controllers.bandits import indices
+from controllers.bandits.actions import Choice, Menu
+from controllers.bandits.finite import FinitePolicy, Tally
+from controllers.bandits.spec import BanditSpec
+from controllers.rewards import to_unit
+from controllers.shapes import Conflict, Invalid, Name, Number, Shape
+
+
+class ConservativeOptions(Shape):
+    baseline: Name | None = Field(None, description="Left out: the first arm at creation.")
+    share: float = Field(
+        0.9, ge=0, lt=1, description="Of the baseline's total, counted from the lowest reward."
+    )
+    baseline_mean: Number | None = Field(None, description="If known, exploring starts sooner.")
+    delta: float = Field(0.05, gt=0, lt=1, description="The chance of ever falling short.")
+
+
+@dataclass
+class Pulls(Tally):
+    pulls: Array  # chosen, whether or not a reward has come
+    is_baseline: Array
+
+
+class ConservativeUcb(FinitePolicy):
+    """Explores only while its total is sure to stay above a share of a baseline arm's."""
+
+    Options = ConservativeOptions
+    Slots = Pulls
+    needs_range = True
+
+    def __init__(self, spec: BanditSpec) -> None:
+        super().__init__(spec)
+        if self.options.baseline not in (None, *self.arm_names):
+            raise Invalid("options.baseline", "is not one of the arms")
+        known = self.options.baseline_mean
+        if known is not None and not 0 <= to_unit(known, self.reward_range) <= 1:
+            raise Invalid("options.baseline_mean", "is outside reward_range")
+        self.state.slots.is_baseline[
+            self.arm_names.index(self.options.baseline or self.arm_names[0])
+        ] = 1
+
+    def arms_changed(self, new_slots: list[int]) -> None:
+        self.state.slots.is_baseline[new_slots] = 0
+        if not self.state.slots.is_baseline.any():
+            raise Conflict("arms", "the baseline arm cannot be retired")
+
+    def act(self, observation: Menu, rng: Generator) -> Choice:
+        tally, options = self.state.slots, self.options
+        baseline = int(tally.is_baseline.argmax())
+        width = indices.hoeffding(np.maximum(tally.counts, 1), options.delta / len(tally.counts))
+        lower, upper = np.maximum(tally.means - width, 0), tally.means + width
+        if options.baseline_mean is not None:
+            lower[baseline] = upper[baseline] = to_unit(options.baseline_mean, self.reward_range)
+
+        # The most that exploring may have cost is judged with the baseline at its best.
+        owed = options.share * (tally.pulls.sum() + 1) - tally.pulls[baseline]
+        earned = tally.pulls @ lower - tally.pulls[baseline] * lower[baseline]
+        safe = observation.of(earned + lower >= owed * min(upper[baseline], 1))
+        hopes = observation.of(upper)
+        favourite = hopes == hopes.max()
+        if (safe & favourite).any():
+            row, chance = greedy(safe & favourite, rng)
+        else:  # the baseline; if it is not on offer, the arm that is surest
+            row, chance = greedy(observation.of(lower + 2 * tally.is_baseline), rng)
+        tally.pulls[observation.slots[row]] += 1
+        return Choice(row, chance)

@@ -1,0 +1,127 @@
+"""The `bandit` kind: turns names, features and contexts into what policies choose from."""
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from controllers.arrays import Array
+from controllers.bandits.actions import Box, Choice, Menu, Offer, Paths
+from controllers.bandits.policy import BanditPolicy
+from controllers.bandits.spec import BanditRequest, BanditSpec, Reward, check_features
+from controllers.controller import Controller
+from controllers.rewards import check_reward
+from controllers.shapes import Conflict, Invalid, Json
+
+
+class BanditController(Controller[BanditSpec]):
+    spec_shape = BanditSpec
+    request_shape = BanditRequest
+    memory = None
+    policy: BanditPolicy
+
+    def __init__(self, spec: BanditSpec, policy: BanditPolicy) -> None:
+        super().__init__(spec, policy)
+        self._names = list(spec.arms or [])
+        self._slots = {name: slot for slot, name in enumerate(self._names)}
+        self._fixed = spec.arms if isinstance(spec.arms, dict) else {}
+        self._sides = sorted(spec.box or {})
+        self._ends = np.array([(spec.box or {})[side] for side in self._sides]).T
+        # What a request that says nothing is offered, built once.
+        self._usual: Offer | None = None
+        if spec.graph:
+            self._usual = Paths(spec.graph.edges, spec.graph.start, spec.graph.end)
+        elif (self._fixed or spec.is_plain) and not spec.context_dimension:
+            self._usual = self._offer(BanditRequest())
+
+    def _answer(self, request: BanditRequest) -> Json:
+        offer = self._offer(request)
+        pick, probability = self.policy.act(offer, self.rng)
+        action: Any = pick
+        if isinstance(pick, int):
+            action = (list(request.arms) if request.arms else self._names)[pick]
+        elif isinstance(pick, np.ndarray):
+            point = (self._ends[0] + pick * (self._ends[1] - self._ends[0])).clip(*self._ends)
+            action = dict(zip(self._sides, point.tolist(), strict=True))
+        return {"action": action, "probability": probability}
+
+    def read_reward(self, body: object) -> float:
+        reward = Reward.parse(body).reward
+        check_reward(reward, self.spec.reward_range)
+        return reward
+
+    def reward(self, request: Json, answer: Json, reward: float) -> None:
+        pick = action = answer["action"]
+        if isinstance(action, dict):
+            point = np.array([action[side] for side in self._sides])
+            pick = (point - self._ends[0]) / (self._ends[1] - self._ends[0])
+        elif isinstance(action, str):
+            # Offer that arm alone: the others may have been retired since.
+            sent = request.get("arms")
+            if not isinstance(sent, dict) and action not in (self._fixed or self._slots):
+                return  # it has been retired itself, and its statistics with it
+            only = {action: sent[action]} if isinstance(sent, dict) else [action]
+            request, pick = request | {"arms": only}, 0
+        known = BanditRequest.model_construct(
+            arms=request.get("arms"), context=request.get("context")
+        )
+        self.policy.learn(
+            self._offer(known, checked=True), Choice(pick, answer["probability"]), reward
+        )
+
+    def inherit(self, earlier: Controller[Any]) -> None:
+        self.check_compatible(earlier)
+        assert isinstance(earlier, BanditController)
+        for name in self._fixed.keys() & earlier._fixed.keys():
+            if self._fixed[name] != earlier._fixed[name]:
+                raise Conflict(f"arms.{name}", "its features are fixed; add it under another name")
+        if not self.spec.has_slot_per_arm:
+            return self.restore(earlier.snapshot())
+
+        slots = self.policy.state.slots
+        old = {s: earlier._slots[name] for name, s in self._slots.items() if name in earlier._slots}
+        slots.take_from(copy.deepcopy(earlier.policy.state.slots), old)
+        self.policy.state = copy.deepcopy(earlier.policy.state)
+        self.policy.state.slots = slots
+        self.step, self.rng = earlier.step, copy.deepcopy(earlier.rng)
+        return self.policy.arms_changed([slot for slot in self._slots.values() if slot not in old])
+
+    def _offer(self, request: BanditRequest, checked: bool = False) -> Offer:
+        spec, arms = self.spec, request.arms
+        if self._usual and arms is None and request.context is None:
+            return self._usual
+        if not checked:
+            self._check(request)
+        context = np.array(request.context or [])
+        if spec.box:
+            return Box(len(self._sides), context)
+
+        names = list(arms or self._names)
+        if spec.dimension:
+            vectors = arms if isinstance(arms, dict) else self._fixed
+            slots, features = [0] * len(names), np.array([vectors[name] for name in names])
+        else:
+            slots, features = [self._slots[name] for name in names], np.ones((len(names), 1))
+        return Menu(
+            np.array(slots), _crossed(features, context), arms is None and not spec.dimension
+        )
+
+    def _check(self, request: BanditRequest) -> None:
+        spec, arms = self.spec, request.arms
+        if len(request.context or []) != (spec.context_dimension or 0):
+            wanted = spec.context_dimension or "not set"
+            raise Invalid("context", f"must be as long as the spec's context_dimension ({wanted})")
+        if arms and (spec.graph or spec.box):
+            raise Invalid("arms", "this controller has no arms")
+        check_features(arms, spec.dimension)
+        if spec.dimension and not self._fixed and not isinstance(arms, dict):
+            raise Invalid("arms", "must give each arm's features, as the spec does not")
+        if self._names and (unknown := [name for name in arms or [] if name not in self._slots]):
+            raise Invalid("arms", f"{unknown[0]} is not one of the spec's arms")
+
+
+def _crossed(features: Array, context: Array) -> Array:
+    """Each feature alone, and times each number of the context."""
+    if not len(context):
+        return features
+    return (features[:, :, None] * np.append(1, context)).reshape(len(features), -1)

@@ -1,0 +1,83 @@
+"""Policies for plain arms that explore by choosing at random."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+from pydantic import Field
+
+from controllers.arrays import Array, boltzmann, epsilon_greedy
+from controllers.bandits.actions import Choice, Menu
+from controllers.bandits.finite import FinitePolicy, Tally
+from controllers.rewards import to_unit
+from controllers.shapes import Positive, Shape
+
+
+class EpsilonOptions(Shape):
+    epsilon: float = Field(0.1, ge=0, le=1, description="The share of choices made at random.")
+
+
+class EpsilonGreedy(FinitePolicy):
+    """The best arm so far, except for a share of choices made at random."""
+
+    Options = EpsilonOptions
+
+    def act(self, observation: Menu, rng: Generator) -> Choice:
+        tally = self.state.slots
+        scores = np.where(observation.of(tally.counts) > 0, observation.of(tally.means), np.inf)
+        return Choice(*epsilon_greedy(scores, self.options.epsilon, rng))
+
+
+class BoltzmannOptions(Shape):
+    temperature: Positive = Field(
+        0.1, description="As a share of reward_range, or in rewards' own units if there is none."
+    )
+
+
+class Boltzmann(FinitePolicy):
+    """Each arm with a chance in proportion to exp(mean / temperature)."""
+
+    Options = BoltzmannOptions
+
+    def act(self, observation: Menu, rng: Generator) -> Choice:
+        tally = self.state.slots
+        tried, means = observation.of(tally.counts) > 0, observation.of(tally.means)
+        hope = 1.0 if self.reward_range or not tried.any() else means[tried].max()
+        return Choice(*boltzmann(np.where(tried, means, hope), self.options.temperature, rng))
+
+
+@dataclass
+class Losses(Tally):
+    losses: Array  # summed, each divided by the chance that it had of being seen
+
+
+class Exp3Options(Shape):
+    learning_rate: Positive | None = Field(None, description="η. Left out: √(ln K / Kt).")
+
+
+class Exp3(FinitePolicy):
+    """Exponential weights, which hold up even if an adversary sets the rewards."""
+
+    Options = Exp3Options
+    Slots = Losses
+    needs_range = True
+
+    def act(self, observation: Menu, rng: Generator) -> Choice:
+        arms = max(len(self.arm_names), 2)
+        rate = self.options.learning_rate or math.sqrt(
+            math.log(arms) / arms / (self.state.rewards + 1)
+        )
+        return Choice(*boltzmann(-observation.of(self.state.slots.losses), 1 / rate, rng))
+
+    def learn(self, observation: Menu, action: Choice, outcome: float) -> None:
+        assert action.probability
+        loss = 1 - to_unit(outcome, self.reward_range)
+        self.state.slots.losses[observation.slot_of(action)] += loss / action.probability
+        super().learn(observation, action, outcome)
+
+    def arms_changed(self, new_slots: list[int]) -> None:
+        """A new arm starts level with the leader. With no losses at all it would take over."""
+        losses = self.state.slots.losses
+        if len(new_slots) < len(losses):
+            losses[new_slots] = np.delete(losses, new_slots).min()

@@ -1,0 +1,52 @@
+"""Optimism with a logistic model, after Filippi, Cappé, Garivier and Szepesvári (2010).
+
+Their estimate refits every past reward. To keep the state's size fixed, each reward is here
+linearised once, around the estimate of its time: one pass of reweighted least squares.
+"""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+from pydantic import Field
+from scipy.special import expit
+
+from controllers.arrays import Array
+from controllers.bandits.linear import LinearPolicy, Model
+from controllers.bandits.spec import BanditSpec
+from controllers.rewards import to_unit
+from controllers.ridge import Estimate
+from controllers.shapes import Positive, Shape
+
+# A reward that was thought impossible must not throw the estimate far.
+LEAST_VARIANCE = 0.005
+
+
+class GlmOptions(Shape):
+    radius: Positive = Field(1.5, description="In standard deviations of the log odds.")
+    ridge: Positive = Field(0.25, description="λ: one over the prior variance of a coefficient.")
+
+
+class GlmUcb(LinearPolicy):
+    """Optimism with a logistic model, for rewards of 0 or 1 such as clicks."""
+
+    Options = GlmOptions
+
+    @classmethod
+    def objection(cls, spec: BanditSpec) -> tuple[str, str] | None:
+        if not spec.reward_range:
+            return "reward_range", "needs bounded rewards"
+        return super().objection(spec)
+
+    def solve(self, model: Model) -> Estimate:
+        return model.regression.estimate(np.ones(1), self.options.ridge)
+
+    def score(self, slot: int, features: Array, rng: Generator) -> Array:
+        return self.estimate(slot).upper_bounds(features, self.options.radius)
+
+    def update(self, slot: int, x: Array, reward: float) -> None:
+        log_odds = float(self.estimate(slot).theta[0] @ x)
+        chance = float(expit(log_odds))
+        weight = math.sqrt(max(chance * (1 - chance), LEAST_VARIANCE))
+        working = weight * log_odds + (to_unit(reward, self.reward_range) - chance) / weight
+        self.state.slots.models[slot].regression.add(weight * x, np.array([working]))

@@ -1,0 +1,114 @@
+"""The JSON shapes of the `bandit` kind."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator, model_validator
+from pydantic import TypeAdapter as Adapter
+
+from controllers.bandits.actions import Paths
+from controllers.rewards import Interval
+from controllers.shapes import Invalid, Json, Name, Number, Request, Shape, Spec
+
+MOST_ARMS = 10_000
+MOST_FEATURES = 512  # a model is solved after each reward, in time that grows as the cube of this
+MOST_BOX_SIDES = 16
+
+Vector = Annotated[list[Number], Field(min_length=1, max_length=MOST_FEATURES)]
+_Names = Annotated[list[Name], Field(min_length=1, max_length=MOST_ARMS)]
+_Vectors = Annotated[dict[Name, Vector], Field(min_length=1, max_length=MOST_ARMS)]
+_NAMES: Adapter[list[str]] = Adapter(_Names, config=Shape.model_config)
+_VECTORS: Adapter[dict[str, list[float]]] = Adapter(_Vectors, config=Shape.model_config)
+
+
+def _read_arms(value: Any, _: ValidatorFunctionWrapHandler) -> Any:
+    """By its type, so that an error is about the form that was meant."""
+    if isinstance(value, dict):
+        return _VECTORS.validate_python(value)
+    names = _NAMES.validate_python(value)
+    if len(set(names)) < len(names):
+        raise Invalid("", "names an arm twice")
+    return names
+
+
+Arms = Annotated[_Names | _Vectors, WrapValidator(_read_arms)]
+
+
+def check_features(arms: list[str] | dict[str, list[float]] | None, dimension: int | None) -> None:
+    if isinstance(arms, dict):
+        for name, features in arms.items():
+            if len(features) != dimension:
+                wanted = f"the spec's dimension is {dimension or 'not set'}"
+                raise Invalid(f"arms.{name}", f"has {len(features)} features, but {wanted}")
+
+
+class Graph(Shape):
+    edges: list[Annotated[list[Name], Field(min_length=2, max_length=2)]] = Field(
+        min_length=1, max_length=MOST_FEATURES
+    )
+    start: Name = Field(alias="from")
+    end: Name = Field(alias="to")
+
+    @model_validator(mode="after")
+    def _has_paths(self) -> Self:
+        Paths(self.edges, self.start, self.end)
+        return self
+
+
+class BanditSpec(Spec):
+    kind: Literal["bandit"]
+    arms: Arms | None = Field(None, description="Names, or the features of each.")
+    dimension: int | None = Field(None, ge=1, le=MOST_FEATURES, description="Of an arm's features.")
+    context_dimension: int | None = Field(None, ge=1, lt=MOST_FEATURES)
+    graph: Graph | None = Field(None, description="Acyclic. An action is a path.")
+    box: dict[Name, Interval] | None = Field(None, min_length=1, max_length=MOST_BOX_SIDES)
+    reward_range: Interval | None = Field([0.0, 1.0], description="null: unbounded.")
+
+    @model_validator(mode="after")
+    def _has_one_set_of_actions(self) -> Self:
+        given = [field for field in ("graph", "box") if getattr(self, field)]
+        given += ["arms"] if self.arms else ["dimension"] if self.dimension else []
+        if len(given) != 1:
+            raise Invalid(given[-1] if given else "arms", "give exactly one of arms, graph and box")
+        if self.graph and self.context_dimension:
+            raise Invalid("context_dimension", "cannot be used with a graph")
+        check_features(self.arms, self.dimension)
+        if self.feature_count > MOST_FEATURES:
+            raise Invalid("context_dimension", f"dimension × (1 + this) is over {MOST_FEATURES}")
+        return self
+
+    @property
+    def is_plain(self) -> bool:
+        return self.has_slot_per_arm and not self.context_dimension
+
+    @property
+    def has_slot_per_arm(self) -> bool:
+        """Arms with no features are learned about apart, and all else in one shared model."""
+        return bool(self.arms) and not self.dimension
+
+    @property
+    def slot_count(self) -> int:
+        return len(self.arms) if self.arms and self.has_slot_per_arm else 1
+
+    @property
+    def feature_count(self) -> int:
+        if self.graph:
+            return len(self.graph.edges)
+        if self.box:
+            return len(self.box) + (self.context_dimension or 0)
+        return (self.dimension or 1) * (1 + (self.context_dimension or 0))
+
+    def as_json(self) -> Json:
+        return super().as_json() | {"reward_range": self.reward_range}
+
+    def fixed_parts(self) -> Json:
+        fields = ("dimension", "context_dimension", "graph", "box", "reward_range")
+        return super().fixed_parts() | {field: self.as_json().get(field) for field in fields}
+
+
+class BanditRequest(Request):
+    arms: Arms | None = Field(None, description="Those on offer, or their features this time.")
+    context: Vector | None = None
+
+
+class Reward(Shape):
+    reward: Number

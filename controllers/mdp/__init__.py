@@ -1,0 +1,1 @@
+"""Policies for finite Markov decision processes."""

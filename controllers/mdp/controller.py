@@ -1,0 +1,41 @@
+"""The `mdp` kind: joins each request to the one before it."""
+
+from dataclasses import dataclass
+
+from controllers.controller import Controller
+from controllers.mdp.policy import MdpPolicy, Outcome, Situation
+from controllers.mdp.spec import MdpRequest, MdpSpec
+from controllers.rewards import check_reward, to_unit
+from controllers.shapes import Invalid, Json
+
+
+@dataclass
+class Memory:
+    state: int = 0
+    time: int = 0
+    action: int | None = None
+
+
+class MdpController(Controller[MdpSpec]):
+    spec_shape = MdpSpec
+    request_shape = MdpRequest
+    memory: Memory
+
+    def __init__(self, spec: MdpSpec, policy: MdpPolicy) -> None:
+        super().__init__(spec, policy)
+        self.memory = Memory()
+
+    def _answer(self, request: MdpRequest) -> Json:
+        last, time = self.memory, 0
+        if request.state >= self.spec.states:
+            raise Invalid("state", f"must be under the spec's number of states, {self.spec.states}")
+        if last.action is not None and not request.reset:
+            if request.reward is None:
+                raise Invalid("reward", 'is required, unless a new run begins with "reset": true')
+            check_reward(request.reward, self.spec.reward_range)
+            outcome = Outcome(to_unit(request.reward, self.spec.reward_range), request.state)
+            self.policy.learn(Situation(last.state, last.time), last.action, outcome)
+            time = last.time + 1
+        action = self.policy.act(Situation(request.state, time), self.rng)
+        self.memory = Memory(request.state, time, action)
+        return {"action": action}

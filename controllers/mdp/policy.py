@@ -1,0 +1,107 @@
+"""What the policies of the `mdp` kind see, and the counts that they share."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.random import Generator
+
+from controllers.arrays import Array, Indices
+from controllers.mdp.spec import MdpSpec
+from controllers.policy import Policy
+from controllers.shapes import Json
+
+
+class Situation(NamedTuple):
+    state: int
+    time: int  # steps since the run or episode began
+
+
+class Outcome(NamedTuple):
+    reward: float  # moved into [0, 1]
+    state: int
+
+
+@dataclass
+class Counts:
+    visits: Array  # states × actions
+    transitions: Array  # states × actions × states
+    rewards: Array  # summed
+    squared_rewards: Array
+
+    @classmethod
+    def empty(cls, states: int, actions: int) -> Self:
+        visits, rewards, squared_rewards = np.zeros((3, states, actions))
+        return cls(visits, np.zeros((states, actions, states)), rewards, squared_rewards)
+
+    def add(self, state: int, action: int, outcome: Outcome) -> None:
+        self.visits[state, action] += 1
+        self.transitions[state, action, outcome.state] += 1
+        self.rewards[state, action] += outcome.reward
+        self.squared_rewards[state, action] += outcome.reward**2
+
+
+class MdpPolicy(Policy[MdpSpec, Situation, int, Outcome]):
+    """Keeps `Counts` in `state.counts`."""
+
+    def __init__(self, spec: MdpSpec) -> None:
+        self.options: Any = self.Options.parse(spec.options)
+        self.horizon = spec.horizon
+
+    def learn(self, observation: Situation, action: int, outcome: Outcome) -> None:
+        self.state.counts.add(observation.state, action, outcome)
+
+    def learned(self) -> Json:
+        visits = self.state.counts.visits
+        return {"transitions": int(visits.sum()), "visits": visits.astype(int).tolist()}
+
+
+@dataclass
+class PlanningState:
+    counts: Counts
+    plan: Indices  # the action, by time in the episode and state
+    visits_at_plan: Array
+    replans: int = 0
+    doubled: bool = False  # whether some pair's visits have doubled since
+
+
+class PlanningPolicy(MdpPolicy):
+    """Follows a plan until some state and action has been tried twice as often."""
+
+    state: PlanningState
+
+    def __init__(self, spec: MdpSpec) -> None:
+        super().__init__(spec)
+        counts = Counts.empty(spec.states, spec.actions)
+        plan = np.zeros((spec.horizon or 1, spec.states), dtype=np.int64)
+        self.state = PlanningState(counts, plan, counts.visits.copy())
+
+    @abstractmethod
+    def values(self, rng: Generator) -> Array:
+        """Of each action, by time in the episode (one time, without episodes) and state."""
+
+    def replan_is_due(self, observation: Situation) -> bool:
+        return self.state.doubled
+
+    def act(self, observation: Situation, rng: Generator) -> int:
+        state = self.state
+        if not state.replans or self.replan_is_due(observation):
+            values = self.values(rng)
+            best = values >= values.max(2, keepdims=True)
+            state.plan = (best * (1 + rng.random(best.shape))).argmax(2)
+            state.visits_at_plan, state.doubled = state.counts.visits.copy(), False
+            state.replans += 1
+        return state.plan.item(observation.time % len(state.plan), observation.state)
+
+    def learn(self, observation: Situation, action: int, outcome: Outcome) -> None:
+        super().learn(observation, action, outcome)
+        pair = observation.state, action
+        if self.state.counts.visits.item(pair) >= 2 * self.state.visits_at_plan.item(pair):
+            self.state.doubled = True
+
+    def learned(self) -> Json:
+        return super().learned() | {
+            "replans": self.state.replans,
+            "policy": self.state.plan[0].tolist(),
+        }

@@ -1,0 +1,39 @@
+"""The JSON shapes of the `mdp` kind."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from controllers.rewards import Interval
+from controllers.shapes import Invalid, Json, Number, Request, Spec
+
+# Of states² × actions, and of horizon × states. The state is written whole at each commit.
+MOST_NUMBERS = 2**19
+MOST_STATES = 512
+MOST_ACTIONS = 256
+LONGEST_HORIZON = 1000
+
+
+class MdpSpec(Spec):
+    kind: Literal["mdp"]
+    states: int = Field(ge=1, le=MOST_STATES)
+    actions: int = Field(ge=1, le=MOST_ACTIONS)
+    horizon: int | None = Field(
+        None, ge=1, le=LONGEST_HORIZON, description="Steps in an episode. Left out: no episodes."
+    )
+    reward_range: Interval = [0.0, 1.0]  # noqa: RUF012
+
+    @model_validator(mode="after")
+    def _is_small_enough(self) -> Self:
+        if self.states**2 * self.actions > MOST_NUMBERS:
+            raise Invalid("states", f"states² × actions is over the limit of {MOST_NUMBERS}")
+        return self
+
+    def fixed_parts(self) -> Json:
+        return super().fixed_parts() | self.model_dump(exclude={"options"})
+
+
+class MdpRequest(Request):
+    state: int = Field(ge=0)
+    reward: Number | None = Field(None, description="What the previous action earned.")
+    reset: bool = Field(False, description="A new run or episode begins in this state.")

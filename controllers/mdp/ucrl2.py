@@ -1,0 +1,63 @@
+"""UCRL2: Jaksch, Ortner and Auer, "Near-optimal regret bounds for reinforcement learning", 2010."""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+from pydantic import Field
+
+from controllers.arrays import Array
+from controllers.mdp import planning
+from controllers.mdp.policy import PlanningPolicy
+from controllers.shapes import Shape
+
+# Of sweeps × states² × actions, for one plan: about a second's work.
+MOST_WORK = 10**8
+MOST_SWEEPS = 10_000
+
+
+class Ucrl2Options(Shape):
+    delta: float = Field(0.05, gt=0, lt=1, description="δ in the widths.")
+
+
+def widths(visits: Array, t: float, delta: float) -> tuple[Array, Array]:
+    """Of rewards, √(7 ln(2SAt/δ) / 2N), and of transitions in L1, √(14 S ln(2At/δ) / N)."""
+    (states, actions), n = visits.shape, np.maximum(visits, 1)
+    return (
+        np.sqrt(7 * math.log(2 * states * actions * t / delta) / (2 * n)),
+        np.sqrt(14 * states * math.log(2 * actions * t / delta) / n),
+    )
+
+
+def most_favourable(transitions: Array, width: Array, values: Array) -> Array:
+    """The highest expected value within the L1 width: the paper's Figure 2."""
+    order = np.argsort(-values)
+    # Add to the best state, and take the excess from the worst.
+    running = np.minimum(transitions[..., order].cumsum(-1) + width[..., None] / 2, 1)
+    return np.diff(running, axis=-1, prepend=0) @ values[order]
+
+
+class Ucrl2(PlanningPolicy):
+    """Follows the best policy of the most favourable MDP that fits the data."""
+
+    Options = Ucrl2Options
+
+    def values(self, rng: Generator) -> Array:
+        counts = self.state.counts
+        t, n = counts.visits.sum() + 1, np.maximum(counts.visits, 1)
+        reward_width, transition_width = widths(counts.visits, t, self.options.delta)
+        rewards, transitions = counts.rewards / n + reward_width, counts.transitions / n[..., None]
+
+        def backup(values: Array) -> Array:
+            return rewards + most_favourable(transitions, transition_width, values)
+
+        if self.horizon:
+            return planning.backward_induction(backup, len(n), self.horizon)
+        values = np.zeros(len(n))
+        for _ in range(min(MOST_SWEEPS, MOST_WORK // transitions.size)):
+            action_values = backup(values)
+            gained = action_values.max(1) - values
+            if np.ptp(gained) < 1 / math.sqrt(t):
+                break
+            values += gained - gained.min()
+        return action_values[None]

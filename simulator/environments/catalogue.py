@@ -1,0 +1,52 @@
+"""Every environment, by name."""
+
+from controllers.shapes import Invalid, Json
+from simulator.environments import arms, features, large_sets, mdps
+from simulator.environments.apache_linear import ApacheLinear
+from simulator.environments.apache_prefork import ApachePrefork
+from simulator.environments.base import Environment
+from simulator.environments.lqr import Lqr
+from simulator.environments.nonlinear import Nonlinear
+from simulator.environments.random_server import RandomServer
+
+ENVIRONMENTS: dict[str, type[Environment]] = {
+    "bernoulli": arms.Bernoulli,
+    "gaussian": arms.Gaussian,
+    "risky": arms.Risky,
+    "adversarial": arms.Adversarial,
+    "drifting": arms.Drifting,
+    "delayed": arms.Delayed,
+    "mortal": arms.Mortal,
+    "linear": features.Linear,
+    "contextual": features.Contextual,
+    "sparse": features.Sparse,
+    "logistic": features.Logistic,
+    "shortest-path": large_sets.ShortestPath,
+    "smooth": large_sets.Smooth,
+    "convex": large_sets.Convex,
+    "riverswim": mdps.RiverSwim,
+    "random-mdp": mdps.RandomMdp,
+    "lqr": Lqr,
+    "nonlinear": Nonlinear,
+    "apache-linear": ApacheLinear,
+    "apache-prefork": ApachePrefork,
+    "random-server": RandomServer,
+}
+
+
+def create(name: str, seed: int, params: Json) -> Environment:
+    if name not in ENVIRONMENTS:
+        raise Invalid("environment", f"must be one of: {', '.join(ENVIRONMENTS)}")
+    return ENVIRONMENTS[name](seed, params)
+
+
+def describe() -> list[Json]:
+    return [
+        {
+            "name": name,
+            "kind": environment.kind,
+            "summary": (environment.__doc__ or "").partition("\n")[0],
+            "params": environment.Params.model_json_schema()["properties"],
+        }
+        for name, environment in ENVIRONMENTS.items()
+    ]
