@@ -139,7 +139,7 @@ PROBLEMS: dict[str, tuple[Callable[[int], ArmsEnvironment], dict[str, Builder]]]
         {"oful policy": our_policy("oful"), "vowpalwabbit SquareCB": squarecb},
     ),
 }
-# The problem, ours, theirs, how many times as fast ours should be, and if the algorithm is the same.
+# The problem, ours, theirs, the speed-up wanted, and whether the algorithm is the same.
 CLAIMS = (
     (0, "ucb1 policy", "river UCB", 2, True),
     (0, "ucb1 policy", "mabwiser UCB1", 5, True),

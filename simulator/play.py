@@ -31,9 +31,11 @@ class RemoteController:
     """A new controller in a live service."""
 
     def __init__(self, service: httpx.Client, name: str, spec: Json) -> None:
-        self._service, self.path = service, f"/v1/controllers/{quote(name, safe='')}"
-        if self._call("PUT", "", spec).status_code != 201:
+        self.service, self.path = service, f"/v1/controllers/{quote(name, safe='')}"
+        # A PUT would revise it, and it may be someone's real one.
+        if self._call("GET", "", may_be_missing=True).is_success:
             raise ServiceError(f"there is a controller named {name} already; choose another name")
+        self._call("PUT", "", spec)
 
     def decide(self, body: Any) -> Json:
         return self._call("POST", "/decisions", body).json()
@@ -41,12 +43,14 @@ class RemoteController:
     def reward(self, request: Json, answer: Json, reward: float) -> None:
         self._call("POST", f"/decisions/{answer['id']}/reward", {"reward": reward})
 
-    def _call(self, method: str, path: str, body: Json) -> httpx.Response:
+    def _call(
+        self, method: str, path: str, body: Json | None = None, may_be_missing: bool = False
+    ) -> httpx.Response:
         try:
-            response = self._service.request(method, self.path + path, json=body)
+            response = self.service.request(method, self.path + path, json=body)
         except httpx.HTTPError as error:
             raise ServiceError(f"no answer from the service: {error}") from None
-        if not response.is_success:
+        if not response.is_success and not (may_be_missing and response.status_code == 404):
             raise ServiceError(
                 f"the service answered {response.status_code}: {response.text[:500]}"
             )

@@ -1,6 +1,7 @@
 """What tests of several packages share."""
 
 import copy
+import json
 import os
 import re
 import subprocess
@@ -10,6 +11,9 @@ from pathlib import Path
 
 import httpx
 import pytest
+
+from controllers import registry
+from simulator.play import play
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests/data"
@@ -64,11 +68,30 @@ def reading(step):
 
 
 def drive(controller, environment, steps):
-    answers = []
-    for _ in range(steps):
-        answers.append(controller.decide(environment.observation))
-        environment.step(answers[-1]["action"])
-    return answers
+    return list(play(controller, environment, steps))
+
+
+class Restarting:
+    """A controller that is stored and loaded again, as the service would, every few decisions."""
+
+    def __init__(self, spec, every=1):
+        self.controller, self.every, self.sizes = registry.create(spec), every, []
+
+    def decide(self, request):
+        if self.controller.step and self.controller.step % self.every == 0:
+            spec, snapshot = json.dumps(self.controller.spec.as_json()), self.controller.snapshot()
+            self.controller = registry.create(json.loads(spec))
+            self.controller.restore(snapshot)
+            self.sizes.append(len(snapshot))
+        return self.controller.decide(request)
+
+    def reward(self, *arguments):
+        self.controller.reward(*arguments)
+
+
+def assert_all_unusual(usual, unusual):
+    assert unusual.keys() == usual.keys()
+    assert all(unusual[name] != usual[name] for name in usual)
 
 
 def require(missing):
@@ -91,9 +114,9 @@ def trimtab(*arguments, **keywords):
 
 
 @contextmanager
-def serving(*arguments, command=TRIMTAB, **keywords):
+def serving(*arguments, command=TRIMTAB, server="serve", **keywords):
     """`trimtab serve` in a process of its own, and a client for it."""
-    command = [*command, "serve", "--port", "0", *arguments]
+    command = [*command, server, "--port", "0", *arguments]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **keywords) as process:
         try:
             url = re.search(r"http://[^,]+", process.stdout.readline())[0]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from controllers import registry
 from controllers.shapes import Invalid
 from simulator.environments.apache_linear import ApacheLinear
-from tests.support import SPEC, changed, fitted, reading, servable
+from tests.support import SPEC, assert_all_unusual, changed, fitted, reading, servable
 
 LQ_OPTIONS = {"noise": 0.03, "ridge": 0.01, "switching_factor": 1.5}
 UNUSUAL_OPTIONS = {
@@ -53,9 +53,7 @@ def stormy_server():
 
 
 def test_the_unusual_options_leave_none_at_its_default(policy):
-    usual, unusual = build(policy).spec.options, UNUSUAL_OPTIONS.get(policy, {})
-    assert unusual.keys() == usual.keys()
-    assert all(unusual[name] != usual[name] for name in usual)
+    assert_all_unusual(build(policy).spec.options, UNUSUAL_OPTIONS.get(policy, {}))
 
 
 @pytest.mark.parametrize("unusual", [False, True])
@@ -66,7 +64,7 @@ def test_a_restart_at_every_step_changes_no_answer(policy, unusual):
     controller, server, restarted = build(policy, options=options), stormy_server(), []
     for _ in range(200):
         restarted += drive(controller, server, 1)
-        spec, snapshot = json.dumps(controller.spec.model_dump()), controller.snapshot()
+        spec, snapshot = json.dumps(controller.spec.as_json()), controller.snapshot()
         controller = registry.create(json.loads(spec))
         controller.restore(snapshot)
     assert restarted == straight

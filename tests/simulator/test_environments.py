@@ -1,22 +1,57 @@
 import numpy as np
 import pytest
 
-from controllers import registry
+from simulator.environments import catalogue
 from simulator.environments.apache_linear import ApacheLinear
-from simulator.environments.apache_prefork import ApachePrefork
 from simulator.environments.lqr import Lqr
+from simulator.environments.mdps import RIGHT, RiverSwim
 from simulator.environments.prefork import Prefork
-from tests.support import DATA, drive
+from simulator.play import controller_for, play
+from tests.support import DATA
 
 
-@pytest.mark.parametrize("environment", [Lqr, ApacheLinear, ApachePrefork])
-def test_a_seed_decides_the_whole_run(environment):
-    def last_observation(seed):
-        server = environment(seed, {})
-        drive(registry.create(server.controller), server, 20)
-        return server.observation
+@pytest.mark.parametrize("name", catalogue.ENVIRONMENTS)
+def test_a_seed_decides_the_whole_run(name):
+    def run(seed):
+        world = catalogue.create(name, seed, {})
+        controller, history = controller_for(world, None, 0), []
+        for answer in play(controller, world, 60):
+            history.append((answer, world.observation, world.regret))
+        return history
 
-    assert last_observation(1) == last_observation(1) != last_observation(2)
+    assert run(1) == run(1)
+    assert any(run(1) != run(seed) for seed in (2, 3, 4))
+
+
+@pytest.mark.parametrize(("variant", "gain"), [("osband", 0.428622), ("strehl", 668.807)])
+def test_the_published_gain_of_riverswim(variant, gain):
+    river = RiverSwim(0, {"variant": variant})
+    assert river.gain == pytest.approx(gain, rel=2e-6)
+    assert np.mean([river.step(RIGHT) for _ in range(50_000)]) == pytest.approx(gain, rel=0.08)
+
+
+def test_a_bandits_regret_is_the_sum_of_the_gaps():
+    arms = catalogue.create("bernoulli", 0, {"means": [0.2, 0.9, 0.5]})
+    for action in ("arm-0", "arm-1", "arm-2", "arm-2"):
+        arms.step(action)
+    assert arms.regret == pytest.approx(0.7 + 0 + 0.4 + 0.4)
+
+
+def test_delayed_rewards_come_out_of_order_or_never():
+    class Listener:
+        def __init__(self):
+            self.step, self.heard = 0, []
+
+        def decide(self, request):
+            self.step += 1
+            return {"action": "arm-0", "step": self.step}
+
+        def reward(self, request, answer, reward):
+            self.heard.append(answer["step"])
+
+    list(play(listener := Listener(), catalogue.create("delayed", 0, {"lost": 0.3}), 2000))
+    assert listener.heard != sorted(listener.heard)
+    assert len(set(listener.heard)) == len(listener.heard) == pytest.approx(1400, abs=70)
 
 
 def test_the_optimal_controller_has_no_regret():

@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from distributed import LocalCluster
 
 from controllers.shapes import Invalid
 from simulator.experiments import targets
@@ -68,3 +69,14 @@ def test_two_weeks_of_a_real_load_balancer():
     traffic = read_traffic(outside_data("traffic/elb_request_count_8c0756.csv"))
     assert traffic.seconds[-1] == pytest.approx(14 * 86_400, rel=0.01)
     assert np.percentile(traffic.rates, 99) == pytest.approx(12, rel=0.01)
+
+
+def test_a_dask_cluster_gives_the_same_results(tmp_path):
+    with LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        flags = ["--quick", "--scheduler", cluster.scheduler_address, "--out", tmp_path]
+        assert trimtab("experiment", "finite-arms", *flags).returncode == 0
+        assert cluster.scheduler.n_tasks > 0
+    here = EXPERIMENTS["finite-arms"](Runner(quick=True, jobs=1)).as_json()["tables"]
+    assert json.loads((tmp_path / "finite-arms-quick.json").read_text())["tables"] == here
