@@ -25,7 +25,7 @@ class RandomServerParams(Shape):
     knobs: int = Field(3, ge=1, le=16)
     ceilings: int = Field(0, ge=0, le=32, description="How many signals have one, and no target.")
     units: Literal["plain", "mixed", "relative"] = "plain"
-    flaw: Literal["constant-signal", "dead-knob", "unreachable"] | None = None
+    flaw: Literal["constant-signal", "dead-knob", "flipping-signs", "unreachable"] | None = None
     shifts: bool = Field(True, description=f"Whether it changes every {SHIFT_EVERY} periods.")
 
 
@@ -76,6 +76,7 @@ class RandomServer(ControlEnvironment):
         self.period += 1
         if self.params.shifts and self.period % SHIFT_EVERY == 0:
             self._shift()
+            self.gains *= -1 if self.params.flaw == "flipping-signs" else 1
         setting = np.log([action[name] for name in self.controller["knobs"]] / self.knob_units)
         self.level += (1 - self.lags) * (self.gains @ (setting - self.best) - self.level)
         self._observe()

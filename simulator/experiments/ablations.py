@@ -18,10 +18,12 @@ POLICY, NEVER = "tracking-ofu", 10**9
 RULES: dict[str, dict[str, float]] = {
     "nothing": {},
     "the change detector": {"model.CUSUM_ALARM": NEVER},
+    "blaming the gains for a surprise after a move": {"model.REOPENED_GAINS": 0},
     "outlier clipping": {"model.OUTLIER": NEVER},
     "forgetting gains": {"model.GAIN_FORGETTING": 0},
     "skipping the reading after a change": {"policies.SKIPS_RELOADS": False},
-    "optimism": {"policies.OPTIMISM": 0},
+    "optimism": {"policies.OPTIMISM": 0, "policies.CEILING_OPTIMISM": 0},
+    "more optimism when stuck": {"policies.BOLD_OPTIMISM": 0},
     "the fee for moving": {"objective.NOISE_TOLERANCE": 0, "moves.SMALLEST_BENEFIT": 0},
     "the charge for distance": {"moves.DISTANCE_CHARGE": 0, "moves.HOMESICKNESS": 0},
     "the margin under a ceiling": {"objective.CEILING_MARGIN": 0},
@@ -33,7 +35,7 @@ RULES: dict[str, dict[str, float]] = {
     "remembering the peak load": {"demand.PEAK_MEMORY": 0},
 }
 DAYS = ("load-steps", "flipped-sign", "idle-night", "foreign-cpu", "outliers", "costly-reloads")
-SERVERS = ("3 targets, 3 knobs", "2 targets, 2 ceilings", "1 target, 6 knobs")
+SERVERS = ("3 targets, 3 knobs", "2 targets, 2 ceilings", "every sign flips")
 COLUMNS = (
     "targets: excess × 1000",
     "changes, %",

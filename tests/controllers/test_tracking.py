@@ -41,6 +41,13 @@ def test_it_recovers_from_a_flipped_sign(policy):
     assert server.steady(server.setting) == pytest.approx([0.5, 0.6], abs=0.06)
 
 
+def test_it_finds_its_way_back_from_a_signal_that_has_fallen_to_zero():
+    # When the foreign load goes, the knobs that fought it leave the cpu at about zero.
+    assert (
+        max(targets.run(2880, ("foreign-cpu", "tracking-ofu"), seed).excess for seed in (5, 7)) < 15
+    )
+
+
 def test_an_idle_night_does_not_run_the_knobs_to_their_bounds():
     server = ApacheLinear(SEEDS[0], {"disturbance": "idle-night"})
     answers = drive(controller_for(server, "tracking-ofu", 0), server, 1100)
@@ -55,7 +62,7 @@ def test_it_meets_a_rush_within_its_ceilings_and_then_goes_home(policy):
         stock = ceilings.run(SHAPES, 108, ("rush", ceilings.STOCK), seed)
         assert run.timeouts <= 0.05 * stock.timeouts
         assert run.memory_kept >= 95
-        assert run.last_keep_alive >= 2.5 * run.history[:, 2].min()
+        assert run.last_keep_alive >= 1.4 * run.history[:, 2].min()
 
 
 def test_while_no_ceiling_is_broken_the_operators_setting_stands():

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-# Each period, the remembered peak sinks to this share: a burst is forgotten in about 50 periods.
-PEAK_MEMORY = 0.95
+# Each period, the remembered peak sinks to this share: it halves in 70, as bursts come back.
+PEAK_MEMORY = 0.99
 # Of the peak. Added before the logarithm, so that one request more on an idle server is no surge.
 LOAD_OFFSET = 0.05
 

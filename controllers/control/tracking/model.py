@@ -38,6 +38,7 @@ OUTLIER = 3.0  # standard deviations; a larger surprise counts as this much
 CUSUM_SLACK = 1.0  # these two raise the alarm after two large surprises in a row, never one
 CUSUM_ALARM = 3.9
 REOPENED_LEVEL = 3.0  # times the squared surprise, so that the level can take all of it
+REOPENED_GAINS = 1.0  # of their prior variance, when a move does something far from expected
 
 HORIZON = 5  # periods; most of a move's effect has arrived by then
 
@@ -59,11 +60,6 @@ class Prior(NamedTuple):
     def obey_hints(self, gains: Array) -> Array:
         hinted = self.sign * np.maximum(self.sign * gains, SMALLEST_HINTED_GAIN)
         return np.where(self.sign == 0, gains, hinted)
-
-    @property
-    def unnamed(self) -> Mask:
-        """Signals × knobs: where a knob has hints, and they leave this signal out."""
-        return (self.sign == 0) & self.sign.any(0)
 
 
 class Forecast(NamedTuple):
@@ -96,6 +92,7 @@ class Model:
     noise_variance: Array
     latest: Array  # the last reading, with an outlier clipped
     cusum: Array  # 2 × signals: the evidence of a step up, and of a step down
+    untested_move: Array  # of the knobs, since the last reading that was learned from
     coasted: bool = False  # whether `latest` is only what was expected
     readings: int = 0
     alarms: int = 0
@@ -109,6 +106,7 @@ class Model:
             noise_variance=np.full(signals, NOISE_PRIOR**2),
             latest=np.zeros(signals),
             cusum=np.zeros((2, signals)),
+            untested_move=np.zeros(prior.sign.shape[1]),
         )
 
     def shift(self, change: Array) -> None:
@@ -117,6 +115,7 @@ class Model:
         transition[LEVEL, INPUTS] = change
         self.mean = self.mean @ transition.T
         self.covariance = transition @ self.covariance @ transition.T
+        self.untested_move = self.untested_move + change[1:]
 
     def coast(self) -> None:
         """Let a period pass with no reading to trust."""
@@ -130,6 +129,8 @@ class Model:
         self.readings += 1
         self.covariance[:, LEVEL, LEVEL] += LEVEL_DRIFT * self.noise_variance
         self._forget(GAIN_FORGETTING, prior)
+        if self.untested_move.any():
+            self._test_move(reading, prior)
 
         spread, expected, variance = self._expect()
         surprise = ((reading - expected) / np.sqrt(variance)).clip(-OUTLIER, OUTLIER)
@@ -156,6 +157,19 @@ class Model:
         self.latest = expected + surprise * np.sqrt(variance)
         self.coasted = False
         self._constrain(prior)
+
+    def _test_move(self, reading: Array, prior: Prior) -> None:
+        """A surprise just after a move may be a flipped sign, unless a hint rules that out."""
+        _, expected, variance = self._expect()
+        surprised = np.abs(reading - expected) > OUTLIER * np.sqrt(variance)
+        # As if the gains had been this doubtful before the move, which carries into the level.
+        carried = np.eye(self.mean.shape[1])[KNOBS]
+        carried[:, LEVEL], self.untested_move = (
+            self.untested_move,
+            np.zeros_like(self.untested_move),
+        )
+        doubt = REOPENED_GAINS * prior.variance[surprised, KNOBS] * ~prior.sign.any(0)
+        self.covariance[surprised] += carried.T * doubt[:, None, :] @ carried
 
     def doubt_gains(self, prior: Prior) -> None:
         self.mean[:, KNOBS] = prior.mean[:, KNOBS]

@@ -25,7 +25,7 @@ SMALLEST_BENEFIT = 0.02
 # The same once the goals look unreachable, so that the knobs come to rest.
 SMALLEST_BENEFIT_AT_REST = 0.1
 # A step home is worth a reload if it arrives, or brings the knobs this much nearer.
-SMALLEST_STEP_HOME = 0.25
+SMALLEST_STEP_HOME = 0.35
 # Standard deviations of a gain's doubt that a step home must be safe against.
 CAUTION = 1.0
 
@@ -42,7 +42,7 @@ class Chooser:
         self.home = home - self.here
 
     def correction(
-        self, forecast: Forecast, broken: Mask, optimism: float, at_rest: bool
+        self, forecast: Forecast, broken: Mask, optimism: Array | float, at_rest: bool
     ) -> Array | None:
         """The best setting within reach, or None if it is not worth a change."""
         aims = self.objective.aims(forecast, broken)

@@ -14,8 +14,6 @@ from controllers.control.tracking.scale import Scale
 CEILING_MARGIN = 0.06
 # The most by which a ceiling is expected to be passed, as a multiple of the measured excess.
 EXPECTED_EXCESS = 2.0
-# Hoping for the best is riskier near a ceiling than around a target.
-CEILING_OPTIMISM = 0.3
 # A miss is left alone while it is under this many deviations of noise, or this share of the goal.
 NOISE_TOLERANCE = 1.2
 SMALLEST_MISS = 0.015
@@ -68,7 +66,7 @@ class Objective:
         misses = self.misses(forecast.held)
         broken = self.is_ceiling & (misses > ROUNDING)
         off = np.abs(misses) * (broken | ~self.is_ceiling)
-        far = off > np.maximum(2 * _tolerance(forecast), FAR_MISS)
+        far = off > np.maximum(2 * self._tolerance(forecast), FAR_MISS)
         worst = int(np.argmax(self.weights * (off * far if far.any() else off) ** 2))
         under = misses[~self.is_ceiling] < -SLACK_MISS
         slack = bool(under.any() and under.all() and not broken.any())
@@ -82,7 +80,6 @@ class Objective:
 
     def cost(self, signals: Array, aims: Array, hope: Array) -> Array:
         """Σ weight × miss², where each signal may be `hope` nearer its aim than forecast."""
-        hope = np.where(self.is_ceiling, CEILING_OPTIMISM * hope, hope)
         lowest, highest = self.misses(np.array([signals - hope, signals + hope])) - aims
         miss = np.maximum(lowest, 0) - np.minimum(highest, 0) * ~self.is_ceiling
         return miss**2 @ self.weights
@@ -96,17 +93,18 @@ class Objective:
         """The part of the cost of holding that noise alone could explain."""
         miss = self.misses(forecast.held) - aims
         miss = np.where(self.is_ceiling, np.maximum(miss, 0), np.abs(miss))
-        return float(np.minimum(miss, _tolerance(forecast)) ** 2 @ self.weights)
+        return float(np.minimum(miss, self._tolerance(forecast)) ** 2 @ self.weights)
 
     def safety_test(self, forecast: Forecast) -> Callable[[Array, Array], Mask]:
         """A test of whether every goal holds, even if each signal is some way off its forecast."""
         aims = self.aims(forecast, broken=np.zeros_like(self.is_ceiling))
-        slack = np.maximum(_tolerance(forecast) / 2, np.abs(self.misses(forecast.held)))
+        slack = np.maximum(self._tolerance(forecast) / 2, np.abs(self.misses(forecast.held)))
         limits = np.where(self.is_ceiling, aims, [-slack, slack])
         least, most = self.scale.to_model(self.goals + self.size * limits)
         least, most = np.where(self.is_ceiling, -np.inf, least - ROUNDING), most + ROUNDING
         return lambda signals, fear: ((signals - fear >= least) & (signals + fear <= most)).all(1)
 
-
-def _tolerance(forecast: Forecast) -> Array:
-    return np.maximum(NOISE_TOLERANCE * forecast.noise, SMALLEST_MISS)
+    def _tolerance(self, forecast: Forecast) -> Array:
+        """Noise is in the model's coordinates, in which it is large for a signal near zero."""
+        low, high = self.misses(forecast.held + np.array([[-0.5], [0.5]]) * forecast.noise)
+        return np.maximum(NOISE_TOLERANCE * (high - low), SMALLEST_MISS)

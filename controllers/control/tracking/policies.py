@@ -25,8 +25,13 @@ READINGS_BEFORE_A_MOVE = 2
 WARM_UP_READINGS = 10
 # The first reading after a change holds the reload, so it is neither learned from nor acted on.
 SKIPS_RELOADS = True
-# Standard deviations of a forecast's doubt that optimism takes off a miss.
+# Standard deviations of a forecast's doubt that optimism takes off a miss: around a target, near a
+# ceiling, where hope is riskier, and on top of those when it has long been stuck.
 OPTIMISM = 0.4
+CEILING_OPTIMISM = 0.12
+BOLD_OPTIMISM = 1.5
+# Without hints, a gain is slight if it is under this share of the same knob's largest.
+SLIGHT_GAIN = 0.6
 # Sampling redraws when ln det of the gains' covariance has moved this much, as lazy PSRL does.
 REDRAW_AFTER = math.log(2)
 
@@ -60,7 +65,7 @@ class Tracking(ControlPolicy):
         )
 
     @abstractmethod
-    def explore(self, forecast: Forecast, rng: Generator) -> tuple[Forecast, float]:
+    def explore(self, forecast: Forecast, rng: Generator) -> tuple[Forecast, Array | float]:
         """The forecast to act on, and how many deviations of its doubt to hope for."""
 
     def learn(self, observation: Reading, action: Move, outcome: Reading) -> None:
@@ -122,9 +127,13 @@ class Tracking(ControlPolicy):
             return Move(setting, trouble)
 
         if supervisor.looks_homeward and self.is_ceiling.any():
-            # The hints are believed here: a signal that rests near its ceiling, as memory does
-            # after a peak, must not pin down the knobs that are said to leave it alone.
-            at_peak = forecast.without(self.prior.unnamed).at_load(demand.change_to(demand.peak))
+            # A signal that rests near its ceiling, as memory does after a peak, must not pin down
+            # the knobs that have little to do with it.
+            size = np.abs(forecast.gains[:, 1:])
+            slight = np.where(
+                self.prior.sign.any(0), self.prior.sign == 0, size < SLIGHT_GAIN * size.max(0)
+            )
+            at_peak = forecast.without(slight).at_load(demand.change_to(demand.peak))
             if (setting := chooser.step_home(at_peak)) is not None:
                 supervisor.stepped_home()
                 return Move(setting, "the ceilings have room: stepping toward the initial setting")
@@ -168,14 +177,15 @@ class Tracking(ControlPolicy):
 class TrackingOfu(Tracking):
     """Learns each knob's effect as it goes, moves rarely, and explores by optimism."""
 
-    def explore(self, forecast: Forecast, rng: Generator) -> tuple[Forecast, float]:
-        return forecast, OPTIMISM
+    def explore(self, forecast: Forecast, rng: Generator) -> tuple[Forecast, Array | float]:
+        usual = np.where(self.is_ceiling, CEILING_OPTIMISM, OPTIMISM)
+        return forecast, usual + BOLD_OPTIMISM * self.state.supervisor.boldness**2
 
 
 class TrackingPsrl(Tracking):
     """Learns each knob's effect as it goes, moves rarely, and explores by posterior sampling."""
 
-    def explore(self, forecast: Forecast, rng: Generator) -> tuple[Forecast, float]:
+    def explore(self, forecast: Forecast, rng: Generator) -> tuple[Forecast, Array | float]:
         state = self.state
         root = np.linalg.cholesky(forecast.gain_covariance[:, 1:, 1:])
         log_det = 2 * float(np.log(root.diagonal(axis1=1, axis2=2)).sum())

@@ -10,15 +10,18 @@ from controllers.control.tracking.objective import Standing
 # number a sign may be wrong, and after the second no setting is likely to do.
 DOUBT_AFTER = 20
 GIVE_UP_AFTER = 60
+BOLDEST_AFTER = 15
 # The server may change, so it explores again after this many periods, then twice as many, and on.
 RETRY_AFTER = 300
 # The worst miss has to shrink to this share of its best so far to count as progress.
 PROGRESS = 0.8
+# A miss that grows by this share of the goal, or of itself, means that something new has happened.
+SETBACK = 0.3
 
 # Periods with every ceiling met before a step home: a lull is not yet the end of a peak.
-CALM_PERIODS = 12
+CALM_PERIODS = 16
 # A step home that soon breaks a ceiling doubles the wait for the next one, up to this.
-LONGEST_WAIT = 16 * CALM_PERIODS
+LONGEST_WAIT = 12 * CALM_PERIODS
 # Periods between searches for a step home, which is never urgent.
 LOOK_EVERY = 4
 
@@ -37,10 +40,12 @@ class Supervisor:
     def observe(self, standing: Standing, setting: Array, followed: bool) -> None:
         # A server that never met its targets may only be badly set, so tuning gets its turn first.
         self.idle = standing.slack and (self.has_met_goals or self.unreachable)
+        grown = standing.worst_miss - self.least_miss
+        setback = self.unreachable and grown > SETBACK * max(self.least_miss, 1)
         if not standing.far:
             self.last_good, self.has_met_goals = setting, True
             self.stuck_periods, self.least_miss = 0, math.inf
-        elif standing.worst_miss < PROGRESS * self.least_miss:
+        elif standing.worst_miss < PROGRESS * self.least_miss or setback:
             self.stuck_periods, self.least_miss = 0, standing.worst_miss
         elif followed and not self.idle:
             self.stuck_periods += 1
@@ -65,6 +70,11 @@ class Supervisor:
     @property
     def explores(self) -> bool:
         return not self.unreachable or self._into_retry < DOUBT_AFTER
+
+    @property
+    def boldness(self) -> float:
+        """From 0 to 1: what has been tried has not worked, so hope more from what has not."""
+        return min(self.stuck_periods / BOLDEST_AFTER, 1)
 
     @property
     def calm(self) -> bool:
