@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint apache-trial peers
+.PHONY: demo test lint apache-trial docs peers
 
 demo: .venv/installed
 	$(BIN)/trimtab demo $(ARGS)
@@ -19,6 +19,9 @@ lint: .venv/installed-dev
 
 apache-trial: .venv/installed
 	$(BIN)/python -m benchmarks.apache.trial $(ARGS)
+
+docs: .venv/installed
+	$(BIN)/python docs/write_options.py > docs/options.md
 
 peers: .venv/installed
 	$(PIP) --editable '.[peers]'

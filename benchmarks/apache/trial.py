@@ -18,7 +18,7 @@ from web.server import in_background, listen
 
 def main(
     seed: int = 1,
-    at_once: Annotated[int, typer.Option(min=1, help="Servers that run side by side.")] = 2,
+    at_once: Annotated[int, typer.Option(min=1, help="Servers that run side by side.")] = 4,
     only: Annotated[
         list[str] | None, typer.Option(help=f"Any of: {', '.join(contest.CONTESTANTS)}.")
     ] = None,

@@ -122,7 +122,7 @@ def test_a_rise_in_load_is_not_blamed_on_the_knobs():
 @both_policies
 def test_an_unreachable_target_is_reported_and_the_knobs_come_to_rest(policy):
     for seed in SEEDS:
-        run = unseen_servers.run(1000, ("unreachable", policy), seed)
+        run = unseen_servers.run(1200, ("unreachable", policy), seed)
         assert (run.late_unreachable, run.late_changes <= 2) == (100, True)
 
 

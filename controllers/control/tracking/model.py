@@ -70,6 +70,10 @@ class Forecast(NamedTuple):
     gain_covariance: Array  # signals × inputs × inputs
     noise: Array
 
+    @property
+    def gain_doubt(self) -> Array:
+        return np.sqrt(self.gain_covariance.diagonal(axis1=1, axis2=2))
+
     def at_load(self, change: float) -> "Forecast":
         return self._replace(held=self.held + self.gains[:, 0] * change)
 

@@ -48,8 +48,13 @@ class Chooser:
         aims = self.objective.aims(forecast, broken)
         fee = self.objective.noise_cost(forecast, aims)
 
+        each_knob = forecast.gain_doubt[:, 1:]
+
         def cost(moves: Array) -> Array:
             signals, doubt = forecast.after(moves)
+            # Hope grows no further for moving several doubtful knobs at once, because a reading
+            # could not then tell their effects apart.
+            doubt = np.minimum(doubt, (np.abs(moves)[:, None] * each_knob).max(2))
             effort = self.objective.effort(self.scale, self.here + moves)
             return self.objective.cost(signals, aims, optimism * doubt) + effort
 

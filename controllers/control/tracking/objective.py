@@ -29,7 +29,7 @@ class Standing(NamedTuple):
 
     broken: Mask  # the ceilings
     worst: int  # the signal that most needs a move
-    worst_miss: float
+    worst_miss: float  # as measured, because a forecast swings while the model is relearned
     far: bool
     slack: bool
 
@@ -62,15 +62,18 @@ class Objective:
         held = np.where(self.is_ceiling, np.minimum(forecast.held, most), forecast.held)
         return forecast._replace(held=held)
 
-    def standing(self, forecast: Forecast) -> Standing:
+    def standing(self, forecast: Forecast, latest: Array) -> Standing:
         misses = self.misses(forecast.held)
         broken = self.is_ceiling & (misses > ROUNDING)
         off = np.abs(misses) * (broken | ~self.is_ceiling)
         far = off > np.maximum(2 * self._tolerance(forecast), FAR_MISS)
         worst = int(np.argmax(self.weights * (off * far if far.any() else off) ** 2))
+        measured = np.abs(self.misses(latest))
         under = misses[~self.is_ceiling] < -SLACK_MISS
         slack = bool(under.any() and under.all() and not broken.any())
-        return Standing(broken, worst, float(off[worst]), bool(far.any()), slack)
+        return Standing(
+            broken, worst, float(measured[off > 0].max(initial=0)), bool(far.any()), slack
+        )
 
     def aims(self, forecast: Forecast, broken: Mask) -> Array:
         """The miss to aim for. A ceiling that is not broken may stay as near as it is."""

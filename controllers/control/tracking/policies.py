@@ -26,7 +26,7 @@ WARM_UP_READINGS = 10
 # The first reading after a change holds the reload, so it is neither learned from nor acted on.
 SKIPS_RELOADS = True
 # Standard deviations of a forecast's doubt that optimism takes off a miss: around a target, near a
-# ceiling, where hope is riskier, and on top of those when it has long been stuck.
+# ceiling, where hope is riskier, and on top of those, now and then, while it is stuck.
 OPTIMISM = 0.4
 CEILING_OPTIMISM = 0.12
 BOLD_OPTIMISM = 1.5
@@ -90,7 +90,7 @@ class Tracking(ControlPolicy):
             return Move(setting, "holding: one reading is too few to act on")
         objective = Objective(self, self.state.signal_scale)
         forecast = objective.tempered(model.forecast(), observation.signals)
-        standing = objective.standing(forecast)
+        standing = objective.standing(forecast, model.latest)
         counted = supervisor.stuck_periods
         supervisor.observe(standing, setting, observation.followed)
         if supervisor.doubts_gains and supervisor.stuck_periods > counted:
@@ -149,14 +149,12 @@ class Tracking(ControlPolicy):
 
     def learned(self) -> Json:
         state, forecast = self.state, self.state.model.forecast()
-        inputs = ["load", *self.knob_names]
-        doubt = np.sqrt(forecast.gain_covariance.diagonal(axis1=1, axis2=2))
         expected = state.signal_scale.to_user(forecast.held)
 
         def describe(i: int) -> Json:
             gains = [
-                {"mean": float(forecast.gains[i, j]), "deviation": float(doubt[i, j])}
-                for j in range(len(inputs))
+                {"mean": float(forecast.gains[i, j]), "deviation": float(forecast.gain_doubt[i, j])}
+                for j in range(1 + len(self.knob_names))
             ]
             return {
                 "expected": float(expected[i]) if state.model.readings else None,
@@ -179,7 +177,7 @@ class TrackingOfu(Tracking):
 
     def explore(self, forecast: Forecast, rng: Generator) -> tuple[Forecast, Array | float]:
         usual = np.where(self.is_ceiling, CEILING_OPTIMISM, OPTIMISM)
-        return forecast, usual + BOLD_OPTIMISM * self.state.supervisor.boldness**2
+        return forecast, usual + BOLD_OPTIMISM * self.state.supervisor.bold
 
 
 class TrackingPsrl(Tracking):

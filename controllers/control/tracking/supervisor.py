@@ -10,11 +10,12 @@ from controllers.control.tracking.objective import Standing
 # number a sign may be wrong, and after the second no setting is likely to do.
 DOUBT_AFTER = 20
 GIVE_UP_AFTER = 60
-BOLDEST_AFTER = 15
+BOLD_EVERY = 7  # periods: time for one bold move to show its effect, and to be taken back
 # The server may change, so it explores again after this many periods, then twice as many, and on.
 RETRY_AFTER = 300
 # The worst miss has to shrink to this share of its best so far to count as progress.
 PROGRESS = 0.8
+SMOOTHING = 0.3  # so that one lucky reading is no progress
 # A miss that grows by this share of the goal, or of itself, means that something new has happened.
 SETBACK = 0.3
 
@@ -32,6 +33,7 @@ class Supervisor:
     has_met_goals: bool = False
     idle: bool = False
     stuck_periods: int = 0
+    miss: float = 0.0  # smoothed
     least_miss: float = math.inf  # since the goals were last met
     calm_periods: int = 0
     patience: int = CALM_PERIODS
@@ -40,13 +42,18 @@ class Supervisor:
     def observe(self, standing: Standing, setting: Array, followed: bool) -> None:
         # A server that never met its targets may only be badly set, so tuning gets its turn first.
         self.idle = standing.slack and (self.has_met_goals or self.unreachable)
-        grown = standing.worst_miss - self.least_miss
-        setback = self.unreachable and grown > SETBACK * max(self.least_miss, 1)
+        self.miss += (SMOOTHING if self.least_miss < math.inf else 1) * (
+            standing.worst_miss - self.miss
+        )
+        grown = self.miss - self.least_miss
+        # Its own exploring makes the miss grow too, so only a setback well after that counts.
+        rested = self.unreachable and self._into_retry > GIVE_UP_AFTER
+        setback = rested and grown > SETBACK * max(self.least_miss, 1)
         if not standing.far:
             self.last_good, self.has_met_goals = setting, True
             self.stuck_periods, self.least_miss = 0, math.inf
-        elif standing.worst_miss < PROGRESS * self.least_miss or setback:
-            self.stuck_periods, self.least_miss = 0, standing.worst_miss
+        elif self.miss < PROGRESS * self.least_miss or setback:
+            self.stuck_periods, self.least_miss = 0, self.miss
         elif followed and not self.idle:
             self.stuck_periods += 1
 
@@ -72,9 +79,9 @@ class Supervisor:
         return not self.unreachable or self._into_retry < DOUBT_AFTER
 
     @property
-    def boldness(self) -> float:
-        """From 0 to 1: what has been tried has not worked, so hope more from what has not."""
-        return min(self.stuck_periods / BOLDEST_AFTER, 1)
+    def bold(self) -> bool:
+        """What has been tried has not worked, so now and then hope more from what has not."""
+        return 0 < self.stuck_periods < GIVE_UP_AFTER and self.stuck_periods % BOLD_EVERY == 0
 
     @property
     def calm(self) -> bool:

@@ -1,0 +1,59 @@
+"""The docs' examples run, and the docs leave nothing out."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from controllers import registry
+from simulator.environments.catalogue import ENVIRONMENTS
+from simulator.experiments.catalogue import EXPERIMENTS
+from tests.support import ROOT, serving, trimtab
+
+DOCS = ROOT / "docs"
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+
+
+def output_of(*command):
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+def test_the_options_page_is_up_to_date():
+    assert (DOCS / "options.md").read_text() == output_of(sys.executable, DOCS / "write_options.py")
+
+
+def test_every_policy_environment_experiment_and_flag_is_explained():
+    names = [*(policy["name"] for policy in registry.catalogue()), *ENVIRONMENTS]
+    assert [name for name in names if f"`{name}`" not in (DOCS / "policies.md").read_text()] == []
+    results = "".join(page.read_text() for page in DOCS.glob("*-results.md"))
+    assert [name for name in EXPERIMENTS if f"trimtab experiment {name}" not in results] == []
+    usage = trimtab("sidecar", "apache", "--help", env={"COLUMNS": "200"}, cwd=ROOT).stdout
+    flags = set(re.findall(r"--[a-z-]+", usage)) - {"--help"}
+    assert len(flags) > 10
+    assert [flag for flag in flags if flag not in (DOCS / "apache.md").read_text()] == []
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(DOCS.glob("*.md"))], ids=lambda p: p.name
+)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_api_examples_run(service_url):
+    for script in blocks("api.md", "sh"):
+        script = script.replace("http://127.0.0.1:8400", service_url)
+        printed = output_of("sh", "-ec", script.replace("curl", "curl --fail --noproxy '*'"))
+        assert '"step":1,"action"' in printed
+
+
+def test_the_simulator_example_runs(service_url):
+    with serving(server="simulator") as (_, simulator):
+        script = blocks("simulator.md", "python")[0].replace("http://127.0.0.1:8400", service_url)
+        script = script.replace("http://127.0.0.1:8401", str(simulator.base_url))
+        assert 0 < float(output_of(sys.executable, "-c", script)) < 50
