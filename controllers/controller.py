@@ -52,9 +52,10 @@ class Controller(ABC, Generic[SpecT]):
     def inherit(self, earlier: "Controller[Any]") -> None:
         """Take over all that `earlier` learned, or raise `Conflict` if the specs do not allow."""
         self.check_compatible(earlier)
-        self.restore(earlier.snapshot())
-        if self.spec != earlier.spec:
-            self.policy.spec_changed()
+        if earlier.step:  # otherwise nothing is learned, and the new spec makes a better start
+            self.restore(earlier.snapshot())
+            if self.spec != earlier.spec:
+                self.policy.spec_changed()
 
     def check_compatible(self, earlier: "Controller[Any]") -> None:
         old, new = earlier.spec.fixed_parts(), self.spec.fixed_parts()

@@ -8,8 +8,9 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from controllers.arrays import Array
+from controllers.shapes import SMALLEST_NUMBER
 
-# With no noise at all, this share of the data's own size keeps V invertible.
+# With no noise at all, this share of each input's own size keeps V invertible.
 LEAST_RIDGE = 1e-10
 
 
@@ -54,13 +55,13 @@ class Regression:
 
     def log_det(self, ridge: float) -> float:
         """ln det V, for V = λI + Σzz'."""
-        return float(np.linalg.slogdet(self.zz + ridge * np.eye(len(self.zz)))[1])
+        return float(np.linalg.slogdet(self._gram(ridge))[1])
 
     def estimate(self, noise: Array, ridge: float | None = None) -> Estimate:
         """λ is σ² unless given, which is a standard normal prior on each entry of Θ."""
-        ridge = max(ridge or float(np.mean(noise**2)), LEAST_RIDGE * float(self.zz.max()))
+        ridge = max(ridge or float(np.mean(noise**2)), SMALLEST_NUMBER**4)
         # LAPACK itself, as a bandit does this at every reward and numpy's checks take longer.
-        root, failed = dpotrf(self.zz + ridge * np.eye(len(self.zz)), lower=True)
+        root, failed = dpotrf(self._gram(ridge), lower=True)
         if failed:
             raise FloatingPointError("V is not positive definite")
         whitener = dtrtri(root, lower=True)[0]
@@ -75,3 +76,8 @@ class Regression:
         fitted_parameters = np.trace(fit.whitener @ self.zz @ fit.whitener.T)
         freedom = max(self.count - fitted_parameters, 0.0)
         return np.sqrt((np.maximum(squares, 0) + fit.noise**2) / (freedom + 1))
+
+    def _gram(self, ridge: float) -> Array:
+        gram = self.zz.copy()
+        gram.flat[:: len(gram) + 1] += np.maximum(LEAST_RIDGE * self.zz.diagonal(), ridge)
+        return gram

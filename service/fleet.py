@@ -3,8 +3,10 @@
 import asyncio
 import secrets
 from collections import OrderedDict
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar
 
 from sqlalchemy import Connection
 
@@ -16,6 +18,8 @@ from service.batch import Batch, Job, compute
 from service.database import Database
 from service.metrics import Metrics
 from service.writer import Writer
+
+T = TypeVar("T")
 
 # Several seconds of work. A caller that would wait longer is better told to come back.
 MOST_WAITING = 10_000
@@ -42,19 +46,22 @@ class Fleet:
     async def put(self, name: str, body: object) -> tuple[bool, Json]:
         """Create or revise a controller. Returns whether it is new, and its description."""
 
-        def write(connection: Connection) -> tuple[bool, Json]:
-            return _put(connection, name, body), store.describe(connection, name)
+        stored, revised = await self._read(partial(_revised, name=name, body=body))
 
-        return await self._writer.transact(write)
+        def write(connection: Connection) -> bool:
+            with suppress(store.NotFound):
+                if stored and store.version_of(connection, name) == (stored.id, stored.version):
+                    return _put(connection, name, stored, revised)
+            # It is new, or has moved on since it was read.
+            return _put(connection, name, *_revised(connection, name, body))
+
+        unchanged = stored is not None and revised.spec == stored.controller.spec
+        created = not unchanged and await self._writer.transact(write)
+        return created, await self._read(partial(store.describe, name=name))
 
     async def rehearse(self, name: str, body: object) -> None:
         """Raise what `put` would, and store nothing."""
-
-        def check() -> None:
-            with self._database.reading() as connection:
-                _revised(connection, name, body)
-
-        await asyncio.to_thread(check)
+        await self._read(partial(_revised, name=name, body=body))
 
     async def delete(self, name: str) -> None:
         await self._writer.transact(lambda connection: store.remove(connection, name))
@@ -104,16 +111,12 @@ class Fleet:
         # Out of the cache while it is ahead of the database, so that any failure drops it.
         cached = self._uncache(name)
 
-        def optimistically() -> Batch:
-            with self._database.reading() as connection:
-                return compute(connection, name, cached, jobs)
-
         def under_lock(connection: Connection) -> Batch:
             batch = compute(connection, name, None, jobs)
             store.save(connection, [batch.write] if batch.write else [])
             return batch
 
-        batch = await asyncio.to_thread(optimistically)
+        batch = await self._read(partial(compute, name=name, cached=cached, jobs=jobs))
         if batch.write and not await self._writer.save(batch.write):
             self._metrics.conflicts.inc()
             batch = await self._writer.transact(under_lock)
@@ -128,14 +131,24 @@ class Fleet:
             self._uncache(next(iter(self._cache)))
         return batch.outcomes
 
+    async def _read(self, work: Callable[[Connection], T]) -> T:
+        """Off the event loop, and outside any transaction."""
+
+        def run() -> T:
+            with self._database.reading() as connection:
+                return work(connection)
+
+        return await asyncio.to_thread(run)
+
     def _uncache(self, name: str) -> store.Stored | None:
         if stored := self._cache.pop(name, None):
             self._cached_bytes -= stored.state_size + CONTROLLER_OVERHEAD
         return stored
 
 
-def _put(connection: Connection, name: str, body: object) -> bool:
-    stored, revised = _revised(connection, name, body)
+def _put(
+    connection: Connection, name: str, stored: store.Stored | None, revised: Controller[Any]
+) -> bool:
     if stored is None:
         store.create(connection, name, revised)
     elif revised.spec != stored.controller.spec:

@@ -9,7 +9,7 @@ from pydantic import Field
 from controllers.arrays import Array, greedy
 from controllers.bandits import indices
 from controllers.bandits.actions import Choice, Menu
-from controllers.bandits.finite import FinitePolicy, Tally
+from controllers.bandits.finite import FinitePolicy, FiniteState, Tally
 from controllers.bandits.spec import BanditSpec
 from controllers.rewards import to_unit
 from controllers.shapes import Conflict, Invalid, Name, Number, Shape
@@ -27,7 +27,13 @@ class ConservativeOptions(Shape):
 @dataclass
 class Pulls(Tally):
     pulls: Array  # chosen, whether or not a reward has come
+    credit: Array  # the least that those pulls have earned, as of the last decision
     is_baseline: Array
+
+
+@dataclass
+class ConservativeState(FiniteState):
+    credit: float = 0.0  # the same in all, with that of the arms that were retired
 
 
 class ConservativeUcb(FinitePolicy):
@@ -36,9 +42,11 @@ class ConservativeUcb(FinitePolicy):
     Options = ConservativeOptions
     Slots = Pulls
     needs_range = True
+    state: ConservativeState
 
     def __init__(self, spec: BanditSpec) -> None:
         super().__init__(spec)
+        self.state = ConservativeState(self.state.slots)
         if self.options.baseline not in (None, *self.arm_names):
             raise Invalid("options.baseline", "is not one of the arms")
         known = self.options.baseline_mean
@@ -62,8 +70,11 @@ class ConservativeUcb(FinitePolicy):
             lower[baseline] = upper[baseline] = to_unit(options.baseline_mean, self.reward_range)
 
         # The most that exploring may have cost is judged with the baseline at its best.
-        owed = options.share * (tally.pulls.sum() + 1) - tally.pulls[baseline]
-        earned = tally.pulls @ lower - tally.pulls[baseline] * lower[baseline]
+        self.state.decisions += 1
+        owed = options.share * self.state.decisions - tally.pulls[baseline]
+        retired = self.state.credit - tally.credit.sum()
+        tally.credit = tally.pulls * lower * (1 - tally.is_baseline)
+        earned = self.state.credit = float(retired + tally.credit.sum())
         safe = observation.of(earned + lower >= owed * min(upper[baseline], 1))
         hopes = observation.of(upper)
         favourite = hopes == hopes.max()

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from controllers.arrays import Array, boltzmann, epsilon_greedy
 from controllers.bandits.actions import Choice, Menu
-from controllers.bandits.finite import FinitePolicy, Tally
+from controllers.bandits.finite import FinitePolicy, MeansPolicy, Tally
 from controllers.rewards import to_unit
 from controllers.shapes import Positive, Shape
 
@@ -18,15 +18,13 @@ class EpsilonOptions(Shape):
     epsilon: float = Field(0.1, ge=0, le=1, description="The share of choices made at random.")
 
 
-class EpsilonGreedy(FinitePolicy):
+class EpsilonGreedy(MeansPolicy):
     """The best arm so far, except for a share of choices made at random."""
 
     Options = EpsilonOptions
 
-    def act(self, observation: Menu, rng: Generator) -> Choice:
-        tally = self.state.slots
-        scores = np.where(observation.of(tally.counts) > 0, observation.of(tally.means), np.inf)
-        return Choice(*epsilon_greedy(scores, self.options.epsilon, rng))
+    def choose(self, menu: Menu, counts: Array, means: Array, rng: Generator) -> tuple[int, float]:
+        return epsilon_greedy(means, self.options.epsilon, rng)
 
 
 class BoltzmannOptions(Shape):
@@ -35,16 +33,13 @@ class BoltzmannOptions(Shape):
     )
 
 
-class Boltzmann(FinitePolicy):
+class Boltzmann(MeansPolicy):
     """Each arm with a chance in proportion to exp(mean / temperature)."""
 
     Options = BoltzmannOptions
 
-    def act(self, observation: Menu, rng: Generator) -> Choice:
-        tally = self.state.slots
-        tried, means = observation.of(tally.counts) > 0, observation.of(tally.means)
-        hope = 1.0 if self.reward_range or not tried.any() else means[tried].max()
-        return Choice(*boltzmann(np.where(tried, means, hope), self.options.temperature, rng))
+    def choose(self, menu: Menu, counts: Array, means: Array, rng: Generator) -> tuple[int, float]:
+        return boltzmann(means, self.options.temperature, rng)
 
 
 @dataclass

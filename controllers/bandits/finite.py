@@ -23,6 +23,7 @@ class Tally(PerSlot):
     counts: Array
     means: Array
     squares: Array  # Σ(reward - mean)²
+    sent: Array  # 1 once it has been chosen for want of any reward
 
 
 @dataclass
@@ -85,18 +86,41 @@ class FinitePolicy(BanditPolicy):
         return {"rewards": self.state.rewards, "arms": dict(zip(self.arm_names, arms, strict=True))}
 
 
-class IndexPolicy(FinitePolicy):
-    """Tries every arm once, and then takes the highest index."""
+class MeansPolicy(FinitePolicy):
+    """For policies that can say nothing of an arm before its first reward.
+
+    Such an arm is chosen once at once. While that reward is awaited, it gets an even share.
+    """
 
     @abstractmethod
-    def index(self, menu: Menu, counts: Array, means: Array, rng: Generator) -> Array: ...
+    def choose(
+        self, menu: Menu, counts: Array, means: Array, rng: Generator
+    ) -> tuple[int, float | None]:
+        """A row and its chance, among arms that all have a reward."""
 
     def act(self, observation: Menu, rng: Generator) -> Choice:
         tally = self.state.slots
-        counts = observation.of(tally.counts)
+        counts, means = observation.of(tally.counts), observation.of(tally.means)
         self.state.decisions += 1
-        if np.count_nonzero(counts) < len(counts):
-            return Choice(*greedy(counts == 0, rng))
-        return Choice(
-            *greedy(self.index(observation, counts, observation.of(tally.means), rng), rng)
-        )
+        if np.count_nonzero(counts) == len(counts):
+            return Choice(*self.choose(observation, counts, means, rng))
+
+        unknown = counts == 0
+        unsent = unknown & (observation.of(tally.sent) == 0)
+        share = 1.0 if unsent.any() else float(unknown.mean())
+        if rng.random() < share:
+            row, even = greedy(unsent if unsent.any() else unknown, rng)
+            tally.sent[observation.slots[row]] = 1
+            return Choice(row, share * even)
+        rows = np.flatnonzero(counts)
+        known = Menu(observation.slots[rows], observation.features[rows])
+        row, chance = self.choose(known, counts[rows], means[rows], rng)
+        return Choice(int(rows[row]), chance and (1 - share) * chance)
+
+
+class IndexPolicy(MeansPolicy):
+    @abstractmethod
+    def index(self, menu: Menu, counts: Array, means: Array) -> Array: ...
+
+    def choose(self, menu: Menu, counts: Array, means: Array, rng: Generator) -> tuple[int, float]:
+        return greedy(self.index(menu, counts, means), rng)

@@ -8,12 +8,14 @@ from pydantic import Field
 
 from controllers.arrays import Array, draw, greedy
 from controllers.bandits.actions import Choice, Menu
-from controllers.bandits.finite import FinitePolicy
+from controllers.bandits.finite import MeansPolicy
 from controllers.shapes import Shape
 
 # The fewest degrees of freedom for an unbounded arm: heavy tails, so that one unlucky reward
 # cannot bury it.
 LEAST_FREEDOM = 1.0
+# The most that a bounded reward can vary. One such reward is assumed on top of those seen.
+COIN_VARIANCE = 0.25
 
 
 class ThompsonOptions(Shape):
@@ -31,31 +33,42 @@ class DiscountedOptions(ThompsonOptions):
     )
 
 
-class Thompson(FinitePolicy):
+class Thompson(MeansPolicy):
     """Chooses each arm with the chance that it is the best."""
 
     Options: ClassVar[type[ThompsonOptions]] = ThompsonOptions
 
     def act(self, observation: Menu, rng: Generator) -> Choice:
-        tally, draws = self.state.slots, self.options.probability_draws
-        counts, means = observation.of(tally.counts), observation.of(tally.means)
-        if not self.reward_range and not counts.all():
-            return Choice(*greedy(counts == 0, rng))
-        if not draws:
-            return Choice(greedy(self._sample(counts, means, None, rng), rng)[0])
-        # Picking one of the draws at random makes the share an exact probability, not a guess.
-        samples = self._sample(counts, means, (draws, len(counts)), rng)
-        winners = samples == samples.max(1, keepdims=True)
-        return Choice(*draw((winners / winners.sum(1, keepdims=True)).sum(0), rng))
+        if not self.reward_range:
+            return super().act(observation, rng)
+        tally = self.state.slots  # with a range, an untried arm has a uniform prior
+        return Choice(
+            *self.choose(
+                observation, observation.of(tally.counts), observation.of(tally.means), rng
+            )
+        )
 
-    def _sample(
-        self, counts: Array, means: Array, shape: tuple[int, int] | None, rng: Generator
-    ) -> Array:
+    def choose(
+        self, menu: Menu, counts: Array, means: Array, rng: Generator
+    ) -> tuple[int, float | None]:
+        draws = self.options.probability_draws
+        shape = (draws, len(counts)) if draws else None
         if self.reward_range:
             wins = counts * means
-            return rng.beta(wins + 1, counts - wins + 1, shape)
-        freedom = np.maximum(counts - 1, LEAST_FREEDOM)
-        return means + self.deviation() / np.sqrt(counts) * rng.standard_t(freedom, shape)
+            losses = counts - wins
+            # Rewards that vary less than 0s and 1s would are worth more. For 0s and 1s this is 1.
+            worth = (means * losses + COIN_VARIANCE) / (
+                menu.of(self.state.slots.squares) + COIN_VARIANCE
+            )
+            samples = rng.beta(worth * wins + 1, worth * losses + 1, shape)
+        else:
+            freedom = np.maximum(counts - 1, LEAST_FREEDOM)
+            samples = means + self.deviation() / np.sqrt(counts) * rng.standard_t(freedom, shape)
+        if not draws:
+            return greedy(samples, rng)[0], None
+        # Picking one of the draws at random makes the share an exact probability, not a guess.
+        winners = samples == samples.max(1, keepdims=True)
+        return draw((winners / winners.sum(1, keepdims=True)).sum(0), rng)
 
 
 class DiscountedThompson(Thompson):

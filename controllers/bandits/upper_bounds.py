@@ -19,7 +19,7 @@ SHORTEST_PLAN = 1000
 class Ucb1(IndexPolicy):
     """The arm with the highest mean plus √(2 ln t / n)."""
 
-    def index(self, menu: Menu, counts: Array, means: Array, rng: Generator) -> Array:
+    def index(self, menu: Menu, counts: Array, means: Array) -> Array:
         # Rewards in a range of 1 deviate by at most a half.
         width = 1.0 if self.reward_range else 2 * self.deviation()
         return indices.ucb1(means, counts, self.state.rewards, width)
@@ -30,7 +30,7 @@ class KlUcb(IndexPolicy):
 
     needs_range = True
 
-    def index(self, menu: Menu, counts: Array, means: Array, rng: Generator) -> Array:
+    def index(self, menu: Menu, counts: Array, means: Array) -> Array:
         return indices.kl_ucb(means.clip(0, 1), counts, self.state.rewards)
 
 
@@ -58,7 +58,7 @@ class Gittins(IndexPolicy):
         deviations = np.sqrt(expected * (1 - expected))
         return Choice(*greedy(indices.gittins(expected, deviations, counts + 3, self._left()), rng))
 
-    def index(self, menu: Menu, counts: Array, means: Array, rng: Generator) -> Array:
+    def index(self, menu: Menu, counts: Array, means: Array) -> Array:
         return indices.gittins(means, np.full_like(means, self.deviation()), counts, self._left())
 
     def _left(self) -> int:
@@ -82,7 +82,7 @@ class MeanVariance(IndexPolicy):
     Options = MeanVarianceOptions
     needs_range = True
 
-    def index(self, menu: Menu, counts: Array, means: Array, rng: Generator) -> Array:
+    def index(self, menu: Menu, counts: Array, means: Array) -> Array:
         rho, variances = self.options.risk_tolerance, menu.of(self.state.slots.squares) / counts
         # The paper's (5 + ρ)√(ln(1/δ) / 2n), with δ = 1/t².
         width = (5 + rho) * np.sqrt(math.log(self.state.rewards) / counts)

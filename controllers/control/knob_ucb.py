@@ -54,11 +54,9 @@ class KnobUcb(ControlPolicy):
             raise Invalid("options.points", f"makes more than {MOST_ARMS} settings")
         axes = np.linspace(self.limits.low, self.limits.high, points).T
         grid = np.unique([self._allowed(np.array(at)) for at in itertools.product(*axes)], axis=0)
-        arms = len(grid)
         self.scoring = np.array([self.goals, self.is_ceiling, self.weights])
-        self.state = KnobUcbState(
-            grid, np.zeros(arms), np.zeros(arms), np.zeros((arms, len(self.goals))), self.scoring
-        )
+        self.grid = grid
+        self.state = self._blank_state()
 
     @classmethod
     def objection(cls, spec: ControlSpec) -> tuple[str, str] | None:
@@ -71,8 +69,7 @@ class KnobUcb(ControlPolicy):
             scores = np.where(
                 state.counts > 0, ucb1(state.rewards / counts, counts, counts.sum()), np.inf
             )
-            within = ((self.limits.low <= state.grid) & (state.grid <= self.limits.high)).all(1)
-            state.heading_for, _ = greedy(np.where(within, scores, -np.inf), rng)
+            state.heading_for, _ = greedy(scores, rng)
         tried = int(state.counts[state.heading_for])
         reason = f"measuring the setting with the highest upper bound, which has {tried} readings"
         return Move(state.grid[state.heading_for], reason)
@@ -88,11 +85,20 @@ class KnobUcb(ControlPolicy):
             state.heading_for = None
 
     def spec_changed(self) -> None:
-        state = self.state
-        state.heading_for = None
-        if not np.array_equal(state.scored_for, self.scoring):
+        """New bounds make a new grid. A point that is on both keeps its readings."""
+        old = self.state
+        self.state = state = self._blank_state()
+        now, before = np.nonzero((state.grid[:, None] == old.grid).all(2))
+        state.counts[now], state.signals[now] = old.counts[before], old.signals[before]
+        state.rewards[now] = old.rewards[before]
+        if not np.array_equal(old.scored_for, self.scoring):
             means = state.signals / np.maximum(state.counts, 1)[:, None]
-            state.rewards, state.scored_for = state.counts * self._reward(means), self.scoring
+            state.rewards = state.counts * self._reward(means)
+
+    def _blank_state(self) -> KnobUcbState:
+        counts, rewards = np.zeros((2, len(self.grid)))
+        signals = np.zeros((len(self.grid), len(self.goals)))
+        return KnobUcbState(self.grid, counts, rewards, signals, self.scoring)
 
     def learned(self) -> Json:
         state = self.state

@@ -26,16 +26,18 @@ class MdpController(Controller[MdpSpec]):
         self.memory = Memory()
 
     def _answer(self, request: MdpRequest) -> Json:
-        last, time = self.memory, 0
+        last = self.memory
         if request.state >= self.spec.states:
             raise Invalid("state", f"must be under the spec's number of states, {self.spec.states}")
-        if last.action is not None and not request.reset:
-            if request.reward is None:
-                raise Invalid("reward", 'is required, unless a new run begins with "reset": true')
+        continues = last.action is not None and not request.reset
+        if continues and request.reward is None:
+            raise Invalid("reward", 'is required, unless a new run begins with "reset": true')
+        if last.action is not None and request.reward is not None:
             check_reward(request.reward, self.spec.reward_range)
-            outcome = Outcome(to_unit(request.reward, self.spec.reward_range), request.state)
+            reward = to_unit(request.reward, self.spec.reward_range)
+            outcome = Outcome(reward, request.state if continues else None)
             self.policy.learn(Situation(last.state, last.time), last.action, outcome)
-            time = last.time + 1
+        time = last.time + 1 if continues else 0
         action = self.policy.act(Situation(request.state, time), self.rng)
         self.memory = Memory(request.state, time, action)
         return {"action": action}

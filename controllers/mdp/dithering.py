@@ -69,7 +69,8 @@ class DitheredQLearning(MdpPolicy):
     def learn(self, observation: Situation, action: int, outcome: Outcome) -> None:
         super().learn(observation, action, outcome)
         values, pair = self.state.values, (observation.state, action)
-        target = outcome.reward + self.options.discount * values[outcome.state].max()
+        later = 0 if outcome.state is None else values[outcome.state].max()
+        target = outcome.reward + self.options.discount * later
         values[pair] += (target - values[pair]) / self.state.counts.visits[pair] ** STEP_DECAY
 
     def learned(self) -> Json:

@@ -20,7 +20,7 @@ class Situation(NamedTuple):
 
 class Outcome(NamedTuple):
     reward: float  # moved into [0, 1]
-    state: int
+    state: int | None  # None at the end of an episode
 
 
 @dataclass
@@ -37,7 +37,8 @@ class Counts:
 
     def add(self, state: int, action: int, outcome: Outcome) -> None:
         self.visits[state, action] += 1
-        self.transitions[state, action, outcome.state] += 1
+        if outcome.state is not None:
+            self.transitions[state, action, outcome.state] += 1
         self.rewards[state, action] += outcome.reward
         self.squared_rewards[state, action] += outcome.reward**2
 
@@ -53,8 +54,11 @@ class MdpPolicy(Policy[MdpSpec, Situation, int, Outcome]):
         self.state.counts.add(observation.state, action, outcome)
 
     def learned(self) -> Json:
-        visits = self.state.counts.visits
-        return {"transitions": int(visits.sum()), "visits": visits.astype(int).tolist()}
+        counts = self.state.counts
+        return {
+            "transitions": int(counts.transitions.sum()),
+            "visits": counts.visits.astype(int).tolist(),
+        }
 
 
 @dataclass

@@ -7,8 +7,10 @@ from pydantic import Field, model_validator
 from controllers.rewards import Interval
 from controllers.shapes import Invalid, Json, Number, Request, Spec
 
-# Of states² × actions, and of horizon × states. The state is written whole at each commit.
+# Of states² × actions. The state is written whole at each commit.
 MOST_NUMBERS = 2**19
+# Of that times the sweeps over it in one plan, such as an episode's steps: under a second's work.
+MOST_WORK = 2**25
 MOST_STATES = 512
 MOST_ACTIONS = 256
 LONGEST_HORIZON = 1000
@@ -27,6 +29,8 @@ class MdpSpec(Spec):
     def _is_small_enough(self) -> Self:
         if self.states**2 * self.actions > MOST_NUMBERS:
             raise Invalid("states", f"states² × actions is over the limit of {MOST_NUMBERS}")
+        if self.states**2 * self.actions * (self.horizon or 1) > MOST_WORK:
+            raise Invalid("horizon", f"this × states² × actions is over the limit of {MOST_WORK}")
         return self
 
     def fixed_parts(self) -> Json:

@@ -9,10 +9,9 @@ from pydantic import Field
 from controllers.arrays import Array
 from controllers.mdp import planning
 from controllers.mdp.policy import PlanningPolicy
+from controllers.mdp.spec import MOST_WORK
 from controllers.shapes import Shape
 
-# Of sweeps × states² × actions, for one plan: about a second's work.
-MOST_WORK = 10**8
 MOST_SWEEPS = 10_000
 
 
@@ -44,9 +43,11 @@ class Ucrl2(PlanningPolicy):
 
     def values(self, rng: Generator) -> Array:
         counts = self.state.counts
-        t, n = counts.visits.sum() + 1, np.maximum(counts.visits, 1)
-        reward_width, transition_width = widths(counts.visits, t, self.options.delta)
-        rewards, transitions = counts.rewards / n + reward_width, counts.transitions / n[..., None]
+        # An episode's last step has a reward and no transition, so the two are counted apart.
+        t, n, moves = counts.visits.sum() + 1, counts.visits, counts.transitions.sum(2)
+        rewards = counts.rewards / np.maximum(n, 1) + widths(n, t, self.options.delta)[0]
+        transitions = counts.transitions / np.maximum(moves, 1)[..., None]
+        transition_width = widths(moves, t, self.options.delta)[1]
 
         def backup(values: Array) -> Array:
             return rewards + most_favourable(transitions, transition_width, values)

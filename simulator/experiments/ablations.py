@@ -27,7 +27,7 @@ RULES: dict[str, dict[str, float]] = {
     "the fee for moving": {"objective.NOISE_TOLERANCE": 0, "moves.SMALLEST_BENEFIT": 0},
     "the charge for distance": {"moves.DISTANCE_CHARGE": 0, "moves.HOMESICKNESS": 0},
     "the margin under a ceiling": {"objective.CEILING_MARGIN": 0},
-    "tempering forecasts": {"objective.EXPECTED_EXCESS": NEVER},
+    "tempering forecasts": {"objective.EXPECTED_MISS": NEVER},
     "doubting the gains when stuck": {"supervisor.DOUBT_AFTER": NEVER},
     "giving up": {"supervisor.GIVE_UP_AFTER": NEVER},
     "resting when idle": {"objective.SLACK_MISS": NEVER},

@@ -276,3 +276,31 @@ def test_a_change_that_would_spoil_learning_is_a_conflict(policy, old, new, fiel
     with pytest.raises(Conflict) as conflict:
         build(policy, **new).inherit(build(policy, **old))
     assert conflict.value.field == field
+
+
+@pytest.mark.parametrize(
+    ("policy", "reward_range"),
+    [
+        ("ucb1", [0, 1]),
+        ("kl-ucb", [0, 1]),
+        ("epsilon-greedy", [0, 1]),
+        ("boltzmann", [0, 1]),
+        ("thompson", None),
+    ],
+)
+def test_an_arm_whose_first_reward_is_late_gets_only_an_even_share(policy, reward_range):
+    controller = build(policy, arms=["a", "b", "c", "new"], reward_range=reward_range)
+    pull(controller, 100, {"a": 0.9, "b": 0.5, "c": 0.1}, {"arms": ["a", "b", "c"]})
+    actions = [controller.decide({})["action"] for _ in range(400)]
+    assert actions[0] == "new"
+    assert 70 < actions.count("new") < 130
+
+
+def test_retiring_arms_does_not_cancel_what_conservative_ucb_owes():
+    controller, total = build("conservative-ucb", options={"baseline_mean": 0.5}), 0
+    for challenger in ["b", *(f"c{n}" for n in range(24))]:
+        revised = build("conservative-ucb", arms=["a", challenger], options={"baseline_mean": 0.5})
+        revised.inherit(controller)
+        controller = revised
+        total += 0.5 * pull(controller, 50, {"a": 0.5, challenger: 0}).count("a")
+    assert 0.9 <= total / (0.5 * controller.step) < 1

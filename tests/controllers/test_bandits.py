@@ -197,3 +197,25 @@ def test_the_best_path_with_negative_weights_and_a_dead_end():
     paths = Paths(edges, "s", "t")
     assert paths.best(np.array([-1, -1, -3, 9, 9.0])) == ["s", "a", "t"]
     assert paths.best(np.array([-2, -2, -3, 9, 9.0])) == ["s", "t"]
+
+
+def test_a_context_in_raw_units():
+    spec = {"kind": "bandit", "arms": ["young", "old"], "context_dimension": 2, "seed": 1}
+    controller, people, right = registry.create(spec), np.random.default_rng(0), []
+    for _ in range(1000):
+        request = {"context": [age := people.uniform(20, 70), people.uniform(2e4, 1e5)]}
+        answer = controller.decide(request)
+        chance = (age - 20) / 50 if answer["action"] == "old" else (70 - age) / 50
+        controller.reward(request, answer, float(people.random() < chance))
+        right.append(chance > 0.5)
+    assert np.mean(right[500:]) > 0.9
+
+
+def test_thompson_uses_how_little_its_rewards_vary():
+    spec = {"kind": "bandit", "arms": ["a", "b"], "reward_range": [-5000, 0], "seed": 1}
+    controller, noise, slow = registry.create(spec), np.random.default_rng(0), 0
+    for _ in range(2000):
+        answer = controller.decide({})
+        slow += answer["action"] == "b"
+        controller.reward({}, answer, -noise.normal(100 if answer["action"] == "a" else 150, 10))
+    assert slow < 250

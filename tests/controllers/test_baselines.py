@@ -95,3 +95,20 @@ def test_a_feature_is_never_code():
     spec = Nonlinear(0, {}).controller | {"options": {"features": ["__import__('os')"]}}
     with pytest.raises(Invalid, match=r"options\.features\.0"):
         registry.create(spec)
+
+
+def test_knob_ucb_lays_a_new_grid_over_new_bounds():
+    def spec(low, high):
+        knobs = {"u": {"min": low, "max": high, "initial": low}}
+        return changed(
+            SPEC,
+            policy="knob-ucb",
+            signals={"y": {"target": 3}},
+            knobs=knobs,
+            options={"points": 3},
+        )
+
+    old, new = registry.create(spec(1, 10)), registry.create(spec(20, 100))
+    old.decide({"signals": {"y": 1}})
+    new.inherit(old)
+    assert {new.decide({"signals": {"y": 1}})["action"]["u"] for _ in range(20)} == {20, 60, 100}

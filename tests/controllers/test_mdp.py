@@ -76,7 +76,9 @@ def test_a_bad_request_is_refused_by_field_and_changes_nothing(request_, field):
     assert (refusal.value.field, controller.snapshot()) == (field, before)
 
 
-@pytest.mark.parametrize("size", [{"states": 10**9}, {"states": 500, "actions": 100}])
+@pytest.mark.parametrize(
+    "size", [{"states": 10**9}, {"states": 500, "actions": 100}, {"states": 500, "horizon": 1000}]
+)
 def test_too_many_states_are_refused(size):
     with pytest.raises(Invalid, match="states"):
         registry.create(SPEC | size)
@@ -145,3 +147,11 @@ def test_ucrl2_replans_a_logarithmic_number_of_times():
     controller = controller_for(river, "ucrl2", 0)
     drive(controller, river, 5000)
     assert 12 < controller.policy.learned()["replans"] <= 12 * math.log2(8 * 5000 / 12)
+
+
+def test_the_reward_for_the_last_step_of_an_episode_is_learned():
+    controller, reward, total = registry.create(SPEC | {"horizon": 2}), None, 0
+    for _ in range(200):
+        controller.decide({"state": 0, "reward": reward, "reset": True})
+        total += (reward := controller.decide({"state": 1, "reward": 0})["action"])
+    assert total > 180

@@ -100,3 +100,9 @@ def test_new_targets_weights_and_bounds_leave_the_model_as_it_was(policy, model)
 def test_limits(wanted, in_force, allowed):
     knob = Knob(min=0.15, max=2.05, initial=1, resolution=0.1, max_change=0.3)
     assert nearest_allowed(knob, wanted, in_force) == allowed
+
+
+def test_a_new_initial_value_before_any_decision_is_where_it_starts():
+    new = registry.create(changed(SPEC, knobs__max_clients__initial=100))
+    new.inherit(registry.create(SPEC))
+    assert new.decide(reading(0))["action"]["max_clients"] == 100

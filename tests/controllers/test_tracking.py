@@ -165,7 +165,7 @@ def test_a_target_of_zero_in_large_units():
         u = controller.decide({"signals": {"y": 4000 - 1000 * u + noise.normal(0, 100)}})["action"][
             "u"
         ]
-    assert u == pytest.approx(4, abs=0.4)
+    assert u == pytest.approx(4, abs=0.3)
 
 
 @pytest.mark.parametrize("server", list(unseen_servers.SERVERS)[2:])
@@ -203,3 +203,73 @@ def test_the_search_follows_a_valley_in_six_dimensions():
 
     found = minimise(cost, np.full(6, -0.7), np.full(6, 0.7))
     assert cost(found[None]) < 0.01 * cost(np.zeros((1, 6)))
+
+
+def settle(controller, signals_at, periods, u, load=None):
+    """Run a one-knob server with 2% noise. Returns each period's knob."""
+    noise, knobs = np.random.default_rng(controller.step), []
+    for period in range(periods):
+        signals = {name: value * noise.normal(1, 0.02) for name, value in signals_at(u).items()}
+        told = {"load": load(period) if callable(load) else load}
+        knobs.append(
+            u := controller.decide({"signals": signals, "knobs": {"u": u}} | told)["action"]["u"]
+        )
+    return np.array(knobs)
+
+
+def one_knob(signals, **knob):
+    return registry.create(
+        changed(SPEC, signals=signals, knobs={"u": {"min": 1, "max": 1000} | knob})
+    )
+
+
+def test_a_wide_range_from_zero_brings_no_wild_move():
+    controller = one_knob({"y": {"target": 0.6}}, min=0, max=10_000, initial=20, resolution=1)
+    knobs = settle(controller, lambda u: {"y": u / 50}, 100, 20)
+    assert knobs.max() < 60
+    assert knobs[-1] == pytest.approx(30, abs=2)
+
+
+def test_a_server_that_got_faster_under_the_same_load_is_not_idle():
+    controller = one_knob({"y": {"target": 0.6}}, initial=30)
+    settle(controller, lambda u: {"y": u / 50}, 50, 30, load=50)
+    assert settle(controller, lambda u: {"y": u / 150}, 60, 30, load=50)[-1] == pytest.approx(
+        90, rel=0.1
+    )
+
+
+def test_a_new_weight_during_an_idle_night_moves_nothing():
+    old = one_knob({"y": {"target": 0.6}}, initial=30)
+    settle(old, lambda u: {"y": u / 50}, 50, 30)
+    resting = settle(old, lambda u: {"y": 0.05}, 20, 30)[-1]
+    new = one_knob({"y": {"target": 0.6, "weight": 2}}, initial=30)
+    new.inherit(old)
+    assert set(settle(new, lambda u: {"y": 0.05}, 100, resting)) == {resting}
+
+
+def test_a_relative_signal_may_start_far_over_its_target():
+    controller = one_knob({"y": {"target": 0}}, initial=5)
+    assert settle(controller, lambda u: {"y": 20 / u - 1}, 100, 5)[-1] == pytest.approx(
+        20, rel=0.05
+    )
+
+
+def test_a_ceiling_outranks_a_target():
+    controller = one_knob({"cpu": {"target": 0.6}, "memory": {"ceiling": 100}}, initial=20)
+    knobs = settle(controller, lambda u: {"cpu": u / 100, "memory": 2.5 * u}, 400, 20)
+    assert np.mean(knobs <= 42) > 0.95
+    assert np.median(knobs) > 34
+
+
+def test_a_load_that_tells_nothing_brings_few_changes():
+    controller, draws = one_knob({"y": {"target": 0.6}}, initial=30), np.random.default_rng(0)
+    knobs = settle(controller, lambda u: {"y": u / 50}, 400, 30, lambda _: int(draws.poisson(0.5)))
+    assert np.count_nonzero(np.diff(knobs)) <= 8
+
+
+def test_a_knob_that_was_pinned_at_zero_can_be_given_a_range():
+    old = one_knob({"y": {"target": 0.6}}, min=0, max=0, initial=0)
+    settle(old, lambda u: {"y": 0.4}, 5, 0)
+    new = one_knob({"y": {"target": 0.6}}, min=0, initial=0)
+    new.inherit(old)
+    assert settle(new, lambda u: {"y": 0.4 + u / 2000}, 60, 0)[-1] == pytest.approx(400, rel=0.15)

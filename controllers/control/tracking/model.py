@@ -200,9 +200,12 @@ class Model:
         return spread, expected, doubt + self.noise_variance * (1 + echo**2)
 
     def _forget(self, share: float, prior: Prior) -> None:
-        """Move all but the level's covariance this share of the way back to the prior."""
+        """Move the doubt about the lag and the knobs' gains this share of the way to the prior.
+
+        Not that about the load's gain: a jumpy load would multiply it, and drown the readings.
+        """
         shares = np.zeros_like(self.mean)
-        shares[:, LAG:] = share
+        shares[:, LAG] = shares[:, KNOBS] = share
         kept = np.sqrt(1 - shares)
         self.covariance *= kept[:, :, None] * kept[:, None, :]
         added = _diagonal(shares * prior.variance)

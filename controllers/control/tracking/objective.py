@@ -12,8 +12,10 @@ from controllers.control.tracking.scale import Scale
 
 # A move aims this far under a broken ceiling, plus one deviation of noise, so that it lasts.
 CEILING_MARGIN = 0.06
-# The most by which a ceiling is expected to be passed, as a multiple of the measured excess.
-EXPECTED_EXCESS = 2.0
+# Beside targets, a ceiling weighs this much more, so that even a far target cannot pull it over.
+CEILING_PRIORITY = 25.0
+# The most by which a goal is expected to be missed, as a multiple of the measured miss.
+EXPECTED_MISS = 2.0
 # A miss is left alone while it is under this many deviations of noise, or this share of the goal.
 NOISE_TOLERANCE = 1.2
 SMALLEST_MISS = 0.015
@@ -42,7 +44,10 @@ class Objective:
         self.goals = policy.goals
         self.is_ceiling = policy.is_ceiling
         self.size = np.where(self.goals == 0, scale.unit, np.abs(self.goals))
-        self.weights = policy.weights
+        # A unit that was guessed says nothing about which misses are too small to matter.
+        self.guessed = (self.goals == 0) & (scale.unit != 1)
+        outranks = self.is_ceiling & ~self.is_ceiling.all()
+        self.weights = policy.weights * np.where(outranks, CEILING_PRIORITY, 1)
         self.initial = policy.limits.initial
         # A knob's weight is beside the signals' in their own units, which are relative here.
         knob_weights = np.array([knob.weight or 0.0 for knob in policy.limits.knobs])
@@ -53,14 +58,15 @@ class Objective:
         return (self.scale.to_user(signals) - self.goals) / self.size
 
     def tempered(self, forecast: Forecast, reading: Array) -> Forecast:
-        """A rising signal is not expected to pass its ceiling by much more than it has.
+        """A signal is not expected to miss its goal by much more than it does.
 
-        So a forecast alone breaks no ceiling, and the first sight of a ramp brings no bold move.
+        So a forecast alone moves nothing, and the first sight of a ramp brings no bold move.
         """
-        excess = np.maximum(reading - self.goals, 0)
-        most = self.scale.to_model(self.goals + EXPECTED_EXCESS * excess)
-        held = np.where(self.is_ceiling, np.minimum(forecast.held, most), forecast.held)
-        return forecast._replace(held=held)
+        miss = reading - self.goals
+        most = EXPECTED_MISS * np.where(self.is_ceiling, np.maximum(miss, 0), np.abs(miss))
+        low, high = self.scale.to_model(self.goals + np.array([-most, most]))
+        low = np.where(self.is_ceiling, -np.inf, low)
+        return forecast._replace(held=np.minimum(np.maximum(forecast.held, low), high))
 
     def standing(self, forecast: Forecast, latest: Array) -> Standing:
         misses = self.misses(forecast.held)
@@ -110,4 +116,4 @@ class Objective:
     def _tolerance(self, forecast: Forecast) -> Array:
         """Noise is in the model's coordinates, in which it is large for a signal near zero."""
         low, high = self.misses(forecast.held + np.array([[-0.5], [0.5]]) * forecast.noise)
-        return np.maximum(NOISE_TOLERANCE * (high - low), SMALLEST_MISS)
+        return np.maximum(NOISE_TOLERANCE * (high - low), SMALLEST_MISS * ~self.guessed)

@@ -15,14 +15,12 @@ from controllers.control.tracking.demand import Demand
 from controllers.control.tracking.model import Forecast, Model, Prior
 from controllers.control.tracking.moves import Chooser
 from controllers.control.tracking.objective import Objective, Standing
-from controllers.control.tracking.scale import Scale
+from controllers.control.tracking.scale import LINEAR, Scale
 from controllers.control.tracking.supervisor import Supervisor
 from controllers.shapes import Json
 
 # One reading may be an outlier.
 READINGS_BEFORE_A_MOVE = 2
-# Until then, the scale of a signal with a goal of zero is still being found.
-WARM_UP_READINGS = 10
 # The first reading after a change holds the reload, so it is neither learned from nor acted on.
 SKIPS_RELOADS = True
 # Standard deviations of a forecast's doubt that optimism takes off a miss: around a target, near a
@@ -32,6 +30,7 @@ CEILING_OPTIMISM = 0.12
 BOLD_OPTIMISM = 1.5
 # Without hints, a gain is slight if it is under this share of the same knob's largest.
 SLIGHT_GAIN = 0.6
+RESIZED_BY = 8.0  # times: a range that changes by less is left to the gain
 # Sampling redraws when ln det of the gains' covariance has moved this much, as lazy PSRL does.
 REDRAW_AFTER = math.log(2)
 
@@ -59,7 +58,7 @@ class Tracking(ControlPolicy):
             knob_scale=Scale.of_knobs(self.limits),
             model=Model.start(self.prior),
             demand=Demand(),
-            supervisor=Supervisor(last_good=self.limits.initial),
+            supervisor=Supervisor(self.goals, last_good=self.limits.initial),
             setting=self.limits.initial,
             draw=np.zeros(self.prior.sign.shape),
         )
@@ -70,7 +69,7 @@ class Tracking(ControlPolicy):
 
     def learn(self, observation: Reading, action: Move, outcome: Reading) -> None:
         state = self.state
-        if state.model.readings < WARM_UP_READINGS and state.signal_scale.widen(outcome.signals):
+        if state.signal_scale.widen(observation.signals, outcome.signals):
             state.model = Model.start(self.prior)
         before, after = state.knob_scale.to_model(np.array([state.setting, action.knobs]))
         change = np.append(state.demand.observe(outcome.load), after - before)
@@ -92,7 +91,7 @@ class Tracking(ControlPolicy):
         forecast = objective.tempered(model.forecast(), observation.signals)
         standing = objective.standing(forecast, model.latest)
         counted = supervisor.stuck_periods
-        supervisor.observe(standing, setting, observation.followed)
+        supervisor.observe(standing, observation)
         if supervisor.doubts_gains and supervisor.stuck_periods > counted:
             model.doubt_gains(self.prior)
             forecast = objective.tempered(model.forecast(), observation.signals)
@@ -145,7 +144,16 @@ class Tracking(ControlPolicy):
         return Move(chooser.setting, "holding: no miss is large enough to be worth a change")
 
     def spec_changed(self) -> None:
-        self.state.supervisor = Supervisor(last_good=self.limits.initial)
+        state, old = self.state, self.state.supervisor
+        state.supervisor = Supervisor(self.goals, last_good=self.limits.initial)
+        if old.has_met_goals and np.array_equal(old.goals, self.goals):
+            state.supervisor = Supervisor(self.goals, old.last_good, old.good_load, True)
+        # A linear knob's unit comes from its range, and is useless for one of another size.
+        scale = Scale.of_knobs(self.limits)
+        resized = np.abs(np.log(scale.unit / state.knob_scale.unit)) > math.log(RESIZED_BY)
+        if (resized & (state.knob_scale.bend == LINEAR)).any():
+            state.knob_scale = scale
+            state.model.doubt_gains(self.prior)
 
     def learned(self) -> Json:
         state, forecast = self.state, self.state.model.forecast()

@@ -11,14 +11,16 @@ from controllers.shapes import SMALLEST_NUMBER
 
 # Added before the logarithm, so that a reading of zero is an ordinary one.
 SIGNAL_OFFSET = 0.1
-# A knob that can be zero has no logarithm. Its range counts as this many units, about as many
-# as that of a knob which can be doubled three times.
+# Of `initial`: the same for a knob that can be turned down to zero.
+KNOB_OFFSET = 0.25
+# A knob that starts at zero or can go under it has no logarithm. Its range counts as this many
+# units, about as many as that of a knob which can be doubled three times.
 LINEAR_KNOB_SPAN = 2.0
 WIDEST_RATIO = 1e8  # of `initial` to `min`; beyond it, `min` is zero in all but name
-# A goal of zero gives no unit, and the signal is taken as relative. If early readings are larger
-# than a relative miss can be, they are taken as a typical miss.
-LARGEST_RELATIVE_MISS = 2.0
-TYPICAL_MISS = 0.2
+# A goal of zero gives no unit, and the signal is taken as relative. A reading under the first of
+# these, or two in a row over the second, cannot be, and is taken as a typical miss.
+RELATIVE_MISSES = (-2.0, 10.0)
+TYPICAL_MISS = 0.25
 # Far past any real setting or reading; it keeps exp() finite.
 LARGEST_COORDINATE = 50.0
 LINEAR = 1.0
@@ -48,15 +50,21 @@ class Scale:
     @classmethod
     def of_knobs(cls, limits: Limits) -> Self:
         positive = limits.low > np.maximum(limits.initial / WIDEST_RATIO, SMALLEST_NUMBER)
-        unit = np.where(positive, limits.initial, limits.span / LINEAR_KNOB_SPAN)
+        from_zero = ~positive & (limits.low >= 0) & (limits.initial > SMALLEST_NUMBER)
+        offset = from_zero * np.maximum(KNOB_OFFSET * limits.initial, limits.resolution)
+        curved = positive | from_zero
+        unit = np.where(curved, limits.initial + offset, limits.span / LINEAR_KNOB_SPAN)
         # Well under `min`, because a later spec may lower it.
-        bend = np.where(positive, SIGNAL_OFFSET * limits.low / unit, LINEAR)
+        bend = np.where(curved, SIGNAL_OFFSET * (limits.low + offset) / unit, LINEAR)
         return cls(limits.initial, unit, bend)
 
-    def widen(self, reading: Array) -> bool:
-        """Find a unit for signals whose goal is zero, if they are plainly not relative."""
+    def widen(self, earlier: Array, reading: Array) -> bool:
+        """Find a unit for signals whose goal is zero, once they are plainly not relative."""
         size = np.abs(reading)
-        outgrown = (self.origin == 0) & (size > np.maximum(LARGEST_RELATIVE_MISS, self.unit / 2))
+        absolute = (reading < RELATIVE_MISSES[0]) | (
+            np.minimum(earlier, reading) > RELATIVE_MISSES[1]
+        )
+        outgrown = (self.origin == 0) & (self.unit == 1) & absolute
         self.unit = np.where(outgrown, size / TYPICAL_MISS, self.unit)
         return bool(outgrown.any())
 

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from controllers.arrays import Array
+from controllers.control.policy import Reading
 from controllers.control.tracking.objective import Standing
 
 # Periods far from a goal with no progress. A move shows its effect in a few, so after the first
@@ -19,6 +20,9 @@ SMOOTHING = 0.3  # so that one lucky reading is no progress
 # A miss that grows by this share of the goal, or of itself, means that something new has happened.
 SETBACK = 0.3
 
+# With more than this share of the load that it had on target, a slack server is not idle.
+IDLE_LOAD = 0.7
+
 # Periods with every ceiling met before a step home: a lull is not yet the end of a peak.
 CALM_PERIODS = 16
 # A step home that soon breaks a ceiling doubles the wait for the next one, up to this.
@@ -29,7 +33,9 @@ LOOK_EVERY = 4
 
 @dataclass
 class Supervisor:
+    goals: Array
     last_good: Array  # the last setting that met the goals; at first, the initial one
+    good_load: float = math.nan  # the load then, if it was given
     has_met_goals: bool = False
     idle: bool = False
     stuck_periods: int = 0
@@ -39,9 +45,12 @@ class Supervisor:
     patience: int = CALM_PERIODS
     on_trial: bool = False  # whether the last move was a step home
 
-    def observe(self, standing: Standing, setting: Array, followed: bool) -> None:
+    def observe(self, standing: Standing, reading: Reading) -> None:
         # A server that never met its targets may only be badly set, so tuning gets its turn first.
-        self.idle = standing.slack and (self.has_met_goals or self.unreachable)
+        was_busier = (
+            self.has_met_goals or self.unreachable
+        ) and not reading.load > IDLE_LOAD * self.good_load
+        self.idle = standing.slack and (was_busier or reading.load == 0)
         self.miss += (SMOOTHING if self.least_miss < math.inf else 1) * (
             standing.worst_miss - self.miss
         )
@@ -49,12 +58,12 @@ class Supervisor:
         # Its own exploring makes the miss grow too, so only a setback well after that counts.
         rested = self.unreachable and self._into_retry > GIVE_UP_AFTER
         setback = rested and grown > SETBACK * max(self.least_miss, 1)
-        if not standing.far:
-            self.last_good, self.has_met_goals = setting, True
+        if not standing.far and not standing.slack:
+            self.last_good, self.good_load, self.has_met_goals = reading.knobs, reading.load, True
             self.stuck_periods, self.least_miss = 0, math.inf
         elif self.miss < PROGRESS * self.least_miss or setback:
             self.stuck_periods, self.least_miss = 0, self.miss
-        elif followed and not self.idle:
+        elif reading.followed and not self.idle:
             self.stuck_periods += 1
 
         if standing.broken.any() and self.on_trial:
