@@ -45,7 +45,6 @@ class Fleet:
 
     async def put(self, name: str, body: object) -> tuple[bool, Json]:
         """Create or revise a controller. Returns whether it is new, and its description."""
-
         stored, revised = await self._read(partial(_revised, name=name, body=body))
 
         def write(connection: Connection) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from controllers.arrays import Array
 from controllers.bandits.actions import Box, Choice, Menu, Offer, Paths
 from controllers.bandits.policy import BanditPolicy
-from controllers.bandits.spec import BanditRequest, BanditSpec, Reward, check_features
+from controllers.bandits.spec import Arms, BanditRequest, BanditSpec, Reward, check_features
 from controllers.controller import Controller
 from controllers.rewards import check_reward
 from controllers.shapes import Conflict, Invalid, Json
@@ -32,10 +32,11 @@ class BanditController(Controller[BanditSpec]):
         if spec.graph:
             self._usual = Paths(spec.graph.edges, spec.graph.start, spec.graph.end)
         elif (self._fixed or spec.is_plain) and not spec.context_dimension:
-            self._usual = self._offer(BanditRequest())
+            self._usual = self._offer(None, None)
 
     def _answer(self, request: BanditRequest) -> Json:
-        offer = self._offer(request)
+        self._check(request)
+        offer = self._offer(request.arms, request.context)
         pick, probability = self.policy.act(offer, self.rng)
         action: Any = pick
         if isinstance(pick, int):
@@ -52,22 +53,19 @@ class BanditController(Controller[BanditSpec]):
 
     def reward(self, request: Json, answer: Json, reward: float) -> None:
         pick = action = answer["action"]
+        arms = request.get("arms")
         if isinstance(action, dict):
             point = np.array([action[side] for side in self._sides])
             pick = (point - self._ends[0]) / (self._ends[1] - self._ends[0])
+        elif isinstance(arms, dict):
+            arms, pick = {action: arms[action]}, 0
         elif isinstance(action, str):
-            # Offer that arm alone: the others may have been retired since.
-            sent = request.get("arms")
-            if not isinstance(sent, dict) and action not in (self._fixed or self._slots):
-                return  # it has been retired itself, and its statistics with it
-            only = {action: sent[action]} if isinstance(sent, dict) else [action]
-            request, pick = request | {"arms": only}, 0
-        known = BanditRequest.model_construct(
-            arms=request.get("arms"), context=request.get("context")
-        )
-        self.policy.learn(
-            self._offer(known, checked=True), Choice(pick, answer["probability"]), reward
-        )
+            if action not in self._slots:
+                return  # it has been retired, and its statistics with it
+            # The spec may have other arms by now, so it is found by name among today's.
+            arms, pick = (None, self._slots[action]) if self._usual else ([action], 0)
+        offer = self._offer(arms, request.get("context"))
+        self.policy.learn(offer, Choice(pick, answer["probability"]), reward)
 
     def inherit(self, earlier: Controller[Any]) -> None:
         self.check_compatible(earlier)
@@ -75,24 +73,24 @@ class BanditController(Controller[BanditSpec]):
         for name in self._fixed.keys() & earlier._fixed.keys():
             if self._fixed[name] != earlier._fixed[name]:
                 raise Conflict(f"arms.{name}", "its features are fixed; add it under another name")
-        if not self.spec.has_slot_per_arm:
-            return self.restore(earlier.snapshot())
+        if self.spec.has_slot_per_arm:
+            self._take_arms_from(earlier)
+        else:
+            self.restore(earlier.snapshot())
 
+    def _take_arms_from(self, earlier: "BanditController") -> None:
         slots = self.policy.state.slots
         old = {s: earlier._slots[name] for name, s in self._slots.items() if name in earlier._slots}
         slots.take_from(copy.deepcopy(earlier.policy.state.slots), old)
         self.policy.state = copy.deepcopy(earlier.policy.state)
         self.policy.state.slots = slots
         self.step, self.rng = earlier.step, copy.deepcopy(earlier.rng)
-        return self.policy.arms_changed([slot for slot in self._slots.values() if slot not in old])
+        self.policy.arms_changed([slot for slot in self._slots.values() if slot not in old])
 
-    def _offer(self, request: BanditRequest, checked: bool = False) -> Offer:
-        spec, arms = self.spec, request.arms
-        if self._usual and arms is None and request.context is None:
+    def _offer(self, arms: Arms | None, given_context: list[float] | None) -> Offer:
+        if self._usual and arms is None:
             return self._usual
-        if not checked:
-            self._check(request)
-        context = np.array(request.context or [])
+        spec, context = self.spec, np.array(given_context or [])
         if spec.box:
             return Box(len(self._sides), context)
 
@@ -108,6 +106,8 @@ class BanditController(Controller[BanditSpec]):
 
     def _check(self, request: BanditRequest) -> None:
         spec, arms = self.spec, request.arms
+        if self._usual and arms is None and request.context is None:
+            return
         if len(request.context or []) != (spec.context_dimension or 0):
             wanted = spec.context_dimension or "not set"
             raise Invalid("context", f"must be as long as the spec's context_dimension ({wanted})")

@@ -54,12 +54,12 @@ def publish(server: Server, text: str | None, expected: Setting) -> None:
         server.owned.write(text)
         config = check_reloadable(server)
         if config.setting != expected:
-            raise Hold("a directive that comes after the sidecar's Include overrides it")
+            raise Failed("a directive that comes after the sidecar's Include overrides it")
         # Not `-k graceful`, which would start a server that someone has just stopped.
         server.httpd.parent.send_signal(signal.SIGUSR1)
     except (Hold, Problem, OSError, psutil.Error) as error:
         server.owned.take_back(loaded_at)
-        raise Hold(str(error)) from None
+        raise (Failed if isinstance(error, Failed) else Hold)(str(error)) from None
 
     wait_until(lambda: server.reloaded() or not server.httpd.alive, LOAD_SECONDS)
     if not server.reloaded():

@@ -55,6 +55,14 @@ def permitted(
     return Setting(keep_alive, workers), rules
 
 
+def within_own_config(now: Setting, own: Setting, plan: Plan) -> Setting:
+    """`now`, less anything that the operator's config or flags no longer allow."""
+    keep_alive = own.keep_alive
+    if plan.keep_alive and now.keep_alive != own.keep_alive:
+        keep_alive = plan.keep_alive.nearest(now.keep_alive)
+    return Setting(keep_alive, int(min(now.workers, max(plan.workers.high, own.workers))))
+
+
 def relieves(now: Setting, wanted: Setting, plan: Plan, period: Period) -> bool:
     """Whether a change moves a knob in a direction that relieves a broken ceiling."""
     readings = plan.goals.readings(period)

@@ -83,16 +83,13 @@ class ApacheTuner:
         return request | ({} if self._period.load is None else {"load": self._period.load})
 
     def prepare(self) -> None:
-        server, plan, quiet = self._server, self._plan, self._quiet_periods >= PERIODS_TO_SHRINK
+        server, plan = self._server, self._plan
         if not server.httpd.alive:
             return
-        now, own, pool = server.config.setting, server.operator.setting, server.config.pool
         # The owned file comes last, so it would hide what the operator has since asked for.
-        keep_alive = own.keep_alive
-        if plan.keep_alive and now.keep_alive != own.keep_alive:
-            keep_alive = plan.keep_alive.nearest(now.keep_alive)
-        allowed = Setting(keep_alive, int(min(now.workers, max(plan.workers.high, own.workers))))
-        smaller_pool = any(map(operator.lt, pool, server.operator.pool))
+        now = server.config.setting
+        allowed = rules.within_own_config(now, server.operator.setting, plan)
+        smaller_pool = any(map(operator.lt, server.config.pool, server.operator.pool))
         if not self._actuator.installed:
             # The guard needs its flag in the config, and that may be what cures an overload.
             self._change(allowed, relieves=True)
@@ -100,7 +97,7 @@ class ApacheTuner:
         elif allowed != now or smaller_pool:
             self._change(allowed, relieves=True, free=True)
             log.info("set %s, to stay within your own config", plan.knobs(allowed))
-        elif quiet:
+        elif self._quiet_periods >= PERIODS_TO_SHRINK:
             self._change(now, relieves=False)
             log.info("the traffic has passed, so the pool of spare workers is smaller again")
 

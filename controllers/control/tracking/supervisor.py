@@ -46,18 +46,22 @@ class Supervisor:
     on_trial: bool = False  # whether the last move was a step home
 
     def observe(self, standing: Standing, reading: Reading) -> None:
+        self.idle = standing.slack and self._demand_has_gone(reading.load)
+        self._watch_progress(standing, reading)
+        self._watch_calm(standing)
+
+    def _demand_has_gone(self, load: float) -> bool:
+        still_loaded = load > IDLE_LOAD * self.good_load  # false if either is unknown
         # A server that never met its targets may only be badly set, so tuning gets its turn first.
-        was_busier = (
-            self.has_met_goals or self.unreachable
-        ) and not reading.load > IDLE_LOAD * self.good_load
-        self.idle = standing.slack and (was_busier or reading.load == 0)
-        self.miss += (SMOOTHING if self.least_miss < math.inf else 1) * (
-            standing.worst_miss - self.miss
-        )
-        grown = self.miss - self.least_miss
+        has_had_its_turn = self.has_met_goals or self.unreachable
+        return load == 0 or (has_had_its_turn and not still_loaded)
+
+    def _watch_progress(self, standing: Standing, reading: Reading) -> None:
+        smoothing = SMOOTHING if self.least_miss < math.inf else 1
+        self.miss += smoothing * (standing.worst_miss - self.miss)
         # Its own exploring makes the miss grow too, so only a setback well after that counts.
         rested = self.unreachable and self._into_retry > GIVE_UP_AFTER
-        setback = rested and grown > SETBACK * max(self.least_miss, 1)
+        setback = rested and self.miss - self.least_miss > SETBACK * max(self.least_miss, 1)
         if not standing.far and not standing.slack:
             self.last_good, self.good_load, self.has_met_goals = reading.knobs, reading.load, True
             self.stuck_periods, self.least_miss = 0, math.inf
@@ -66,6 +70,7 @@ class Supervisor:
         elif reading.followed and not self.idle:
             self.stuck_periods += 1
 
+    def _watch_calm(self, standing: Standing) -> None:
         if standing.broken.any() and self.on_trial:
             self.patience, self.on_trial = min(2 * self.patience, LONGEST_WAIT), False
         self.calm_periods = 0 if standing.broken.any() or standing.far else self.calm_periods + 1
@@ -105,6 +110,5 @@ class Supervisor:
         """Periods since the latest retry began."""
         if self.stuck_periods < RETRY_AFTER:
             return math.inf
-        return self.stuck_periods - RETRY_AFTER * 2 ** int(
-            math.log2(self.stuck_periods / RETRY_AFTER)
-        )
+        retries = int(math.log2(self.stuck_periods / RETRY_AFTER))
+        return self.stuck_periods - RETRY_AFTER * 2**retries

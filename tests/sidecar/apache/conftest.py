@@ -43,9 +43,9 @@ def service(cleanup):
 def start_sidecar(cleanup, service, tmp_path):
     logs = (tmp_path / f"sidecar-{n}.log" for n in itertools.count())
 
-    def start(apache, *flags, apply=True, period=0.5, url=service.url):
+    def start(apache, *flags, apply=True, period=0.5, url=service.url, **how):
         flags = [*flags, "--period", period, *["--apply"] * apply]
-        sidecar = cleanup.enter_context(Sidecar(apache, url, next(logs), flags))
+        sidecar = cleanup.enter_context(Sidecar(apache, url, next(logs), flags, **how))
         cleanup.callback(lambda: print(sidecar.output))
         cleanup.callback(sidecar.kill)
         sidecar.says("now includes|: (scripted|holding|would set|set )")

@@ -66,10 +66,10 @@ class ScriptedHandler(BaseHTTPRequestHandler):
 
 
 class Sidecar(subprocess.Popen):
-    def __init__(self, apache, service_url, log, flags):
+    def __init__(self, apache, service_url, log, flags, command=TRIMTAB):
         self.log = log
         command = [
-            *TRIMTAB,
+            *command,
             "sidecar",
             "apache",
             "--config",

@@ -54,13 +54,20 @@ def test_advice_that_is_no_number_is_not_written(apache, service, start_sidecar,
     assert reloads(apache) == 1
 
 
-def test_never_more_workers_than_memory_allows(start_apache, service, start_sidecar):
+@pytest.fixture
+def worked_in(start_apache, service, start_sidecar):
+    """A server of ten workers that have all served, with room for about thirty."""
     apache = start_apache(workers=10, extra="StartServers 10")
     sidecar = start_sidecar(apache, "--max-workers", 200, "--memory-ceiling", "90MiB")
     for connection in apache.clients.slow(10, seconds=0.5):
         connection.recv(4096)
     apache.clients.close()
     service.next_requests()
+    return apache, sidecar
+
+
+def test_never_more_workers_than_memory_allows(worked_in, service):
+    apache, sidecar = worked_in
     advice = iter([{"max_clients": 200}])
     service.advice = lambda: next(advice, {})
     sidecar.says("set .*memory ceiling allows no more than")
@@ -73,15 +80,8 @@ def test_never_more_workers_than_memory_allows(start_apache, service, start_side
     assert 60 < max(request["signals"]["memory"] for request in service.requests) < 90 * 1.05
 
 
-def test_workers_that_have_not_served_yet_do_not_make_more_look_affordable(
-    start_apache, service, start_sidecar
-):
-    apache = start_apache(workers=10, extra="StartServers 10")
-    sidecar = start_sidecar(apache, "--max-workers", 200, "--memory-ceiling", "90MiB")
-    for connection in apache.clients.slow(10, seconds=0.5):
-        connection.recv(4096)
-    apache.clients.close()
-    service.next_requests()
+def test_workers_that_have_not_served_yet_do_not_make_more_look_affordable(worked_in, service):
+    _, sidecar = worked_in
     service.advice = {"max_clients": 200}
     sidecar.says(": set ")
     assert max(request["knobs"]["max_clients"] for request in service.next_requests(8)) < 50

@@ -3,6 +3,7 @@
 import itertools
 import os
 import signal
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -246,3 +247,34 @@ def test_a_server_that_fills_up_during_a_reload_is_not_rolled_back(
     apache.clients.slow(4, seconds=40)
     sidecar.says(": set keep_alive 1")
     assert reloads(apache) == installed + 1
+
+
+def test_a_server_that_the_reload_killed_is_started_as_soon_as_it_can_be(
+    apache, service, start_sidecar
+):
+    sidecar = start_sidecar(apache)
+    service.advice = {"keep_alive": 1}
+    eventually(lambda: reloads(apache) == 2 and apache.workers())
+    service.advice = {}
+    (apache.root / "logs").rename(apache.root / "logs.away")
+    os.kill(apache.pid, signal.SIGKILL)
+    sidecar.says("HAS NOT STARTED AGAIN")
+    (apache.root / "logs.away").rename(apache.root / "logs")
+    eventually(lambda: apache.running)
+    assert apache.clients.header() == 2
+
+
+def test_a_pool_that_was_sized_for_a_peak_is_cut_back_afterwards(apache, service, start_sidecar):
+    sidecar = start_sidecar(apache)
+    apache.clients.slow(20, seconds=5)
+    service.advice = {"keep_alive": 1}
+    service.hears(keep_alive=1)
+    apache.clients.close()
+    sidecar.stop()
+    eventually(lambda: apache.status().busy == 1)
+    assert len(apache.workers()) > 20
+
+    # The same sidecar, but for the hour that it would wait.
+    hasty = "from sidecar.apache import tuner; tuner.PERIODS_TO_SHRINK = 3; import cli.__main__"
+    start_sidecar(apache, command=[sys.executable, "-c", hasty]).says("spare workers is smaller")
+    assert (len(apache.workers()) <= 10, apache.clients.header()) == (True, 1)
