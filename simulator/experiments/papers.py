@@ -176,35 +176,34 @@ def unstable(runner: Runner) -> Report:
     return Report([Table(f"Over {seeds} seeds of {steps:,} steps, σ 0.1", rows)], marks, figure)
 
 
-def _nonlinear_regret(steps: int, policy: str, seed: int) -> Array:
-    system = Nonlinear(seed, {})
-    return regret_curve(controller_for(system, policy, seed), system, steps)
+def _nonlinear_regret(steps: int, case: tuple[str, float], seed: int) -> Array:
+    system = Nonlinear(seed, {"noise": case[1]})
+    return regret_curve(controller_for(system, case[0], seed), system, steps)
 
 
 def nonlinear(runner: Runner) -> Report:
     """Lazy PSRL on a smooth nonlinear system, with its true features and with linear ones."""
     steps, seeds = runner.size((30_000, 40), (300, 2))
-    runs = runner.over_seeds(partial(_nonlinear_regret, steps), ["smooth-psrl", "lazy-psrl"], seeds)
+    policies, noises = ("smooth-psrl", "lazy-psrl"), (0.3, 1.0)
+    cases = [(policy, noise) for noise in noises for policy in policies]
+    runs = runner.over_seeds(partial(_nonlinear_regret, steps), cases, seeds)
     times = np.geomspace(steps // 100, steps, 5).round().astype(int)
-
-    def growth(curves: Array) -> float:
-        """The power of T that fits the median regret."""
-        middle = np.maximum(np.median(curves, axis=0)[times - 1], np.finfo(float).tiny)
-        return float(np.polyfit(np.log(times), np.log(middle), 1)[0])
-
     rows = {
-        name: {f"T = {time:,}": median(np.array(curves)[:, time - 1]) for time in times[::2]}
-        for name, curves in runs.items()
+        f"{policy}, σ {noise:g}": {
+            f"T = {t:,}": median(np.array(curves)[:, t - 1]) for t in times[::2]
+        }
+        for (policy, noise), curves in runs.items()
     }
-    power = growth(np.array(runs["smooth-psrl"]))
-    figure, (axis,) = panels(1, 1, height=4.5)
-    axis.plot(
-        times,
-        np.median(runs["smooth-psrl"], 0)[times[0] - 1] * (times / times[0]) ** 0.5,
-        "k:",
-        label="√T",
-    )
-    plot_curves(axis, runs, xscale="log", yscale="log", xlim=(steps // 1000 + 1, steps))
-    axis.set_ylim(bottom=0.3)
-    mark = Mark("the power of T in smooth-psrl's regret", power, at_least=0.35, at_most=0.65)
-    return Report([Table(f"Median regret over {seeds} seeds", rows)], [mark], figure)
+    marks = []
+    figure, axes = panels(1, 2)
+    for axis, noise in zip(axes, noises, strict=True):
+        middle = np.maximum(np.median(runs["smooth-psrl", noise], axis=0)[times - 1], 1e-9)
+        power = float(np.polyfit(np.log(times), np.log(middle), 1)[0])
+        marks.append(
+            Mark(f"σ {noise:g}: the power of T in smooth-psrl's regret", power, 0.35, 0.65)
+        )
+        axis.plot(times, middle[-1] * (times / steps) ** 0.5, "k:", label="√T")
+        curves = {policy: runs[policy, noise] for policy in policies}
+        plot_curves(axis, curves, xscale="log", yscale="log", title=f"σ = {noise:g}")
+        axis.set(xlim=(steps // 1000 + 1, steps), ylim=(middle[0] / 10, None))
+    return Report([Table(f"Median regret over {seeds} seeds", rows)], marks, figure)
