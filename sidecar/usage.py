@@ -12,7 +12,13 @@ import psutil
 from sidecar.errors import Problem
 
 # Reading a process's memory takes about 0.5 ms, so a larger pool is sampled.
-MOST_PROCESSES_READ = 48
+MOST_PROCESSES_READ = 32
+
+
+class Family(NamedTuple):
+    parent: psutil.Process
+    workers: list[psutil.Process]
+    helpers: list[psutil.Process]  # log pipes, CGI scripts
 
 
 class Memory(NamedTuple):
@@ -23,17 +29,17 @@ class Memory(NamedTuple):
     per_process: float  # what one more worker process would add
 
 
-def cpu_seconds(parent: psutil.Process) -> float:
+def cpu_seconds(family: Family) -> float:
     """With the time of children that have ended, without which it would fall at a reload."""
-    descendants, total = parent.children(recursive=True), sum(parent.cpu_times()[:4])
-    for process in descendants:
+    total = sum(family.parent.cpu_times()[:4])
+    for process in family.workers + family.helpers:
         with suppress(psutil.NoSuchProcess):
             total += sum(process.cpu_times()[:4])
     return total
 
 
-def memory(parent: psutil.Process, workers: list[psutil.Process]) -> Memory:
-    helpers = list(set(parent.children(recursive=True)) - set(workers))  # log pipes, CGI scripts
+def memory(family: Family) -> Memory:
+    parent, workers, helpers = family
     others = _pss_and_private(parent.pid)[0] + len(helpers) * _sizes(helpers)[0]
     pss, private, median_private = _sizes(workers)
     # Workers that have not served yet are small, and pull the mean down but seldom the median.

@@ -58,7 +58,7 @@ class Goals:
         )
         if "cpu" in targets and "cpu" in ceilings:
             raise Problem("give either --cpu-target or --cpu-ceiling")
-        in_use = usage.memory(server.httpd.parent, server.httpd.workers()).total
+        in_use = usage.memory(server.httpd.family()).total
         obtainable = in_use + MEMORY_SHARE * psutil.virtual_memory().available / MIB
         memory = ceilings.get("memory", round(min(MEMORY_SHARE * machine.memory, obtainable)))
         if targets.get("memory", 0) > memory:

@@ -65,6 +65,7 @@ def _status(server: Server) -> Iterator[Finding]:
             "warning",
             "with ExtendedStatus Off the load is unknown, and lowering the workers may fail",
         )
+    server.count_lost_slots(answered, server.httpd.workers())
     if server.lost_slots:
         yield Finding(
             "warning",

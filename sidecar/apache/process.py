@@ -12,6 +12,7 @@ import psutil
 
 from sidecar.errors import Problem
 from sidecar.sockets import Listener
+from sidecar.usage import Family
 
 BINARY_NAME = re.compile(r"(apache2|httpd)([.-]\w+)?")
 HTTPD_OPTIONS = "C:c:D:d:E:e:f:k:vVlLtTSMhX"
@@ -63,15 +64,18 @@ class Httpd:
         sockets = self.parent.net_connections("tcp")
         return sorted({Listener(s.family, *s.laddr) for s in sockets if s.status == "LISTEN"})
 
-    def workers(self) -> list[psutil.Process]:
-        """The children, less log pipes and the like."""
-        found = []
+    def family(self) -> Family:
+        """This looks at every process of the machine, so a period should call it once."""
+        family = Family(self.parent, [], [])
         with suppress(psutil.NoSuchProcess):
-            for child in self.parent.children():
+            name = self.parent.name()
+            for process in self.parent.children(recursive=True):
                 with suppress(psutil.NoSuchProcess):
-                    if child.name() == self.parent.name():
-                        found.append(child)
-        return found
+                    (family.workers if process.name() == name else family.helpers).append(process)
+        return family
+
+    def workers(self) -> list[psutil.Process]:
+        return self.family().workers
 
     def module(self, name: str) -> Path | None:
         """A module's file, if it lies beside those that Apache has loaded."""

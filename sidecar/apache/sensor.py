@@ -15,9 +15,10 @@ from sidecar.machine import Machine
 
 log = logging.getLogger(__name__)
 
-# The guard hides the saturation that it prevents. This much is added back for the time that it
-# is on, which is enough to break the ceiling, so that the policy goes on to cure the cause.
-GUARD_SATURATION = 0.3
+# The guard hides the saturation that it prevents: while it is on, connections that would have been
+# kept are not. It holds about this share of the workers, so as much is added for that time, and the
+# policy goes on to cure the cause.
+GUARD_SATURATION = 0.75
 # Connections that queue for less of a period than this are only the usual wait for accept().
 QUEUEING_SHARE = 0.1
 # A worker is small until it has served, so the size seen in the last hour or so is remembered:
@@ -71,10 +72,10 @@ class Sensor:
     def read(self) -> Period:
         """The time since the last call. To leave a reload out, call it afterwards."""
         tally, before, self._counters = self._watch.take_tally(), self._counters, None
-        status, parent = self._server.status(), self._server.httpd.parent
+        status, family = self._server.status(), self._server.httpd.family()
+        self._server.count_lost_slots(status, family.workers)
         try:
-            cpu_seconds = usage.cpu_seconds(parent)
-            memory = usage.memory(parent, self._server.httpd.workers())
+            cpu_seconds, memory = usage.cpu_seconds(family), usage.memory(family)
         except (psutil.Error, OSError) as error:
             log.warning("cannot measure Apache: %s", error)
             return Period()

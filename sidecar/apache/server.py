@@ -74,19 +74,16 @@ class Server:
             self._observed_limit = len(status.scoreboard)
         elif len(status.scoreboard) > (self._observed_limit or 0):
             self._observed_limit = None
-        self._count_lost_slots(status.scoreboard[: self.setting.workers])
         return status
 
-    def _count_lost_slots(self, slots: str) -> None:
+    def count_lost_slots(self, status: Status | None, workers: list[psutil.Process]) -> None:
         """A lost slot keeps its last letter, often G, and has no process."""
-        stale = without_process = 0
-        if self.config.mpm == "prefork":
-            workers = self.httpd.workers()
-            if not any(map(self._is_earlier, workers)):
-                stale, without_process = (
-                    slots.count("G"),
-                    len(slots) - slots.count(".") - len(workers),
-                )
+        if status is None or self.reloaded() or self.config.mpm != "prefork":
+            return
+        slots = status.scoreboard[: self.setting.workers]
+        stale, without_process = slots.count("G"), len(slots) - slots.count(".") - len(workers)
+        if (stale or without_process > 0) and any(map(self._is_earlier, workers)):
+            stale = without_process = 0
         # A worker that has only just left looks the same, but not twice running.
         self.lost_slots = max(stale, min(without_process, self._slots_without_process))
         self._slots_without_process = without_process

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 ALERT_INTERVAL = 0.1
 CALM_INTERVAL = 0.3
 # With many connections it looks less often, so as to use at most this share of a core.
-CPU_SHARE = 0.003
+CPU_SHARE = 0.0025
 
 
 @dataclass

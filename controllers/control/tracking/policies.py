@@ -139,9 +139,7 @@ class Tracking(ControlPolicy):
 
         if standing.far or standing.broken.any():
             return Move(chooser.setting, f"holding: {trouble}, but no move is expected to help")
-        if self.is_ceiling.all():
-            return Move(chooser.setting, "holding: every signal is under its ceiling")
-        return Move(chooser.setting, "holding: no miss is large enough to be worth a change")
+        return Move(chooser.setting, "holding: no goal is missed by more than noise could explain")
 
     def spec_changed(self) -> None:
         state, old = self.state, self.state.supervisor

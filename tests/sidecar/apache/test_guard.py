@@ -29,7 +29,7 @@ def test_the_flag_goes_with_the_sidecar(start_apache, service, start_sidecar, en
     apache.clients.idle(23)
     eventually(lambda: apache.clients.header() is None)
     assert service.next_requests(3)[-1]["signals"]["saturation"] == pytest.approx(
-        0.92 + 0.3, abs=0.05
+        0.92 + 0.75, abs=0.05
     )
     getattr(sidecar, ending)()  # and it is not reaped, so it stays a zombie
     eventually(lambda: apache.clients.header() == 60)
