@@ -1,8 +1,9 @@
 """Takes Apache from one setting to another without dropping its visitors."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -94,12 +95,16 @@ class Actuator:
     def _transition(self, text: str | None, setting: Setting, pool: Pool) -> None:
         server = self._server
         status = server.status_page.try_read()
+        last_check = None
         if server.config.mpm == "prefork" and setting.workers < server.setting.workers:
-            self._vacate_slots_from(setting.workers, pool)
+            self._shrink_pool(setting.workers, pool)
+            # Again just before the signal: Apache may start a worker while the config is tested.
+            last_check = partial(self._vacate_slots_from, setting.workers)
         # Prefork starts its new pool once, into the slots that are free by then. If the old workers
         # were slow to leave, a second reload fills the pool far sooner than it would grow.
         for _ in range(2):
-            reload.publish(server, text, setting)
+            reload.publish(server, text, setting, last_check)
+            last_check = None
             wait_until(lambda: self._pool_share() >= 1, REGROWTH_SECONDS, poll=0.25)
             collapsed = server.config.mpm == "prefork" and self._pool_share() < COLLAPSED_BELOW
             if not collapsed or server.lingering() or not server.httpd.alive:
@@ -114,23 +119,30 @@ class Actuator:
         started = server.new_workers() * server.config.threads_per_child
         return started / min(server.config.pool.start, server.capacity)
 
-    def _vacate_slots_from(self, limit: int, pool: Pool) -> None:
+    def _shrink_pool(self, limit: int, pool: Pool) -> None:
         """Reload at the old limit, with a pool that fits under the new one."""
         server, old_workers = self._server, self._server.httpd.workers()
         seen = sockets.connections(server.listeners)
+        # With more spares than the low slots hold, Apache would keep filling the high ones.
+        pool = pool._replace(min_spare=min(pool.min_spare, max(limit // 2, slots.IDLE_TO_KEEP + 1)))
         few = min(rules.workers_for(seen.held - seen.idle, pool), limit)
         setting = server.config.setting
         reload.publish(server, self._text(setting, pool._replace(start=few)), setting)
+        try:
+            self._vacate_slots_from(limit, old_workers)
+        except reload.Failed:
+            reload.verify(server, generation=None)
+            raise
+
+    def _vacate_slots_from(self, limit: int, old_workers: Sequence[psutil.Process] = ()) -> None:
+        server = self._server
 
         def vacated() -> bool:
             lingering = any(map(psutil.Process.is_running, old_workers))
             return not lingering and slots.retire_above(server, limit)
 
-        done = wait_until(
-            lambda: not server.httpd.alive or vacated(), OLD_WORKERS_SECONDS, poll=0.2
-        )
+        done = wait_until(lambda: not server.httpd.alive or vacated(), OLD_WORKERS_SECONDS, 0.2)
         if not done or not server.httpd.alive:
-            reload.verify(server, generation=None)
             raise reload.Failed(
                 f"workers were still busy after {OLD_WORKERS_SECONDS:.0f} s, so lowering the "
                 "limit would have lost worker slots"

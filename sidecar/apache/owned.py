@@ -138,6 +138,8 @@ def render(operator: Config, setting: Setting, pool: Pool, flag: Path | None) ->
     if pool.start != operator.pool.start:
         lines.append("# A reload starts the pool afresh, so it is sized to the traffic.")
         lines.append(f"StartServers {math.ceil(pool.start / threads)}")
+    if pool.min_spare != operator.pool.min_spare:
+        lines.append(f"MinSpareServers {pool.min_spare}")
     if pool.max_spare != operator.pool.max_spare:
         unit = "Servers" if operator.mpm == "prefork" else "Threads"
         lines.append(f"MaxSpare{unit} {pool.max_spare}")

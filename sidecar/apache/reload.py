@@ -3,6 +3,7 @@
 import logging
 import signal
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 import psutil
@@ -47,7 +48,12 @@ def check_reloadable(server: Server) -> Config:
     return config
 
 
-def publish(server: Server, text: str | None, expected: Setting) -> None:
+def publish(
+    server: Server,
+    text: str | None,
+    expected: Setting,
+    last_check: Callable[[], None] | None = None,
+) -> None:
     """Write the owned file and have Apache load it. On any failure the old file is back."""
     loaded_at = server.loaded_at
     try:
@@ -55,6 +61,8 @@ def publish(server: Server, text: str | None, expected: Setting) -> None:
         config = check_reloadable(server)
         if config.setting != expected:
             raise Failed("a directive that comes after the sidecar's Include overrides it")
+        if last_check:
+            last_check()
         # Not `-k graceful`, which would start a server that someone has just stopped.
         server.httpd.parent.send_signal(signal.SIGUSR1)
     except (Hold, Problem, OSError, psutil.Error) as error:

@@ -14,18 +14,21 @@ IDLE_TO_KEEP = 2
 
 def retire_above(server: Server, limit: int) -> bool:
     """Ask a worker in a slot above `limit` to finish and leave. True once there is none."""
-    status, pids = server.status_page.try_read(), server.status_page.pids()
+    # The scoreboard last, so that a caller acts on it while it is fresh.
+    pids, workers = server.status_page.pids(), {w.pid: w for w in server.httpd.workers()}
+    status = server.status_page.try_read()
     if status is None:
         return False
-    workers = {worker.pid: worker for worker in server.httpd.workers()}
     taken = [
         slot
         for slot, letter in enumerate(status.scoreboard)
         # A slot that was lost earlier has a letter, and no process.
-        if slot >= limit and letter not in ".G" and (slot not in pids or pids[slot] in workers)
+        if slot >= limit
+        and letter not in ".G"
+        and (letter in "_S" or slot not in pids or pids[slot] in workers)
     ]
     spare = status.scoreboard.count("_") + 1 - IDLE_TO_KEEP  # one was serving the sidecar
-    for slot in [slot for slot in taken if slot in pids][: max(spare, 0)]:
+    for slot in [slot for slot in taken if pids.get(slot) in workers][: max(spare, 0)]:
         with suppress(psutil.NoSuchProcess):
             workers[pids[slot]].send_signal(signal.SIGUSR1)
     return not taken
