@@ -166,7 +166,7 @@ def run(build: Builder, world: ArmsEnvironment, seed: int, steps: int) -> tuple[
 
 
 def main(
-    steps: Annotated[int, typer.Option(min=100)] = 3000,
+    steps: Annotated[int, typer.Option(min=100)] = 2000,
     seeds: Annotated[int, typer.Option(min=2)] = 20,
 ) -> None:
     console, tables = Console(markup=False, highlight=False), []

@@ -28,8 +28,8 @@ class Estimate(NamedTuple):
 
     def upper_bounds(self, inputs: Array, radius: float) -> Array:
         """For each row z, the highest θ·z with ‖θ - θ̂‖_V ≤ radius. For one output."""
-        whitened = inputs @ self.whitener.T
-        return inputs @ self.theta[0] + radius * np.sqrt((whitened * whitened).sum(1))
+        whitened = inputs.dot(self.whitener.T)  # on small arrays, dot is twice as quick as @
+        return inputs.dot(self.theta[0]) + radius * np.sqrt(np.vecdot(whitened, whitened))
 
     def perturbed(self, offset: Array) -> Array:
         """The model at `offset` from Θ̂, in coordinates where the posterior is standard normal."""
@@ -65,8 +65,8 @@ class Regression:
         if failed:
             raise FloatingPointError("V is not positive definite")
         whitener = dtrtri(root, lower=True)[0]
-        log_det = 2 * float(np.log(root.diagonal()).sum())
-        return Estimate(self.xz @ whitener.T @ whitener, noise, ridge, whitener, log_det)
+        log_det = 2 * sum(map(math.log, root.diagonal().tolist()))
+        return Estimate(self.xz.dot(whitener.T).dot(whitener), noise, ridge, whitener, log_det)
 
     def residual_noise(self, fit: Estimate) -> Array:
         """σ from the residuals of `fit`, whose own σ counts as one more observation."""
@@ -79,5 +79,5 @@ class Regression:
 
     def _gram(self, ridge: float) -> Array:
         gram = self.zz.copy()
-        gram.flat[:: len(gram) + 1] += np.maximum(LEAST_RIDGE * self.zz.diagonal(), ridge)
+        gram.ravel()[:: len(gram) + 1] += np.maximum(LEAST_RIDGE * self.zz.diagonal(), ridge)
         return gram

@@ -59,7 +59,7 @@ class FinitePolicy(BanditPolicy):
         count, before = tally.counts.item(slot) + 1, tally.means.item(slot)
         after = before + (reward - before) / count
         tally.counts[slot], tally.means[slot] = count, after
-        tally.squares[slot] += (reward - before) * (reward - after)
+        tally.squares[slot] = tally.squares.item(slot) + (reward - before) * (reward - after)
         self.state.rewards += 1
 
     def deviation(self) -> float:
@@ -102,8 +102,8 @@ class MeansPolicy(FinitePolicy):
         tally = self.state.slots
         counts, means = observation.of(tally.counts), observation.of(tally.means)
         self.state.decisions += 1
-        if np.count_nonzero(counts) == len(counts):
-            return Choice(*self.choose(observation, counts, means, rng))
+        if all(counts.tolist()):
+            return Choice._make(self.choose(observation, counts, means, rng))
 
         unknown = counts == 0
         unsent = unknown & (observation.of(tally.sent) == 0)

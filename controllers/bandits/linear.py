@@ -105,9 +105,9 @@ class LinearPolicy(BanditPolicy):
     def update(self, slot: int, x: Array, reward: float) -> None:
         model, estimate = self.state.slots.models[slot], self.estimate(slot)
         if not self.options.noise:
-            whitened = estimate.whitener @ x
+            whitened = estimate.whitener.dot(x)
             model.surprises += float(
-                (reward - estimate.theta[0] @ x) ** 2 / (1 + whitened @ whitened)
+                (reward - estimate.theta[0].dot(x)) ** 2 / (1 + whitened.dot(whitened))
             )
         model.regression.add(x, np.array([reward]))
 

@@ -16,6 +16,8 @@ from controllers.shapes import Shape
 LEAST_FREEDOM = 1.0
 # The most that a bounded reward can vary. One such reward is assumed on top of those seen.
 COIN_VARIANCE = 0.25
+# Up to here, drawing one by one gives the same numbers sooner than numpy can check an array.
+FEW_ARMS = 16
 
 
 class ThompsonOptions(Shape):
@@ -31,6 +33,12 @@ class DiscountedOptions(ThompsonOptions):
     discount: float = Field(
         0.998, gt=0, le=1, description="Each reward shrinks the weight of all earlier ones by this."
     )
+
+
+def _beta(a: Array, b: Array, shape: tuple[int, int] | None, rng: Generator) -> Array:
+    if shape or len(a) > FEW_ARMS:
+        return rng.beta(a, b, shape)
+    return np.array(list(map(rng.beta, a.tolist(), b.tolist())))
 
 
 class Thompson(MeansPolicy):
@@ -60,7 +68,7 @@ class Thompson(MeansPolicy):
             worth = (means * losses + COIN_VARIANCE) / (
                 menu.of(self.state.slots.squares) + COIN_VARIANCE
             )
-            samples = rng.beta(worth * wins + 1, worth * losses + 1, shape)
+            samples = _beta(worth * wins + 1, worth * losses + 1, shape, rng)
         else:
             freedom = np.maximum(counts - 1, LEAST_FREEDOM)
             samples = means + self.deviation() / np.sqrt(counts) * rng.standard_t(freedom, shape)

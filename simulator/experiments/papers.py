@@ -183,7 +183,7 @@ def _nonlinear_regret(steps: int, case: tuple[str, float], seed: int) -> Array:
 
 def nonlinear(runner: Runner) -> Report:
     """Lazy PSRL on a smooth nonlinear system, with its true features and with linear ones."""
-    steps, seeds = runner.size((30_000, 40), (300, 2))
+    steps, seeds = runner.size((30_000, 20), (300, 2))
     policies, noises = ("smooth-psrl", "lazy-psrl"), (0.3, 1.0)
     cases = [(policy, noise) for noise in noises for policy in policies]
     runs = runner.over_seeds(partial(_nonlinear_regret, steps), cases, seeds)
