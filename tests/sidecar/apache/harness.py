@@ -116,8 +116,9 @@ class Clients:
         return connection
 
     def idle(self, count, proxied=False):
-        for connection in [self.send("/index.html", proxied) for _ in range(count)]:
-            assert b"200 OK" in connection.recv(4096)
+        """A passing queue can fire the guard, so a connection that it closes is tried again."""
+        for _ in range(count):
+            wait_until(lambda: b"Keep-Alive" in self.send("/index.html", proxied).recv(4096), 1)
 
     def slow(self, count, seconds):
         return [self.send(f"/index.php?sleep={seconds}") for _ in range(count)]

@@ -28,9 +28,8 @@ def test_the_flag_goes_with_the_sidecar(start_apache, service, start_sidecar, en
     sidecar = start_sidecar(apache)
     apache.clients.idle(23)
     eventually(lambda: apache.clients.header() is None)
-    assert service.next_requests(3)[-1]["signals"]["saturation"] == pytest.approx(
-        0.92 + 0.75, abs=0.05
-    )
+    # At least 75% of the workers are held, and 0.75 is added for the guard.
+    assert 1.5 <= service.next_requests(3)[-1]["signals"]["saturation"] <= 1.75
     getattr(sidecar, ending)()  # and it is not reaped, so it stays a zombie
     eventually(lambda: apache.clients.header() == 60)
 
