@@ -103,7 +103,7 @@ def test_changes_under_load_drop_no_visitor_and_keep_the_pool(start_apache, serv
     apache = start_apache(keep_alive="3", workers=100)
     sidecar = start_sidecar(apache, period=2)
     with ThreadPoolExecutor(1) as browsers:
-        visits = browsers.submit(send_visitors, apache.port, [(30, 7)], seed=1, think_time=1)
+        visits = browsers.submit(send_visitors, apache.port, [(60, 7)], seed=1, think_time=1)
         eventually(lambda: len(apache.workers()) > 45)
         for number, advice in enumerate([{"keep_alive": 2.5}, {"keep_alive": 2.8}], 1):
             service.advice = advice
@@ -133,6 +133,7 @@ def test_saturation_counts_idle_connections_only_where_they_hold_a_worker(
     apache = start_apache(mpm, keep_alive="60", workers=50)
     start_sidecar(apache, apply=False, period=1)
     apache.clients.idle(20)
+    service.next_requests()  # the pool has only just grown
     assert service.next_requests()[0]["signals"]["saturation"] == pytest.approx(
         saturation, abs=0.03
     )
