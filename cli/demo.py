@@ -7,8 +7,8 @@ from typing import Annotated
 
 from typer import Option
 
+from cli.options import SERVICE_PORT
 from cli.output import plain_errors
-from cli.serve import SERVICE_PORT
 
 
 def demo(
@@ -22,7 +22,7 @@ def demo(
 ) -> None:
     """Run the service, and tune a few simulated web servers through it."""
     from service.app import create_app
-    from service.database import Database
+    from service.storage.migrate import open_database
     from simulator.demo import run_demo
     from web.server import CannotListen, in_background, listen
 
@@ -34,6 +34,6 @@ def demo(
                 raise
             listener = listen("127.0.0.1", 0, token=None)
     with tempfile.TemporaryDirectory(prefix="trimtab-demo-") as folder:
-        app = create_app(Database(f"sqlite:///{folder}/trimtab.db"))
+        app = create_app(open_database(f"sqlite:///{folder}/trimtab.db"))
         with in_background(app, listener) as url, suppress(KeyboardInterrupt):
             run_demo(url, periods or sys.maxsize, pace)

@@ -1,10 +1,11 @@
 """The `trimtab` command."""
 
 import os
+from collections.abc import Callable
 
 import typer
 
-from cli import demo, experiment, serve, sidecar, simulate
+from cli import backup, demo, experiment, serve, sidecar, simulate, steer, tokens
 
 # The matrices here are small, and BLAS threads cost more to wake than they save.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -15,9 +16,13 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(serve.serve)
-app.command()(demo.demo)
-app.command()(serve.simulator)
-app.command()(simulate.simulate)
-app.command()(experiment.experiment)
-app.add_typer(sidecar.app, name="sidecar")
+COMMANDS: dict[str, list[Callable[..., None]]] = {
+    "Run": [demo.demo, serve.serve],
+    "Operate": [steer.pause, steer.pin, steer.resume, backup.backup, backup.restore],
+    "Simulate": [simulate.simulate, experiment.experiment, serve.simulator],
+}
+for panel, commands in COMMANDS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+app.add_typer(sidecar.app, name="sidecar", rich_help_panel="Run")
+app.add_typer(tokens.app, name="token", rich_help_panel="Operate")

@@ -1,36 +1,87 @@
 """`trimtab serve` and `trimtab simulator`"""
 
+import gc
+import logging
+import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Option
 
+from cli.options import DATABASE_URL, SERVICE_PORT, Db, finite, sendable
 from cli.output import plain_errors
 
-SERVICE_PORT = 8400
 SIMULATOR_PORT = 8401
+DAY = 86_400
+# Seconds for which a computing thread may keep the interpreter from the event loop. A request
+# needs it back a dozen times, so Python's own 5 ms would show in every answer.
+SWITCH_INTERVAL = 0.0005
 
-Db = Annotated[str, Option(envvar="TRIMTAB_DB", help="A SQLAlchemy URL.")]
 Host = Annotated[str, Option(envvar="TRIMTAB_HOST", help="Any address but loopback needs a token.")]
-Token = Annotated[str | None, Option(envvar="TRIMTAB_TOKEN", help="What callers send as Bearer.")]
+AdminToken = Annotated[
+    str | None, Option(envvar="TRIMTAB_TOKEN", callback=sendable, help="It may do everything.")
+]
+
+
+def _pem(variable: str, help: str) -> typer.models.OptionInfo:
+    info: typer.models.OptionInfo = Option(envvar=variable, exists=True, dir_okay=False, help=help)
+    return info
 
 
 def serve(
-    db: Db = "sqlite:///trimtab.db",
+    db: Db = DATABASE_URL,
     host: Host = "127.0.0.1",
     port: Annotated[int, Option(envvar="TRIMTAB_PORT", min=0, max=65535)] = SERVICE_PORT,
-    token: Token = None,
+    token: AdminToken = None,
+    read_token: Annotated[
+        str | None,
+        Option(envvar="TRIMTAB_READ_TOKEN", callback=sendable, help="It may only read."),
+    ] = None,
+    tls_cert: Annotated[Path | None, _pem("TRIMTAB_TLS_CERT", "Serve HTTPS, with this.")] = None,
+    tls_key: Annotated[Path | None, _pem("TRIMTAB_TLS_KEY", "The certificate's key.")] = None,
+    retention_days: Annotated[
+        float | None,
+        Option(
+            envvar="TRIMTAB_RETENTION_DAYS",
+            callback=finite,
+            help="Delete the log beyond this age. Default: keep it whole.",
+        ),
+    ] = None,
+    max_series: Annotated[
+        int | None,
+        Option(
+            envvar="TRIMTAB_MAX_SERIES",
+            min=0,
+            max=10**6,
+            help="Prometheus series about single controllers. Default: 10,000.",
+        ),
+    ] = None,
 ) -> None:
     """Run the decision service."""
+    if retention_days is not None and retention_days <= 0:
+        raise typer.BadParameter("must be above zero", param_hint="--retention-days")
+    if read_token and token in (None, read_token):
+        raise typer.BadParameter("needs a different --token beside it", param_hint="--read-token")
+    if tls_key and not tls_cert:
+        raise typer.BadParameter("needs --tls-cert beside it", param_hint="--tls-key")
     from service.app import create_app
-    from service.database import CannotOpen, Database
+    from service.storage.database import CannotOpen
+    from service.storage.migrate import open_database
     from web.server import CannotListen, listen, server_for, url_of
 
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%F %T")
     with plain_errors(CannotListen, CannotOpen):
         listener = listen(host, port, token)
-        database = Database(db)
-    typer.echo(f"Trimtab is serving at {url_of(listener)}, and keeps its data in {database.url}")
-    server_for(create_app(database, token)).run([listener])
+        database = open_database(db)
+        retention = retention_days and retention_days * DAY
+        app = create_app(database, token, read_token, retention, max_series)
+        server = server_for(app, tls_cert, tls_key)
+    url = url_of(listener, "https" if tls_cert else "http")
+    typer.echo(f"Trimtab is serving at {url}, and keeps its data in {database}")
+    sys.setswitchinterval(SWITCH_INTERVAL)
+    gc.freeze()  # or each full collection would walk every module, and hold up all requests
+    server.run([listener])
 
 
 def simulator(
@@ -38,7 +89,7 @@ def simulator(
     port: Annotated[
         int, Option(envvar="TRIMTAB_SIMULATOR_PORT", min=0, max=65535)
     ] = SIMULATOR_PORT,
-    token: Token = None,
+    token: AdminToken = None,
 ) -> None:
     """Serve the simulated environments over HTTP."""
     from simulator.server import create_app

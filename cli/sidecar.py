@@ -1,7 +1,6 @@
 """`trimtab sidecar`"""
 
 import logging
-import math
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -9,8 +8,8 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from cli.options import SERVICE_URL, finite
 from cli.output import plain_errors
-from cli.serve import SERVICE_PORT
 
 app = typer.Typer(
     help="Run beside a web server, and tune it.",
@@ -19,12 +18,6 @@ app = typer.Typer(
 
 GOALS, KNOBS = "Goals", "Limits on the knobs"
 LONGEST_SECONDS = 86_400
-
-
-def finite(value: float | None) -> float | None:
-    if value is not None and not math.isfinite(value):
-        raise typer.BadParameter("must be a finite number")
-    return value
 
 
 def goal(help: str, metavar: str = "SHARE") -> typer.models.OptionInfo:
@@ -54,7 +47,7 @@ def apache(
     status_url: Annotated[
         str | None, Option(help="mod_status's page, if it is not found by itself.")
     ] = None,
-    service: Annotated[str, Option(help="The service's URL.")] = f"http://127.0.0.1:{SERVICE_PORT}",
+    service: Annotated[str, Option(help="The service's URL.")] = SERVICE_URL,
     token: Annotated[str | None, Option(help="The service's token, if it has one.")] = None,
     name: Annotated[
         str | None, Option(help="Of the controller. Default: HOST-apache-PORT.")

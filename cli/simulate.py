@@ -4,28 +4,15 @@ import json
 import uuid
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
+from cli.options import Token, assignments
 from cli.output import plain_errors
 
 REPORTS = 10  # lines of progress in a run
-
-
-def _assignments(texts: list[str] | None, flag: str) -> dict[str, Any]:
-    """NAME=VALUE, where a value that is not JSON is a string."""
-    values = {}
-    for text in texts or []:
-        name, equals, value = text.partition("=")
-        if not equals:
-            raise typer.BadParameter(f"{text!r} is not NAME=VALUE", param_hint=flag)
-        try:
-            values[name] = json.loads(value)
-        except ValueError:
-            values[name] = value
-    return values
 
 
 def simulate(
@@ -38,7 +25,7 @@ def simulate(
     ] = None,
     option: Annotated[list[str] | None, Option(help="The policy's NAME=VALUE; repeatable.")] = None,
     service: Annotated[str | None, Option(help="Use the live service at this URL.")] = None,
-    token: Annotated[str | None, Option(envvar="TRIMTAB_TOKEN", help="The service's.")] = None,
+    token: Token = None,
     name: Annotated[str | None, Option(help="Of the controller there. Default: a new one.")] = None,
     actions: Annotated[
         Path | None, Option(help="Write each action here, as a line of JSON.")
@@ -59,8 +46,8 @@ def simulate(
         return
 
     with plain_errors(Invalid, play.ServiceError, httpx.InvalidURL, OSError), ExitStack() as stack:
-        world = catalogue.create(environment, seed, _assignments(param, "--param"))
-        spec = play.spec_for(world, policy, seed) | {"options": _assignments(option, "--option")}
+        world = catalogue.create(environment, seed, assignments(param, "--param"))
+        spec = play.spec_for(world, policy, seed) | {"options": assignments(option, "--option")}
         local = registry.create(spec)
         player: play.Player = local
         typer.echo(f"{local.spec.policy} on {environment}, seed {seed}")

@@ -5,19 +5,25 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Generic
 
 import numpy as np
+from pydantic import Field
 
 from controllers import codec
 from controllers.policy import Policy, SpecT
-from controllers.shapes import Conflict, Invalid, Json, Request, Spec
+from controllers.shapes import Conflict, Invalid, Json, Request, Shape, Spec
 
 STATE_FORMAT = 1
 
 
+class Pause(Shape):
+    action: Any = Field(None, description="What to answer meanwhile: some knobs, or an arm.")
+
+
 class Controller(ABC, Generic[SpecT]):
-    """The one object that the service and the simulator drive.
+    """The one object that the service, the simulator and replay drive.
 
     Each kind has a subclass, which turns JSON into what its policies understand, and keeps what
-    it must remember between requests in the dataclass `memory`.
+    it must remember between requests in the dataclass `memory`. Every method that takes a body
+    raises `Invalid` before it changes anything.
     """
 
     spec_shape: ClassVar[type[Spec]]
@@ -29,10 +35,15 @@ class Controller(ABC, Generic[SpecT]):
         self.policy = policy
         self.rng = np.random.default_rng(spec.seed)
         self.step = 0
+        self.studied = 0  # readings from recordings
+        self.paused: Json | None = None
 
     def decide(self, body: object) -> Json:
-        """Learn from a request and answer it. Raises `Invalid` before it changes anything."""
-        answer = self._answer(self.request_shape.parse(body))
+        """Learn from a request and answer it."""
+        return self.answer(self.request_shape.parse(body))
+
+    def answer(self, request: Any) -> Json:
+        answer = self._answer(request)
         self.step += 1
         return {"step": self.step, **answer}
 
@@ -40,7 +51,7 @@ class Controller(ABC, Generic[SpecT]):
     def _answer(self, request: Any) -> Json: ...
 
     def read_reward(self, body: object) -> float:
-        """The number in a reward's body. Raises `Invalid`."""
+        """The number in a reward's body."""
         raise Invalid(
             "reward", f"a controller of the {self.spec.kind} kind takes no separate rewards"
         )
@@ -49,10 +60,32 @@ class Controller(ABC, Generic[SpecT]):
         """Learn what an earlier decision earned, from its request and its answer."""
         raise TypeError(f"{self.spec.kind} takes no separate rewards")
 
+    def study(self, body: object) -> int:
+        """Learn from a recording, and say how many readings it had."""
+        raise Invalid("readings", f"a controller of the {self.spec.kind} kind takes no recordings")
+
+    def pause(self, body: object) -> None:
+        self.paused = {"action": self._read_pin(Pause.parse(body).action)}
+
+    def resume(self, body: object) -> None:
+        Shape.parse(body)
+        self.paused = None
+
+    def _read_pin(self, action: object) -> Any:
+        raise Invalid("", f"a controller of the {self.spec.kind} kind has no setting to hold")
+
+    def status(self) -> Json:
+        """Its `condition`, and whatever else belongs in one row of a list of controllers."""
+        return {"condition": "paused" if self.paused else "fine", "paused": self.paused}
+
+    def describe(self) -> Json:
+        return {"learned": self.policy.learned(), "explanation": self.policy.explain()}
+
     def inherit(self, earlier: "Controller[Any]") -> None:
         """Take over all that `earlier` learned, or raise `Conflict` if the specs do not allow."""
         self.check_compatible(earlier)
-        if earlier.step:  # otherwise nothing is learned, and the new spec makes a better start
+        self.paused = earlier.paused
+        if earlier.step or earlier.studied:  # otherwise the new spec makes a better start
             self.restore(earlier.snapshot())
             if self.spec != earlier.spec:
                 self.policy.spec_changed()
@@ -73,6 +106,8 @@ class Controller(ABC, Generic[SpecT]):
             {
                 "format": STATE_FORMAT,
                 "step": self.step,
+                "studied": self.studied,
+                "paused": self.paused,
                 "rng": self.rng.bit_generator.state,
                 "memory": codec.encode(self.memory),
                 "policy": codec.encode(self.policy.state),
@@ -84,6 +119,8 @@ class Controller(ABC, Generic[SpecT]):
         if stored["format"] != STATE_FORMAT:
             raise ValueError(f"state format {stored['format']} is not known to this release")
         self.step = stored["step"]
+        # Release 0.1 stored neither.
+        self.studied, self.paused = stored.get("studied", 0), stored.get("paused")
         self.rng.bit_generator.state = stored["rng"]
         self.memory = codec.decode(stored["memory"], self.memory)
         self.policy.state = codec.decode(stored["policy"], self.policy.state)

@@ -22,6 +22,8 @@ class Policy(ABC, Generic[SpecT, Observation, Action, Outcome]):
 
     Options: ClassVar[type[Shape]] = Shape
     state: Any
+    # Whether every step takes about a millisecond at most, which is too little to hand to a thread.
+    quick = False
 
     @abstractmethod
     def __init__(self, spec: SpecT) -> None: ...
@@ -36,6 +38,10 @@ class Policy(ABC, Generic[SpecT, Observation, Action, Outcome]):
     @abstractmethod
     def learned(self) -> Json:
         """What the policy has learned, in the spec's own names."""
+
+    def explain(self) -> list[str]:
+        """What it has learned, as sentences for an operator."""
+        return []
 
     def spec_changed(self) -> None:
         """Drop any plan in `state` that was made for an earlier spec."""

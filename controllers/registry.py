@@ -103,6 +103,13 @@ def create(body: object, fallback_seed: int = 0) -> Controller[Any]:
     return kind(resolved, policy(resolved))
 
 
+def revise(earlier: Controller[Any], body: object) -> Controller[Any]:
+    """A controller with the new spec, and all that `earlier` has learned."""
+    revised = create(body, earlier.spec.seed)
+    revised.inherit(earlier)
+    return revised
+
+
 def catalogue() -> list[Json]:
     return [
         {

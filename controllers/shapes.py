@@ -12,7 +12,8 @@ SEED_LIMIT = 2**53
 
 Number = Annotated[float, Field(ge=-LARGEST_NUMBER, le=LARGEST_NUMBER)]
 Positive = Annotated[float, Field(ge=SMALLEST_NUMBER, le=LARGEST_NUMBER)]
-Name = Annotated[str, Field(min_length=1, max_length=128, pattern=r"^[^\x00-\x1f]*$")]
+PRINTABLE = r"^[^\x00-\x1f]*$"
+Name = Annotated[str, Field(min_length=1, max_length=128, pattern=PRINTABLE)]
 Json = dict[str, Any]
 
 

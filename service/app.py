@@ -6,38 +6,69 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import FastAPI, Request, Response
-from sqlalchemy.exc import OperationalError
 
 from controllers.shapes import Conflict, FieldError
 from service.batch import PolicyFailed
-from service.database import Database
-from service.fleet import Fleet, Overloaded
+from service.fleet import Fleet
+from service.grants import Grants
+from service.housekeeping import Housekeeper
+from service.loaded import Unreadable
 from service.metrics import Metrics
-from service.routes import controller_routes, operator_routes
-from service.schema import describe_bodies
-from service.store import NotFound
+from service.queues import Overloaded
+from service.routes.controllers import controller_routes
+from service.routes.dashboard import dashboard_routes
+from service.routes.decisions import decision_routes
+from service.routes.probes import probe_routes
+from service.routes.schema import describe_bodies
+from service.routes.tokens import token_routes
+from service.storage.database import FAILURES, Database, cause_of
+from service.storage.store import NotFound
+from service.threads import Threads
 from web.access import AccessGuard
-from web.errors import error_response, use_error_format
+from web.errors import Error, error_response, use_error_format
 
 log = logging.getLogger(__name__)
 
 RETRY_SOON = {"Retry-After": "1"}
 
 
-def create_app(database: Database, token: str | None = None) -> FastAPI:
-    metrics = Metrics()
-    fleet = Fleet(database, metrics)
+def create_app(
+    database: Database,
+    token: str | None = None,
+    read_token: str | None = None,
+    retention_seconds: float | None = None,
+    most_series: int | None = None,
+) -> FastAPI:
+    metrics, threads = Metrics(), Threads(database)
+    fleet, grants = Fleet(threads, metrics), Grants(threads, read_token)
+    housekeeper = Housekeeper(database, metrics, retention_seconds)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        housekeeper.start()
         yield
         await fleet.close()
+        housekeeper.stop()
+        threads.close()
         database.close()
 
-    app = FastAPI(title="Trimtab", version=version("trimtab"), lifespan=lifespan, redoc_url=None)
-    app.add_middleware(AccessGuard, token=token)
-    app.include_router(controller_routes(database, fleet, metrics))
-    app.include_router(operator_routes(database, metrics))
+    app = FastAPI(
+        title="Trimtab",
+        version=version("trimtab"),
+        lifespan=lifespan,
+        redoc_url=None,
+        responses={"4XX": {"model": Error}, "5XX": {"model": Error}},
+    )
+    decisions, shortcuts = decision_routes(fleet, metrics)
+    app.include_router(controller_routes(threads, housekeeper))
+    app.include_router(decisions)
+    app.include_router(token_routes(threads, grants, has_admin=bool(token)))
+    app.include_router(probe_routes(threads, metrics, most_series))
+    pages = dashboard_routes()
+    app.router.routes[:] = [*shortcuts, *app.router.routes, *pages]
+    app.add_middleware(
+        AccessGuard, token=token, admit_others=grants.admit, open_paths=[p.path for p in pages]
+    )
     use_error_format(app)
     _explain_failures(app, metrics)
     describe_bodies(app)
@@ -54,8 +85,10 @@ def _explain_failures(app: FastAPI, metrics: Metrics) -> None:
         return error_response(404, str(error), error.field)
 
     @app.exception_handler(PolicyFailed)
-    async def policy_failed(request: Request, error: PolicyFailed) -> Response:
-        metrics.failures.labels("policy").inc()
+    @app.exception_handler(Unreadable)
+    async def controller_failed(request: Request, error: Exception) -> Response:
+        metrics.failures.labels("state" if isinstance(error, Unreadable) else "policy").inc()
+        log.error("%s: %s", request.path_params["name"], error, exc_info=error.__cause__)
         return error_response(500, str(error))
 
     @app.exception_handler(Overloaded)
@@ -63,8 +96,10 @@ def _explain_failures(app: FastAPI, metrics: Metrics) -> None:
         metrics.failures.labels("overload").inc()
         return error_response(503, str(error), headers=RETRY_SOON)
 
-    @app.exception_handler(OperationalError)
-    async def database_failed(request: Request, error: OperationalError) -> Response:
+    async def database_failed(request: Request, error: Exception) -> Response:
         metrics.failures.labels("database").inc()
-        log.error("the database failed: %s", error.orig)
-        return error_response(503, f"the database failed: {error.orig}", headers=RETRY_SOON)
+        log.error("the database failed: %s", cause_of(error))
+        return error_response(503, f"the database failed: {cause_of(error)}", headers=RETRY_SOON)
+
+    for failure in FAILURES:
+        app.add_exception_handler(failure, database_failed)

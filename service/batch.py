@@ -1,20 +1,20 @@
 """Computes, in order, the requests that are waiting for one controller."""
 
-import logging
-import uuid
+import secrets
+import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection
-
+from controllers import registry
 from controllers.controller import Controller
-from controllers.shapes import Conflict, FieldError, Json
-from service import store
-from service.store import Event, Stored, Write
+from controllers.events import Event, EventType, apply
+from controllers.shapes import Conflict, FieldError, Invalid, Json
+from service.loaded import Loaded
+from service.storage.store import Known, Logged, NotFound, Write
 
-log = logging.getLogger(__name__)
-
-Known = dict[tuple[str, str], Event]
+# This many of a bandit's latest decisions are kept at hand, so that their rewards need no read.
+MOST_AWAITED = 64
+LARGEST_AWAITED = 512  # bytes of request
 
 
 class PolicyFailed(Exception):
@@ -22,69 +22,115 @@ class PolicyFailed(Exception):
 
 
 class Job(NamedTuple):
+    type: EventType
     body: object
-    reward_for: str | None = None  # the id of a decision; with None, the body asks for one
+    size: int = 0  # of the body as it was sent
+    rewards: str | None = None  # the id of a decision
 
     @property
-    def decision_id(self) -> object:
-        return self.reward_for or (self.body.get("id") if isinstance(self.body, dict) else None)
+    def id(self) -> str | None:
+        """The id to look up in the log. One that could not be there is refused later."""
+        given = self.rewards or (self.body.get("id") if isinstance(self.body, dict) else None)
+        return given if isinstance(given, str) and "\0" not in given else None
 
 
 class Batch(NamedTuple):
-    stored: Stored  # its controller is ahead of its version until `write` is committed
+    loaded: Loaded  # its controller is ahead of its version until `write` is committed
     outcomes: list[Json | Exception]
     write: Write | None
+    replans: int
+    fallbacks: int
 
 
-def compute(connection: Connection, name: str, cached: Stored | None, jobs: Sequence[Job]) -> Batch:
-    if cached and (cached.id, cached.version) == store.version_of(connection, name):
-        stored = cached
-    else:
-        stored = store.load(connection, name)
-    ids = {job.decision_id for job in jobs if isinstance(job.decision_id, str)}
-    known = store.events_about(connection, stored.id, ids) if ids else {}
-
+def compute(loaded: Loaded, jobs: Sequence[Job], stored: Known) -> Batch:
+    """`stored` has the logged events whose ids the jobs may use."""
+    known, replans, fallbacks = stored.copy(), *_plans(loaded.controller)
     outcomes: list[Json | Exception] = []
     new: list[Event] = []
     for job in jobs:
         try:
-            event = _event_for(stored.controller, job, known)
-            key = event.type, str(event.decision_id)
-            if key not in known:
-                known[key] = _apply(stored.controller, event, known)
-                new.append(known[key])
-            elif known[key].request != event.request:
-                field = "reward" if job.reward_for else "id"
-                raise Conflict(field, f"{event.decision_id} already has another {event.type}")
-            outcomes.append(known[key].answer or {})
-        except (FieldError, store.NotFound) as refusal:
+            event, is_new = _take(loaded, job, known)
+        except (FieldError, NotFound) as refusal:
             outcomes.append(refusal)
-        except Exception:
-            log.exception("the policy of %s failed", name)
-            outcomes.append(PolicyFailed(f"the policy of {name} failed, and learned nothing"))
-            # It may have stopped half way: go back to what is stored, and redo the rest.
-            stored.controller = store.load(connection, name).controller
-            for event in new:
-                _apply(stored.controller, event, known)
-    return Batch(stored, outcomes, Write.of(stored, new) if new else None)
+        except Exception as error:
+            failure = PolicyFailed("the policy failed on this request, and learned nothing from it")
+            failure.__cause__ = error
+            outcomes.append(failure)
+            _start_over(loaded, new, known)
+        else:
+            outcomes.append(event.answer or {})
+            if is_new:
+                new.append(event)
+                logged = Logged(loaded.head.version + len(new), event)
+                if event.id:
+                    known[event.type, event.id] = logged
+                _keep_at_hand(loaded, job, logged)
+    replans_now, fallbacks_now = _plans(loaded.controller)
+    write = loaded.write_of(new) if new else None
+    return Batch(loaded, outcomes, write, replans_now - replans, fallbacks_now - fallbacks)
 
 
-def _event_for(controller: Controller[Any], job: Job, known: Known) -> Event:
-    """The job as it would be logged, so that two spellings of one request compare equal."""
-    if job.reward_for is None:
+def _take(loaded: Loaded, job: Job, known: Known) -> tuple[Event, bool]:
+    """The job's event with its answer, and whether that is new or was logged before."""
+    controller = loaded.controller
+    if job.type == "decision":
         request = controller.request_shape.parse(job.body)
+        # As it is logged, so that two spellings of one request compare equal.
         content = request.model_dump(exclude={"id"}, exclude_defaults=True)
-        return Event("decision", content, decision_id=request.id or uuid.uuid4().hex)
-    reward = controller.read_reward(job.body)
-    if ("decision", job.reward_for) not in known:
-        raise store.NotFound(job.reward_for, "decision with the id", "id")
-    return Event("reward", {"reward": reward}, decision_id=job.reward_for)
+        event = Event("decision", content, id=request.id or _new_id())
+    elif job.type == "reward":
+        event = Event("reward", {"reward": controller.read_reward(job.body)}, id=job.rewards)
+    else:
+        if not isinstance(job.body, dict):
+            raise Invalid("", "Input should be an object")
+        event = Event(job.type, job.body, id=job.id)
+
+    if earlier := known.get((event.type, event.id)):
+        if earlier.event.request != event.request:
+            field = "reward" if job.rewards else "id"
+            raise Conflict(field, f"{event.id} already has another {event.type}")
+        return earlier.event, False
+
+    if job.type == "decision":
+        answer = {"id": event.id, **controller.answer(request)}
+    else:
+        answer = apply(controller, event, _rewarded(loaded, event, known))
+    return Event(event.type, event.request, answer, event.id), True
 
 
-def _apply(controller: Controller[Any], event: Event, known: Known) -> Event:
-    """The event, with its answer."""
-    if event.type == "decision":
-        return event._replace(answer={"id": event.decision_id, **controller.decide(event.request)})
-    decision = known["decision", str(event.decision_id)]
-    controller.reward(decision.request, decision.answer or {}, event.request["reward"])
-    return event._replace(answer={"id": event.decision_id, **event.request})
+def _rewarded(loaded: Loaded, event: Event, known: Known) -> Event | None:
+    if event.type != "reward":
+        return None
+    decision = known.get(("decision", event.id))
+    if decision is None or decision.sequence <= loaded.head.log_start:
+        raise NotFound(str(event.id), "decision with the id", "id")
+    return decision.event
+
+
+def _start_over(loaded: Loaded, taken: list[Event], known: Known) -> None:
+    """The policy may have stopped half way: go back to what is stored, and redo the rest."""
+    loaded.controller = registry.create(loaded.controller.spec.as_json())
+    loaded.controller.restore(loaded.state)
+    for event in taken:
+        apply(loaded.controller, event, _rewarded(loaded, event, known))
+
+
+def _keep_at_hand(loaded: Loaded, job: Job, logged: Logged) -> None:
+    awaiting, key = loaded.awaiting, ("decision", logged.event.id)
+    if job.type == "reward":
+        awaiting.pop(key, None)
+    elif job.type == "decision" and loaded.controller.spec.kind == "bandit":
+        if job.size <= LARGEST_AWAITED:
+            awaiting[key] = logged
+        if len(awaiting) > MOST_AWAITED:
+            del awaiting[next(iter(awaiting))]
+
+
+def _plans(controller: Controller[Any]) -> tuple[int, int]:
+    state = controller.policy.state
+    return getattr(state, "replans", 0), getattr(state, "fallbacks", 0)
+
+
+def _new_id() -> str:
+    """It starts with the time, so that a long log's index grows only at its end."""
+    return f"{time.time_ns() // 1_000_000:012x}{secrets.token_hex(10)}"

@@ -1,168 +1,100 @@
-"""The write path. Each controller takes its requests in order, and answers after the commit."""
+"""The write path: compute outside any transaction, and answer once the version check commits."""
 
-import asyncio
-import secrets
-from collections import OrderedDict
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from functools import partial
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 from sqlalchemy import Connection
 
-from controllers import registry
-from controllers.controller import Controller
-from controllers.shapes import SEED_LIMIT, Json
-from service import store
 from service.batch import Batch, Job, compute
-from service.database import Database
+from service.cache import Cache
+from service.loaded import Loaded
 from service.metrics import Metrics
+from service.queues import Outcomes, Queues
+from service.storage import store
+from service.threads import Threads
 from service.writer import Writer
 
-T = TypeVar("T")
-
-# Several seconds of work. A caller that would wait longer is better told to come back.
-MOST_WAITING = 10_000
-# Of cached controllers, by the length of their stored state plus a share for the objects. One that
-# has dropped out is read again from the database.
-CACHE_BYTES = 2**28
-CONTROLLER_OVERHEAD = 16_000
-
-
-class Overloaded(Exception):
-    pass
+# Lost races before a controller's lock is taken, which on SQLite holds up every other writer.
+TRIES_WITHOUT_A_LOCK = 2
+# A batch of a quick policy up to this size is computed on the event loop itself.
+QUICK_JOBS = 32
+QUICK_BYTES = 4096  # of each request
 
 
 class Fleet:
-    def __init__(self, database: Database, metrics: Metrics) -> None:
-        self._database, self._metrics = database, metrics
-        self._writer = Writer(database, metrics)
-        self._queues: dict[str, list[tuple[Job, asyncio.Future[Json]]]] = {}
-        self._tasks: set[asyncio.Task[None]] = set()
-        self._cache: OrderedDict[str, store.Stored] = OrderedDict()
-        self._cached_bytes = self._waiting = 0
-        metrics.waiting.set_function(lambda: self._waiting)
-
-    async def put(self, name: str, body: object) -> tuple[bool, Json]:
-        """Create or revise a controller. Returns whether it is new, and its description."""
-        stored, revised = await self._read(partial(_revised, name=name, body=body))
-
-        def write(connection: Connection) -> bool:
-            with suppress(store.NotFound):
-                if stored and store.version_of(connection, name) == (stored.id, stored.version):
-                    return _put(connection, name, stored, revised)
-            # It is new, or has moved on since it was read.
-            return _put(connection, name, *_revised(connection, name, body))
-
-        unchanged = stored is not None and revised.spec == stored.controller.spec
-        created = not unchanged and await self._writer.transact(write)
-        return created, await self._read(partial(store.describe, name=name))
-
-    async def rehearse(self, name: str, body: object) -> None:
-        """Raise what `put` would, and store nothing."""
-        await self._read(partial(_revised, name=name, body=body))
-
-    async def delete(self, name: str) -> None:
-        await self._writer.transact(lambda connection: store.remove(connection, name))
-        self._uncache(name)
-
-    async def decide(self, name: str, body: object) -> Json:
-        return await self._submit(name, Job(body))
-
-    async def reward(self, name: str, decision_id: str, body: object) -> Json:
-        return await self._submit(name, Job(body, reward_for=decision_id))
-
-    async def _submit(self, name: str, job: Job) -> Json:
-        if self._waiting >= MOST_WAITING:
-            raise Overloaded(f"{MOST_WAITING} requests are waiting already")
-        if name not in self._queues:
-            self._queues[name] = []
-            task = asyncio.create_task(self._serve(name))
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
-        answer: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
-        self._queues[name].append((job, answer))
-        self._waiting += 1
-        return await answer
+    def __init__(self, threads: Threads, metrics: Metrics) -> None:
+        self._threads, self._metrics = threads, metrics
+        self._writer = Writer(threads.database, metrics)
+        self._cache = Cache()
+        self._queues = Queues(self._run)
+        self.submit = self._queues.submit
+        metrics.waiting.set_function(lambda: self._queues.waiting)
+        metrics.cache_bytes.set_function(lambda: self._cache.bytes)
 
     async def close(self) -> None:
-        await asyncio.gather(*self._tasks)
+        await self._queues.drain()
         self._writer.close()
 
-    async def _serve(self, name: str) -> None:
-        while jobs := self._queues[name]:
-            self._queues[name] = []
-            try:
-                outcomes = await self._commit(name, [job for job, _ in jobs])
-            except Exception as error:
-                outcomes = [error] * len(jobs)
-            self._waiting -= len(jobs)
-            for (_, answer), outcome in zip(jobs, outcomes, strict=True):
-                if answer.cancelled():
-                    continue
-                if isinstance(outcome, Exception):
-                    answer.set_exception(outcome)
-                else:
-                    answer.set_result(outcome)
-        del self._queues[name]
-
-    async def _commit(self, name: str, jobs: Sequence[Job]) -> list[Json | Exception]:
-        # Out of the cache while it is ahead of the database, so that any failure drops it.
-        cached = self._uncache(name)
-
-        def under_lock(connection: Connection) -> Batch:
-            batch = compute(connection, name, None, jobs)
-            store.save(connection, [batch.write] if batch.write else [])
-            return batch
-
-        batch = await self._read(partial(compute, name=name, cached=cached, jobs=jobs))
-        if batch.write and not await self._writer.save(batch.write):
-            self._metrics.conflicts.inc()
-            batch = await self._writer.transact(under_lock)
+    async def _run(self, name: str, jobs: Sequence[Job]) -> Outcomes:
+        batch = await self._commit(name, jobs)
         if batch.write:
-            batch.stored.version += len(batch.write.events)
-            policy = batch.stored.controller.spec.policy
-            for event in batch.write.events:
-                self._metrics.committed[event.type].labels(policy).inc()
-        self._cache[name] = batch.stored
-        self._cached_bytes += batch.stored.state_size + CONTROLLER_OVERHEAD
-        while self._cached_bytes > CACHE_BYTES:
-            self._uncache(next(iter(self._cache)))
+            batch.loaded.committed(batch.write)
+            self._metrics.count(batch)
+        self._cache.put(name, batch.loaded)
         return batch.outcomes
 
-    async def _read(self, work: Callable[[Connection], T]) -> T:
-        """Off the event loop, and outside any transaction."""
+    async def _commit(self, name: str, jobs: Sequence[Job]) -> Batch:
+        cached = self._cache.take(name)
+        if cached and all(
+            not j.rewards or ("decision", j.rewards) in cached.awaiting for j in jobs
+        ):
+            # The usual case reads nothing: the commit itself proves that the cache was current and
+            # the ids new. A refusal or a repeated answer has no commit, and so needs the read.
+            batch = await self._compute(cached, jobs, cached.awaiting)
+            if batch.write:
+                if len(batch.write.events) == len(jobs) and await self._save(batch.write):
+                    return batch
+                cached = None
 
-        def run() -> T:
-            with self._database.reading() as connection:
-                return work(connection)
+        for _ in range(TRIES_WITHOUT_A_LOCK):
+            row, known = await self._threads.read(_fetch, name, cached, jobs)
+            if row or not cached:
+                cached = await self._threads.compute(Loaded.from_row, row)
+            batch = await self._compute(cached, jobs, known)
+            if not batch.write or await self._save(batch.write):
+                return batch
+            cached = None
+        return await self._threads.write(_under_lock, name, jobs)
 
-        return await asyncio.to_thread(run)
+    async def _compute(self, loaded: Loaded, jobs: Sequence[Job], known: store.Known) -> Batch:
+        small = len(jobs) <= QUICK_JOBS and all(job.size <= QUICK_BYTES for job in jobs)
+        if small and loaded.controller.policy.quick:
+            return compute(loaded, jobs, known)
+        return await self._threads.compute(compute, loaded, jobs, known)
 
-    def _uncache(self, name: str) -> store.Stored | None:
-        if stored := self._cache.pop(name, None):
-            self._cached_bytes -= stored.state_size + CONTROLLER_OVERHEAD
-        return stored
-
-
-def _put(
-    connection: Connection, name: str, stored: store.Stored | None, revised: Controller[Any]
-) -> bool:
-    if stored is None:
-        store.create(connection, name, revised)
-    elif revised.spec != stored.controller.spec:
-        store.save_spec(connection, store.Stored(stored.id, stored.version, revised))
-    return stored is None
+    async def _save(self, write: store.Write) -> bool:
+        if not (saved := await self._writer.save(write)):
+            self._metrics.conflicts.inc()
+        return saved
 
 
-def _revised(
-    connection: Connection, name: str, body: object
-) -> tuple[store.Stored | None, Controller[Any]]:
-    """What is stored under the name, and the controller that the spec would make of it."""
-    try:
-        stored = store.load(connection, name)
-    except store.NotFound:
-        return None, registry.create(body, secrets.randbelow(SEED_LIMIT))
-    revised = registry.create(body, stored.controller.spec.seed)
-    revised.inherit(stored.controller)
-    return stored, revised
+def _fetch(
+    connection: Connection, name: str, cached: Loaded | None, jobs: Sequence[Job]
+) -> tuple[Any, store.Known]:
+    """The controller's row, unless the cache is current, and the events that the jobs name."""
+    if cached and cached.head == store.head_of(connection, name):
+        row, controller_id = None, cached.head.id
+    else:
+        row = store.row_of(connection, name)
+        controller_id = row.id
+    ids = {id for job in jobs if (id := job.id)}
+    return row, store.events_about(connection, controller_id, ids)
+
+
+def _under_lock(connection: Connection, name: str, jobs: Sequence[Job]) -> Batch:
+    store.head_of(connection, name, lock=True)
+    row, known = _fetch(connection, name, None, jobs)
+    batch = compute(Loaded.from_row(row), jobs, known)
+    if batch.write:
+        store.save(connection, [batch.write])
+    return batch

@@ -1,43 +1,29 @@
 """The one writer: it commits all that is waiting in a single transaction."""
 
 import asyncio
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from typing import TypeVar
 
-from sqlalchemy import Connection
+from sqlalchemy.exc import IntegrityError
 
-from service import store
-from service.database import Database
 from service.metrics import Metrics
-
-T = TypeVar("T")
+from service.storage import store
+from service.storage.database import Database
 
 
 class Writer:
     def __init__(self, database: Database, metrics: Metrics) -> None:
         self._database, self._metrics = database, metrics
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="writer")
+        self._thread = ThreadPoolExecutor(1, "commit")
         self._waiting: list[tuple[store.Write, asyncio.Future[bool]]] = []
         self._task: asyncio.Task[None] | None = None
 
-    async def save(self, write: store.Write) -> bool:
-        """True once the write is committed; False if its controller has changed meanwhile."""
+    def save(self, write: store.Write) -> asyncio.Future[bool]:
+        """True once it is committed. False if its controller has changed, or an id is not new."""
         saved = asyncio.get_running_loop().create_future()
         self._waiting.append((write, saved))
         if self._task is None:
             self._task = asyncio.create_task(self._drain())
-        return bool(await saved)
-
-    async def transact(self, work: Callable[[Connection], T]) -> T:
-        """Run `work` in a transaction of its own, with no other writer beside it."""
-
-        def run() -> T:
-            with self._metrics.commit_seconds.time(), self._database.writing() as connection:
-                return work(connection)
-
-        return await asyncio.get_running_loop().run_in_executor(self._thread, run)
+        return saved
 
     def close(self) -> None:
         self._thread.shutdown()
@@ -46,7 +32,8 @@ class Writer:
         while self._waiting:
             group, self._waiting = self._waiting, []
             try:
-                results = await self.transact(partial(store.save, writes=[w for w, _ in group]))
+                commit = self._thread.submit(self._commit, [write for write, _ in group])
+                results = await asyncio.wrap_future(commit)
             except Exception as error:
                 for _, saved in group:
                     saved.set_exception(error)
@@ -54,3 +41,16 @@ class Writer:
                 for (_, saved), result in zip(group, results, strict=True):
                     saved.set_result(result)
         self._task = None
+
+    def _commit(self, writes: list[store.Write]) -> list[bool]:
+        with self._metrics.commit_seconds.time():
+            try:
+                with self._database.writing() as connection:
+                    return store.save(connection, writes)
+            except IntegrityError:
+                # Retries are rare, so the unique index finds them, and only then are they sought.
+                with self._database.writing() as connection:
+                    repeats = [store.is_repeat(connection, write) for write in writes]
+                    fresh = [w for w, repeat in zip(writes, repeats, strict=True) if not repeat]
+                    saved = iter(store.save(connection, fresh))
+                    return [not repeat and next(saved) for repeat in repeats]

@@ -6,12 +6,21 @@ import httpx
 import pytest
 from hypothesis import settings
 
+from benchmarks import postgres
 from service.app import create_app
-from service.database import Database
+from service.storage.migrate import open_database
+from tests.support import require
 from web.server import in_background, listen
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    require(not postgres.programs() and "PostgreSQL")
+    with postgres.running_cluster() as cluster:
+        yield cluster
 
 
 @pytest.fixture
@@ -21,7 +30,7 @@ def database_url(tmp_path):
 
 @pytest.fixture
 def database(database_url):
-    database = Database(database_url)
+    database = open_database(database_url)
     yield database
     database.close()
 

@@ -11,9 +11,12 @@ from pathlib import Path
 
 import httpx
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 from controllers import registry
+from service.app import create_app
 from simulator.play import play
+from web.server import in_background, listen
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests/data"
@@ -119,8 +122,37 @@ def serving(*arguments, command=TRIMTAB, server="serve", **keywords):
     command = [*command, server, "--port", "0", *arguments]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **keywords) as process:
         try:
-            url = re.search(r"http://[^,]+", process.stdout.readline())[0]
+            url = re.search(r"https?://[^,]+", process.stdout.readline())[0]
             with httpx.Client(base_url=url, trust_env=False, timeout=30) as client:
                 yield process, client
         finally:
             process.kill()
+
+
+@contextmanager
+def service_on(database, **settings):
+    """The service in a thread of this process, and a client for it."""
+    with (
+        in_background(create_app(database, **settings), listen("127.0.0.1", 0, None)) as url,
+        httpx.Client(base_url=url, trust_env=False, timeout=30) as client,
+    ):
+        yield client
+
+
+def bearer(token):
+    return {"Authorization": f"Bearer {token}"}
+
+
+def samples(text):
+    """Prometheus's text format, by name and then the labels' values."""
+    families = text_string_to_metric_families(text)
+    return {(s.name, *s.labels.values()): s.value for f in families for s in f.samples}
+
+
+def events_of(api, name):
+    found, after = [], 0
+    while after is not None:
+        query = {"after": after, "limit": 1000}
+        page = api.get(f"/v1/controllers/{name}/events", params=query).json()
+        found, after = found + page["events"], page["next"]
+    return found

@@ -1,16 +1,21 @@
-"""Who may call: anyone on this machine if there is no token, and otherwise only its holders."""
+"""Who may call: anyone on this machine if there is no token, and otherwise only token holders."""
 
 import hmac
 import ipaddress
 import re
+from collections.abc import Awaitable, Callable, Collection
+from functools import lru_cache
 
 from starlette.datastructures import Headers
-from starlette.responses import Response
+from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from web.errors import error_response
 
-OPEN_PATHS = {"/healthz", "/readyz"}
+PROBES = ("/healthz", "/readyz")
+
+# Given a token, a method and a path: whether the token is known. It may raise `HTTPException`.
+Admit = Callable[[str, str, str], Awaitable[bool]]
 
 
 def is_loopback(host: str) -> bool:
@@ -21,24 +26,45 @@ def is_loopback(host: str) -> bool:
 
 
 class AccessGuard:
-    def __init__(self, app: ASGIApp, token: str | None) -> None:
-        self.app, self.token = app, token
+    def __init__(
+        self,
+        app: ASGIApp,
+        token: str | None,
+        admit_others: Admit | None = None,
+        open_paths: Collection[str] = (),
+    ) -> None:
+        self.app, self.token, self.admit_others = app, token, admit_others
+        self.open_paths = {*PROBES, *open_paths}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        guarded = scope["type"] == "http" and scope["path"] not in OPEN_PATHS
-        refusal = self._refusal(Headers(scope=scope)) if guarded else None
-        await (refusal or self.app)(scope, receive, send)
+        app = self.app
+        if scope["type"] == "http" and scope["path"] not in self.open_paths:
+            try:
+                await self._check(scope)
+            except HTTPException as refusal:
+                app = error_response(refusal.status_code, refusal.detail, headers=refusal.headers)
+        await app(scope, receive, send)
 
-    def _refusal(self, headers: Headers) -> Response | None:
-        if self.token:
-            scheme, _, given = headers.get("authorization", "").partition(" ")
-            if scheme.lower() == "bearer" and hmac.compare_digest(
-                given.encode(), self.token.encode()
-            ):
-                return None
-            detail = "send the token as Authorization: Bearer"
-            return error_response(401, detail, headers={"WWW-Authenticate": "Bearer"})
-        # A web page can point its own name at 127.0.0.1, but then it sends that name as Host.
-        if is_loopback(re.sub(r":\d+$", "", headers.get("host", ""))):
-            return None
-        return error_response(403, "without a token, Host must be localhost or a loopback address")
+    async def _check(self, scope: Scope) -> None:
+        headers = Headers(scope=scope)
+        if not self.token:
+            # A web page can point its own name at 127.0.0.1, but then it sends that name as Host.
+            if not _names_this_machine(headers.get("host", "")):
+                detail = "without a token, Host must be localhost or a loopback address"
+                raise HTTPException(403, detail)
+            return
+        scheme, _, given = headers.get("authorization", "").partition(" ")
+        if scheme.lower() == "bearer" and (
+            hmac.compare_digest(given.encode(), self.token.encode())
+            or (
+                self.admit_others and await self.admit_others(given, scope["method"], scope["path"])
+            )
+        ):
+            return
+        detail = "send a valid token as Authorization: Bearer"
+        raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+
+
+@lru_cache(maxsize=16)
+def _names_this_machine(host_header: str) -> bool:
+    return is_loopback(re.sub(r":\d+$", "", host_header))

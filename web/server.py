@@ -1,10 +1,12 @@
 """Runs an app on uvicorn."""
 
+import resource
 import socket
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import uvicorn
 from fastapi import FastAPI
@@ -13,6 +15,9 @@ from web.access import is_loopback
 
 # Longer than a sidecar's period, so that it keeps one connection.
 IDLE_CONNECTION_SECONDS = 75
+# On SIGTERM, requests under way get this long. Only a client that has stalled needs more.
+DRAIN_SECONDS = 20
+BACKLOG = 2048  # a whole fleet reconnects at once after a restart
 
 
 class CannotListen(Exception):
@@ -24,25 +29,44 @@ def listen(host: str, port: int, token: str | None) -> socket.socket:
         raise CannotListen(
             f"{host} can be reached from other machines: set TRIMTAB_TOKEN, or listen on 127.0.0.1"
         )
+    # Each sidecar keeps a connection, and the usual allowance of 1,024 files is a small fleet.
+    with suppress(ValueError):  # macOS has no hard limit, and refuses that as a soft one
+        _, allowed = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, allowed))
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family)
+        listener = socket.create_server((host, port), family=family, backlog=BACKLOG)
     except OSError as error:
         raise CannotListen(f"cannot listen on {host} port {port}: {error.strerror}") from None
     return listener
 
 
-def url_of(listener: socket.socket) -> str:
+def url_of(listener: socket.socket, scheme: str = "http") -> str:
     host, port = listener.getsockname()[:2]
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
 
 
-def server_for(app: FastAPI) -> uvicorn.Server:
-    return uvicorn.Server(
-        uvicorn.Config(
-            app, log_level="warning", access_log=False, timeout_keep_alive=IDLE_CONNECTION_SECONDS
-        )
+def server_for(
+    app: FastAPI, certificate: Path | None = None, key: Path | None = None
+) -> uvicorn.Server:
+    config = uvicorn.Config(
+        app,
+        log_level="warning",
+        access_log=False,
+        proxy_headers=False,
+        backlog=BACKLOG,
+        timeout_keep_alive=IDLE_CONNECTION_SECONDS,
+        timeout_graceful_shutdown=DRAIN_SECONDS,
+        ssl_certfile=certificate,
+        ssl_keyfile=key,
     )
+    try:
+        config.load()
+    except OSError as error:
+        raise CannotListen(
+            f"cannot use the certificate {certificate} and its key: {error}"
+        ) from None
+    return uvicorn.Server(config)
 
 
 @contextmanager

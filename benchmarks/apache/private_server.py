@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 from contextlib import suppress
@@ -13,6 +12,7 @@ from typing import Self
 import httpx
 import psutil
 
+from benchmarks.ports import free_port
 from sidecar.apache.status import Status
 from sidecar.waiting import wait_until
 
@@ -41,11 +41,6 @@ def php_module() -> Path | None:
 
 def missing_packages() -> str | None:
     return None if BINARY.exists() and php_module() else "apache2 and libapache2-mod-php"
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 class PrivateApache:

@@ -12,7 +12,7 @@ from rich.console import Console
 from benchmarks.apache import contest, report
 from benchmarks.apache.private_server import missing_packages
 from service.app import create_app
-from service.database import Database
+from service.storage.migrate import open_database
 from web.server import in_background, listen
 
 
@@ -35,7 +35,7 @@ def main(
     console.print(f"Running {', '.join(names)}: {at_once} at a time, nine minutes a round.")
 
     with tempfile.TemporaryDirectory() as folder:
-        app = create_app(Database(f"sqlite:///{folder}/trimtab.db"))
+        app = create_app(open_database(f"sqlite:///{folder}/trimtab.db"))
         with in_background(app, listen("127.0.0.1", 0, None)) as url:
 
             def run(name: str) -> contest.Record:

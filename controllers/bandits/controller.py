@@ -36,6 +36,8 @@ class BanditController(Controller[BanditSpec]):
 
     def _answer(self, request: BanditRequest) -> Json:
         self._check(request)
+        if self.paused and self.paused["action"] in (request.arms or self._names):
+            return {"action": self.paused["action"], "probability": 1.0, "paused": True}
         offer = self._offer(request.arms, request.context)
         pick, probability = self.policy.act(offer, self.rng)
         action: Any = pick
@@ -52,6 +54,8 @@ class BanditController(Controller[BanditSpec]):
         return reward
 
     def reward(self, request: Json, answer: Json, reward: float) -> None:
+        if answer.get("paused"):
+            return  # the policy did not choose it
         pick = action = answer["action"]
         arms = request.get("arms")
         if isinstance(action, dict):
@@ -67,12 +71,27 @@ class BanditController(Controller[BanditSpec]):
         offer = self._offer(arms, request.get("context"))
         self.policy.learn(offer, Choice(pick, answer["probability"]), reward)
 
+    def describe(self) -> Json:
+        intervals = self.policy.intervals(self._usual) if isinstance(self._usual, Menu) else []
+        arms = dict(zip(self._names, (arm._asdict() for arm in intervals), strict=False))
+        return super().describe() | {"intervals": arms}
+
+    def _read_pin(self, action: object) -> str:
+        if not self._names:
+            raise Invalid("", "only a bandit whose spec names its arms can be paused")
+        if not isinstance(action, str) or action not in self._slots:
+            raise Invalid("action", "must name the arm to answer with while it is paused")
+        return action
+
     def inherit(self, earlier: Controller[Any]) -> None:
         self.check_compatible(earlier)
         assert isinstance(earlier, BanditController)
         for name in self._fixed.keys() & earlier._fixed.keys():
             if self._fixed[name] != earlier._fixed[name]:
                 raise Conflict(f"arms.{name}", "its features are fixed; add it under another name")
+        self.paused = earlier.paused
+        if self.paused and self.paused["action"] not in self._slots:
+            raise Conflict("arms", f"{self.paused['action']} is pinned; resume before retiring it")
         if self.spec.has_slot_per_arm:
             self._take_arms_from(earlier)
         else:

@@ -10,10 +10,13 @@ from numpy.random import Generator
 
 from controllers.arrays import Array, greedy
 from controllers.bandits.actions import Choice, Menu
+from controllers.bandits.intervals import ArmInterval, of_unbounded_rewards, of_unit_rewards
 from controllers.bandits.policy import BanditPolicy, PerSlot
 from controllers.bandits.spec import BanditSpec
 from controllers.rewards import to_unit
 from controllers.shapes import Json
+
+QUICK_SCORES = 1000  # this many are worked out within a millisecond
 
 
 @dataclass
@@ -43,6 +46,7 @@ class FinitePolicy(BanditPolicy):
         self.options: Any = self.Options.parse(spec.options)
         blank = np.zeros((len(self.Slots.__dataclass_fields__), spec.slot_count))
         self.state = FiniteState(self.Slots(*blank))
+        self.quick = spec.slot_count * (spec.options.get("probability_draws") or 1) <= QUICK_SCORES
 
     @classmethod
     def objection(cls, spec: BanditSpec) -> tuple[str, str] | None:
@@ -69,6 +73,12 @@ class FinitePolicy(BanditPolicy):
         between = float(np.ptp(tally.means[tried])) if tried.any() else 0.0
         freedom = np.maximum(tally.counts - 1, 0).sum()
         return math.sqrt((tally.squares.sum() + between**2) / (freedom + 1))
+
+    def intervals(self, menu: Menu) -> list[ArmInterval]:
+        tally, (low, high) = self.state.slots, self.reward_range or (0, 1)
+        interval = of_unit_rewards if self.reward_range else of_unbounded_rewards
+        arms = zip(tally.counts.tolist(), tally.means.tolist(), tally.squares.tolist(), strict=True)
+        return [interval(*arm).stretched(low, high) if arm[0] else ArmInterval() for arm in arms]
 
     def learned(self) -> Json:
         tally, (low, high) = self.state.slots, self.reward_range or (0, 1)

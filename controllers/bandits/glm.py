@@ -12,6 +12,7 @@ from pydantic import Field
 from scipy.special import expit
 
 from controllers.arrays import Array
+from controllers.bandits.intervals import ArmInterval
 from controllers.bandits.linear import LinearPolicy, Model
 from controllers.bandits.spec import BanditSpec
 from controllers.rewards import to_unit
@@ -43,6 +44,11 @@ class GlmUcb(LinearPolicy):
 
     def score(self, slot: int, features: Array, rng: Generator) -> Array:
         return self.estimate(slot).upper_bounds(features, self.options.radius)
+
+    def interval(self, slot: int, x: Array) -> ArmInterval:
+        log_odds = super().interval(slot, x)
+        chances = ArmInterval._make(None if end is None else float(expit(end)) for end in log_odds)
+        return chances.stretched(*self.reward_range or (0, 1))
 
     def update(self, slot: int, x: Array, reward: float) -> None:
         log_odds = float(self.estimate(slot).theta[0] @ x)

@@ -11,6 +11,7 @@ from scipy.special import ndtri
 
 from controllers.arrays import Array
 from controllers.bandits.actions import Box, Choice, Offer
+from controllers.bandits.intervals import ArmInterval
 from controllers.bandits.linear import LinearState
 from controllers.bandits.oful import Oful, OfulOptions
 from controllers.bandits.spec import BanditSpec
@@ -71,6 +72,9 @@ class KernelUcb(Oful):
 
     def update(self, slot: int, x: Array, reward: float) -> None:
         super().update(slot, self._embed(x[None])[0], reward)
+
+    def interval(self, slot: int, x: Array) -> ArmInterval:
+        return super().interval(slot, self._embed(x[None])[0])
 
     def learned(self) -> Json:
         return {"rewards": self.state.rewards}  # the coefficients of random features tell nothing

@@ -11,6 +11,7 @@ from pydantic import Field
 
 from controllers.arrays import Array, greedy
 from controllers.bandits.actions import Choice, Menu, Offer, slot_and_features
+from controllers.bandits.intervals import ArmInterval, Z
 from controllers.bandits.policy import BanditPolicy, PerSlot
 from controllers.bandits.spec import BanditSpec
 from controllers.ridge import Estimate, Regression
@@ -139,6 +140,17 @@ class LinearPolicy(BanditPolicy):
         if not cached or cached[0] is not model or cached[1] != version:
             cached = self._estimates[key] = model, version, self.solve(model)
         return cached[2]
+
+    def intervals(self, menu: Menu) -> list[ArmInterval]:
+        return list(map(self.interval, menu.slots.tolist(), menu.features))
+
+    def interval(self, slot: int, x: Array) -> ArmInterval:
+        if not self.state.slots.models[slot].regression.count:
+            return ArmInterval()
+        estimate = self.estimate(slot)
+        mean = float(estimate.theta[0] @ x)
+        half = Z * float(estimate.noise[0] * np.linalg.norm(estimate.whitener @ x))
+        return ArmInterval(mean, mean - half, mean + half)
 
     def learned(self) -> Json:
         def describe(slot: int) -> Json:

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, fields
 from typing import Any
 
-from controllers.bandits.actions import Choice
+from controllers.bandits.actions import Choice, Menu
+from controllers.bandits.intervals import ArmInterval
 from controllers.bandits.spec import BanditSpec
 from controllers.policy import Policy
 
@@ -25,6 +26,10 @@ class BanditPolicy(Policy[BanditSpec, Any, Choice, float]):
     def __init__(self, spec: BanditSpec) -> None:
         self.arm_names = list(spec.arms or [])
         self.reward_range = spec.reward_range
+
+    def intervals(self, menu: Menu) -> list[ArmInterval]:
+        """For each arm of the spec, or for none if the policy has none to give."""
+        return []
 
     def arms_changed(self, new_slots: list[int]) -> None:
         """These slots have just been added. Raise `Conflict` if a retired arm was needed."""

@@ -11,6 +11,8 @@ from scipy.special import softmax
 
 from controllers.arrays import Array
 from controllers.bandits import radii
+from controllers.bandits.actions import Menu
+from controllers.bandits.intervals import ArmInterval
 from controllers.bandits.linear import LinearPolicy
 from controllers.ridge import Estimate, Regression
 from controllers.shapes import Positive, Shape
@@ -64,6 +66,9 @@ class SparseOful(LinearPolicy):
     def solve(self, model: SparseModel) -> Estimate:
         usual_error = math.sqrt(model.loss / max(model.regression.count, 1))
         return model.regression.estimate(np.array([self.options.noise or usual_error]), ridge=1.0)
+
+    def intervals(self, menu: Menu) -> list[ArmInterval]:
+        return []  # its regression is on predictions, and says nothing of the rewards' noise
 
     def score(self, slot: int, features: Array, rng: Generator) -> Array:
         model, estimate, size = self.state.slots.models[slot], self.estimate(slot), self.norm_bound

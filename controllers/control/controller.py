@@ -1,14 +1,15 @@
 """The `control` kind: names, missing readings and limits, so that no policy handles them."""
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 
 from controllers.arrays import Array
-from controllers.control.limits import Limits, same_setting
+from controllers.control.limits import Limits, nearest_allowed, same_setting
 from controllers.control.policy import ControlPolicy, Move, Reading
-from controllers.control.spec import ControlRequest, ControlSpec
+from controllers.control.spec import ControlRequest, ControlSpec, History, Period, Pins
 from controllers.controller import Controller
 from controllers.shapes import Invalid, Json
 
@@ -23,17 +24,22 @@ class ControlController(Controller[ControlSpec]):
     spec_shape = ControlSpec
     request_shape = ControlRequest
     memory: Memory
+    policy: ControlPolicy
 
     def __init__(self, spec: ControlSpec, policy: ControlPolicy) -> None:
         super().__init__(spec, policy)
         self.limits = Limits(spec.knobs.values())
-        nothing_yet = Reading(np.full(len(spec.signals), np.nan), self.limits.initial)
-        self.memory = Memory(nothing_yet, advice=self.limits.initial)
+        self.memory = Memory(self._nothing_at(self.limits.initial), advice=self.limits.initial)
 
     def _answer(self, request: ControlRequest) -> Json:
         reading = self._read(request)
         if reading.complete:
             self.policy.learn(self.memory.reading, Move(reading.knobs), reading)
+        if self.paused:
+            pins = self.paused["action"] or {}
+            held = np.array(list(map(pins.get, self.spec.knobs, reading.knobs.tolist())))
+            move = Move(held, f"paused, with {', '.join(pins)} pinned" if pins else "paused")
+        elif reading.complete:
             move = self.policy.act(reading, self.rng)
         else:
             missing = [name for name in self.spec.signals if request.signals[name] is None]
@@ -56,15 +62,64 @@ class ControlController(Controller[ControlSpec]):
             },
             "changed": changed,
             "reason": reason,
+        } | ({"paused": True} if self.paused else {})
+
+    def study(self, body: object) -> int:
+        readings = []
+        for index, period in enumerate(History.parse(body).readings):
+            if missing := [name for name in self.spec.knobs if name not in (period.knobs or {})]:
+                raise Invalid(f"readings.{index}.knobs.{missing[0]}", "is required")
+            readings.append(self._read(period, within=f"readings.{index}."))
+        # The recording does not join up with the live readings at either end.
+        before = self._nothing_at(readings[0].knobs)
+        for reading in readings:
+            if reading.complete:
+                self.policy.learn(before, Move(reading.knobs), reading)
+            before = reading
+        self.memory.reading = self._nothing_at(self.memory.reading.knobs)
+        self.studied += len(readings)
+        return len(readings)
+
+    def status(self) -> Json:
+        reading, status = self.memory.reading, super().status()
+        if (self.policy.is_ceiling & (reading.signals > self.policy.goals)).any():
+            status["condition"] = "over_ceiling"
+        elif self.policy.unreachable and not self.paused:
+            status["condition"] = "unreachable"
+        elif self.step and not reading.complete:
+            status["condition"] = "no_reading"
+        values = zip(self.spec.signals.items(), reading.signals.tolist(), strict=True)
+        return status | {
+            "signals": {
+                name: {"value": None if math.isnan(value) else value} | signal.aim
+                for (name, signal), value in values
+            },
+            "knobs": dict(zip(self.spec.knobs, reading.knobs.tolist(), strict=True)),
         }
 
-    def _read(self, request: ControlRequest) -> Reading:
+    def _read_pin(self, action: object) -> Json | None:
+        pins = Pins.parse({"action": action}).action or {}
+        _refuse_unknown("action", pins, self.spec.knobs)
+        for name, value in pins.items():
+            knob = self.spec.knobs[name]
+            if not knob.min <= value <= knob.max:
+                bounds = f"min ({knob.min:g}) and max ({knob.max:g})"
+                raise Invalid(f"action.{name}", f"must lie between {bounds}")
+            if nearest_allowed(knob, value, in_force=value) != value:
+                raise Invalid(f"action.{name}", f"must be a multiple of {knob.resolution:g}")
+        return pins or None
+
+    def _nothing_at(self, knobs: Array) -> Reading:
+        return Reading(np.full(len(self.spec.signals), np.nan), knobs)
+
+    def _read(self, request: Period, within: str = "") -> Reading:
         reported = request.knobs or {}
-        _refuse_unknown("signals", request.signals, self.spec.signals)
-        _refuse_unknown("knobs", reported, self.spec.knobs)
+        _refuse_unknown(f"{within}signals", request.signals, self.spec.signals)
+        _refuse_unknown(f"{within}knobs", reported, self.spec.knobs)
         for name in self.spec.signals:
             if name not in request.signals:
-                raise Invalid(f"signals.{name}", "is required; send null if there is no reading")
+                why = "is required; send null if there is no reading"
+                raise Invalid(f"{within}signals.{name}", why)
 
         advice = self.memory.advice
         knobs = np.array(list(map(reported.get, self.spec.knobs, advice.tolist())))

@@ -10,6 +10,7 @@ class Fixed(ControlPolicy):
     """Keeps every knob at its initial value."""
 
     state = None
+    quick = True
 
     def act(self, observation: Reading, rng: Generator) -> Move:
         return Move(self.limits.initial, "the fixed policy keeps every knob at its initial value")

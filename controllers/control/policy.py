@@ -46,6 +46,11 @@ class ControlPolicy(Policy[ControlSpec, Reading, Move, Reading]):
         self.is_ceiling = np.array([signal.target is None for signal in spec.signals.values()])
         self.limits = Limits(spec.knobs.values())
 
+    @property
+    def unreachable(self) -> bool:
+        """Whether it has given up on a goal."""
+        return False
+
     def relative_misses(self, signals: Array) -> Array:
         misses = (signals - self.goals) / self.goal_sizes
         return np.where(self.is_ceiling, np.maximum(misses, 0), misses)

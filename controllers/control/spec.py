@@ -23,6 +23,7 @@ from controllers.shapes import (
 # Several times what one server has, and small enough that a replan takes well under a second.
 MOST_SIGNALS = 32
 MOST_KNOBS = 16
+MOST_READINGS = 2000  # in one request: about a second of learning
 
 
 def as_written(number: float) -> Decimal:
@@ -40,6 +41,11 @@ class Signal(Shape):
         if (self.target is None) == (self.ceiling is None):
             raise Invalid("", "needs either a target or a ceiling")
         return self
+
+    @property
+    def aim(self) -> Json:
+        """Such as {"ceiling": 0.8}."""
+        return self.model_dump(exclude={"weight"}, exclude_none=True)
 
     @property
     def goal(self) -> float:
@@ -111,7 +117,7 @@ class ControlSpec(Spec):
         return parts
 
 
-class ControlRequest(Request):
+class Period(Shape):
     signals: dict[Name, Number | None] = Field(
         max_length=MOST_SIGNALS, description="Every signal of the spec; null for no reading."
     )
@@ -122,3 +128,17 @@ class ControlRequest(Request):
         "Left out: the last action.",
     )
     load: Number | None = Field(None, ge=0, description="Any measure of demand.")
+
+
+class ControlRequest(Period, Request):
+    pass
+
+
+class History(Request):
+    readings: list[Period] = Field(
+        min_length=1, max_length=MOST_READINGS, description="Oldest first, each with every knob."
+    )
+
+
+class Pins(Shape):
+    action: dict[Name, Number] | None

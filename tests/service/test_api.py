@@ -1,10 +1,9 @@
 import json
 
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
 from controllers import registry
-from tests.support import SPEC, changed, fitted, reading, servable
+from tests.support import SPEC, changed, fitted, reading, samples, servable
 
 WEB = "/v1/controllers/web"
 DECISIONS = f"{WEB}/decisions"
@@ -80,7 +79,17 @@ def test_what_is_not_a_finite_number_is_refused(api, web, field, number):
 
 @pytest.mark.parametrize(
     "body",
-    [b"", b"{", b"[]", b"null", b"\xff", b'{"id": "\\ud800"}', b'{"id": []}', b"[" * 100_000],
+    [
+        b"",
+        b"{",
+        b"[]",
+        b"null",
+        b"\xff",
+        b'{"id": "\\ud800"}',
+        b'{"id": []}',
+        b'{"id": "\\u0000"}',
+        b"[" * 100_000,
+    ],
     ids=lambda body: repr(body[:20]),
 )
 def test_a_body_that_is_no_request_is_refused(api, web, body):
@@ -109,8 +118,8 @@ def test_a_deleted_controller_leaves_nothing_to_the_next_of_its_name(api, web):
     assert api.post(DECISIONS, json=reading(1) | {"id": "a"}).json()["step"] == 1
 
 
-def pages(api, path, key):
-    found, query = [], {"limit": 2}
+def pages(api, path, key, **query):
+    found, query = [], query | {"limit": 2}
     while True:
         page = api.get(path, params=query).json()
         found.append(page[key])
@@ -120,10 +129,10 @@ def pages(api, path, key):
 
 
 def test_controllers_are_listed_in_pages(api):
-    for name in "dbca":
+    for name in "aBcD":
         api.put(f"/v1/controllers/{name}", json=SPEC)
     listed = pages(api, "/v1/controllers", "controllers")
-    assert [[entry["name"] for entry in page] for page in listed] == [["a", "b"], ["c", "d"]]
+    assert [[entry["name"] for entry in page] for page in listed] == [["B", "D"], ["a", "c"]]
 
 
 def test_the_log_is_listed_in_pages_across_a_change_of_spec(api, web):
@@ -134,6 +143,8 @@ def test_the_log_is_listed_in_pages_across_a_change_of_spec(api, web):
     logged = [entry for page in pages(api, DECISIONS, "decisions") for entry in page]
     assert [{key: entry[key] for key in answers[0]} for entry in logged] == answers
     assert [entry["request"] for entry in logged] == [reading(step) for step in range(5)]
+    backward = pages(api, DECISIONS, "decisions", order="newest")
+    assert [entry for page in backward for entry in page] == logged[::-1]
 
 
 @pytest.mark.parametrize(
@@ -143,6 +154,7 @@ def test_the_log_is_listed_in_pages_across_a_change_of_spec(api, web):
         ("/v1/controllers?limit=1001", "limit"),
         (f"{DECISIONS}?after={10**30}", "after"),
         ("/v1/controllers/a%20b", "name"),
+        ("/v1/controllers?after=a%00", "after"),
         ("/v1/controllers/" + "a" * 129, "name"),
     ],
 )
@@ -174,8 +186,7 @@ def test_probes_and_pages(api):
 def test_metrics_count_decisions_but_not_retries_or_refusals(api, web):
     for body in (reading(0) | {"id": "a"}, reading(0) | {"id": "a"}, reading(1), {}):
         api.post(DECISIONS, json=body)
-    families = text_string_to_metric_families(api.get("/metrics").text)
-    values = {(s.name, *s.labels.values()): s.value for f in families for s in f.samples}
+    values = samples(api.get("/metrics").text)
     assert values["trimtab_decisions_total", "tracking-ofu"] == 2
     assert values["trimtab_decision_duration_seconds_count",] == 4
     assert values["trimtab_waiting_requests",] == 0

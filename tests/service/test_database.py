@@ -1,9 +1,22 @@
+import json
+import multiprocessing
+import shutil
+import stat
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from service.database import CannotOpen, Database
-from service.tables import metadata
+from controllers import registry
+from service.storage.backup import back_up, restore
+from service.storage.database import CannotOpen, Database
+from service.storage.migrate import open_database
+from service.storage.tables import metadata
+from tests.service.ledger import NO_FAULTS, Ledger
+from tests.support import DATA, SPEC, events_of, service_on, trimtab
+
+RELEASED = DATA / "released/0001.sqlite"
 
 
 def test_the_migrations_build_the_tables_that_the_code_expects(database):
@@ -11,24 +24,114 @@ def test_the_migrations_build_the_tables_that_the_code_expects(database):
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
 
 
-def test_a_commit_reaches_the_disk(database):
-    with database.reading() as connection:
+def test_a_commit_to_sqlite_reaches_the_disk(tmp_path):
+    with open_database(f"sqlite:///{tmp_path}/trimtab.db").reading() as connection:
         assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
         assert connection.exec_driver_sql("PRAGMA synchronous").scalar() == 2  # FULL
+
+
+def open_on_cue(url, cue):
+    cue.wait(60)
+    open_database(url).close()
+
+
+def test_replicas_may_migrate_at_the_same_moment(database_url):
+    context = multiprocessing.get_context("fork")
+    cue = context.Barrier(4)
+    replicas = [context.Process(target=open_on_cue, args=(database_url, cue)) for _ in range(4)]
+    for replica in replicas:
+        replica.start()
+    for replica in replicas:
+        replica.join(60)
+    assert [replica.exitcode for replica in replicas] == [0] * 4
+
+
+def test_replicas_may_create_a_controller_at_the_same_moment(api, database_url):
+    with service_on(open_database(database_url)) as other, ThreadPoolExecutor(4) as pool:
+        for name in range(10):
+            path = f"/v1/controllers/{name}"
+            puts = [pool.submit(replica.put, path, json=SPEC) for replica in [api, other] * 2]
+            assert sorted(put.result().status_code for put in puts) == [200, 200, 200, 201]
 
 
 def test_a_database_from_a_newer_release_is_refused(database, database_url):
     with database.writing() as connection:
         connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(CannotOpen, match="newer release"):
-        Database(database_url)
+        open_database(database_url)
+
+
+def assert_holds(now, then):
+    """Nothing that was there is missing or different. Another processor may round otherwise."""
+    if isinstance(then, dict):
+        for key in then:
+            assert_holds(now[key], then[key])
+    elif isinstance(then, list):
+        for pair in zip(now, then, strict=True):
+            assert_holds(*pair)
+    else:
+        assert now == (pytest.approx(then, abs=1e-6) if isinstance(then, float) else then)
+
+
+def test_a_database_of_the_first_release_is_upgraded_and_resumed(database_url, tmp_path):
+    released = json.loads(RELEASED.with_suffix(".json").read_text())
+    assert {name.partition("-")[0] for name in released} == registry.KINDS.keys()
+    if database_url.startswith("sqlite"):
+        shutil.copy(RELEASED, tmp_path / "trimtab.db")
+    else:
+        restore(shutil.copy(RELEASED, tmp_path / "old.db"), database_url)
+    with service_on(open_database(database_url)) as api:
+        assert len(api.get("/v1/fleet").json()["controllers"]) == len(released)
+        for name, then in released.items():
+            path = f"/v1/controllers/{name}"
+            assert_holds(api.get(path).json(), then["described"])
+            assert len(api.get(f"{path}/decisions").json()["decisions"]) == 12
+            for request, action in then["next"]:
+                assert_holds(api.post(f"{path}/decisions", json=request).json()["action"], action)
+        late = api.post("/v1/controllers/bandit-thompson/decisions/d11/reward", json={"reward": 1})
+        assert late.status_code == 200
+        assert api.put("/v1/controllers/new", json=SPEC).status_code == 201
+
+
+def test_a_backup_under_load_holds_all_that_was_acknowledged(api, database_url, cluster, tmp_path):
+    file, elsewhere = tmp_path / "what?.db", cluster.new_database()
+    with Ledger(api.base_url).writing() as ledger:
+        ledger.wait_for(200)
+        before = ledger.acknowledged.copy()
+        back_up(database_url, file)
+    ledger.acknowledged = before
+    assert stat.S_IMODE(file.stat().st_mode) == 0o600
+    assert trimtab("restore", file, "--db", elsewhere).stdout.startswith("Restored 2 controllers")
+    with service_on(open_database(elsewhere)) as restored:
+        assert ledger.audit(restored) == NO_FAULTS
+        assert events_of(restored, "web")[:50] == events_of(api, "web")[:50]
+
+
+def test_backup_and_restore_overwrite_nothing(database, database_url, tmp_path):
+    file = tmp_path / "backup.db"
+    assert trimtab("backup", file, "--db", database_url).returncode == 0
+    with pytest.raises(CannotOpen, match="exists already"):
+        back_up(database_url, file)
+    with pytest.raises(CannotOpen, match="is not empty"):
+        restore(file, database_url)
+    with pytest.raises(CannotOpen, match="there is no database"):
+        back_up(f"sqlite:///{tmp_path}/misspelt.db", tmp_path / "other.db")
+    assert not {"misspelt.db", "other.db"} & {path.name for path in tmp_path.iterdir()}
+
+
+def test_a_backup_leaves_an_older_schema_as_it_is(tmp_path):
+    old = shutil.copy(RELEASED, tmp_path / "old.db")
+    back_up(f"sqlite:///{old}", tmp_path / "backup.db")
+    for file in (old, tmp_path / "backup.db"):
+        with Database(f"sqlite:///{file}").reading() as connection:
+            assert MigrationContext.configure(connection).get_current_revision() == "0001"
 
 
 def test_a_file_that_is_no_database_is_left_as_it_is(tmp_path):
     notes = tmp_path / "notes.txt"
     notes.write_text("my notes\n" * 100)
     with pytest.raises(CannotOpen, match="not a database"):
-        Database(f"sqlite:///{notes}")
+        open_database(f"sqlite:///{notes}")
     assert notes.read_text() == "my notes\n" * 100
 
 
@@ -38,9 +141,18 @@ def test_a_file_that_is_no_database_is_left_as_it_is(tmp_path):
         ("trimtab.db", "such as sqlite:///"),
         ("sqlite://", "must be a file"),
         ("sqlite:////no/such/folder/trimtab.db", "unable to open"),
-        ("mysql://user:secret@localhost/db", r"user:\*\*\*@"),
+        ("mysql://user:secret@localhost/db", "mysql:// is not supported"),
     ],
 )
 def test_a_url_that_will_not_do_is_explained(url, message):
     with pytest.raises(CannotOpen, match=message):
-        Database(url)
+        open_database(url)
+
+
+def test_a_postgresql_database_that_will_not_do_is_explained_without_its_password(cluster):
+    missing = cluster.url("missing").replace("trimtab@", "trimtab:secret@") + "?password=secret"
+    with pytest.raises(CannotOpen, match='"missing" does not exist') as refusal:
+        open_database(missing)
+    assert "secret" not in str(refusal.value)
+    with pytest.raises(CannotOpen, match="must have the encoding UTF8"):
+        open_database(cluster.new_database("TEMPLATE template0 ENCODING LATIN1"))

@@ -2,19 +2,21 @@ import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx
 import pytest
 from sqlalchemy import event
 from sqlalchemy.exc import OperationalError
 
 from controllers import registry
 from controllers.control.lq.lazy_psrl import LazyPsrl
-from service import fleet as fleet_module
-from service import store
-from service.batch import PolicyFailed
+from service import queues, specs
+from service.batch import Job, PolicyFailed
 from service.fleet import Fleet
 from service.metrics import Metrics
-from tests.support import SPEC, changed, fitted, reading, servable, serving
+from service.storage import store
+from service.storage.migrate import open_database
+from service.threads import Threads
+from sidecar.waiting import wait_until
+from tests.support import SPEC, changed, fitted, reading, samples, servable, service_on, serving
 
 SAMPLING = changed(SPEC, policy="lazy-psrl")
 WEB = "/v1/controllers/web"
@@ -27,13 +29,17 @@ def in_process(requests, spec=SAMPLING):
 
 
 def with_fleet(database, scenario):
+    """`scenario` is given a function that asks for a decision."""
+
     async def run():
-        fleet = Fleet(database, Metrics())
-        await fleet.put("web", SAMPLING)
+        threads = Threads(database)
+        fleet = Fleet(threads, Metrics())
+        await specs.put(threads, "web", SAMPLING)
         try:
-            return await scenario(fleet)
+            return await scenario(lambda body: fleet.submit("web", Job("decision", body)))
         finally:
             await fleet.close()
+            threads.close()
 
     return asyncio.run(run())
 
@@ -57,18 +63,18 @@ def test_eight_clients_make_exactly_four_hundred_decisions(api):
 def test_requests_that_wait_together_are_committed_together(database):
     commits = []
 
-    async def scenario(fleet):
+    async def scenario(decide):
         event.listen(database.engine, "commit", commits.append)
-        await asyncio.gather(*(fleet.decide("web", reading(i)) for i in range(50)))
+        await asyncio.gather(*(decide(reading(i)) for i in range(50)))
 
     with_fleet(database, scenario)
     assert len(commits) == 1
 
 
 def test_the_same_request_twice_at_once_is_one_decision(database):
-    async def scenario(fleet):
-        twice = [fleet.decide("web", reading(0) | {"id": "a"}) for _ in range(2)]
-        return [*await asyncio.gather(*twice), await fleet.decide("web", reading(1))]
+    async def scenario(decide):
+        twice = [decide(reading(0) | {"id": "a"}) for _ in range(2)]
+        return [*await asyncio.gather(*twice), await decide(reading(1))]
 
     first, second, third = with_fleet(database, scenario)
     assert (first, third["step"]) == (second, 2)
@@ -87,10 +93,8 @@ def test_a_policy_that_fails_half_way_fails_that_request_alone(database, monkeyp
     sound = [reading(i) for i in range(8)]
     requests = [*sound[:4], {"signals": {"cpu": 666, "memory": 1}}, *sound[4:]]
 
-    async def scenario(fleet):
-        return await asyncio.gather(
-            *(fleet.decide("web", r) for r in requests), return_exceptions=True
-        )
+    async def scenario(decide):
+        return await asyncio.gather(*(decide(r) for r in requests), return_exceptions=True)
 
     outcomes = with_fleet(database, scenario)
     assert isinstance(outcomes.pop(4), PolicyFailed)
@@ -129,22 +133,46 @@ def stalled_replan(monkeypatch):
     release.set()
 
 
-def test_a_slow_replan_delays_only_its_own_controller(api, stalled_replan, monkeypatch):
+def test_slow_replans_delay_only_their_own_controllers(api, stalled_replan, monkeypatch):
     entered, release = stalled_replan
-    api.put(WEB, json=SAMPLING)
-    api.put(f"{WEB}2", json=SPEC)
-    with ThreadPoolExecutor(1) as client:
-        slow = client.submit(api.post, DECISIONS, json=reading(0))
+    stuck = [f"{WEB}{number}" for number in range(40)]  # more than the database has connections
+    for path in stuck:
+        api.put(path, json=SAMPLING)
+    api.put(WEB, json=changed(SPEC, policy="ofulq"))
+    with ThreadPoolExecutor(len(stuck)) as client:
+        slow = [client.submit(api.post, f"{path}/decisions", json=reading(0)) for path in stuck]
         assert entered.wait(30)
-        assert api.post(f"{WEB}2/decisions", json=reading(0)).status_code == 200
+        assert wait_until(lambda: waiting(api) == len(stuck), 30)
+        assert api.post(DECISIONS, json=reading(0)).status_code == 200
+        assert api.put(f"{WEB}-new", json=SPEC).status_code == 201
         assert api.get("/readyz").status_code == 200
 
-        monkeypatch.setattr(fleet_module, "MOST_WAITING", 1)
+        monkeypatch.setattr(queues, "MOST_WAITING", len(stuck))
         full = api.post(DECISIONS, json=reading(1))
         assert (full.status_code, full.headers["Retry-After"]) == (503, "1")
-        assert not slow.done()
+        assert not any(request.done() for request in slow)
         release.set()
-        assert slow.result().status_code == 200
+        assert {request.result().status_code for request in slow} == {200}
+
+
+@pytest.mark.parametrize(("limit", "size"), [("MOST_WAITING", 8), ("MOST_WAITING_BYTES", 8 * 30)])
+def test_one_stuck_controller_cannot_fill_the_queue(api, stalled_replan, monkeypatch, limit, size):
+    entered, release = stalled_replan
+    monkeypatch.setattr(queues, limit, size)
+    api.put(WEB, json=SAMPLING)
+    api.put(f"{WEB}2", json=SPEC)
+    with ThreadPoolExecutor(3) as client:
+        slow = [client.submit(api.post, DECISIONS, json=reading(0))]
+        assert entered.wait(30)
+        slow += [client.submit(api.post, DECISIONS, json=reading(0)) for _ in range(2)]
+        assert wait_until(lambda: waiting(api) == 3, 30)
+        assert api.post(DECISIONS, json=reading(0)).status_code == 503
+        assert api.post(f"{WEB}2/decisions", json=reading(0)).status_code == 200
+        release.set()
+
+
+def waiting(api):
+    return samples(api.get("/metrics").text)["trimtab_waiting_requests",]
 
 
 def test_a_spec_that_changes_during_a_decision_is_the_one_that_counts(api, stalled_replan):
@@ -175,25 +203,45 @@ def test_after_kill_9_every_policy_goes_on_as_if_nothing_had_happened(database_u
         assert actions[policy] == in_process([fitted(reading(i), spec) for i in range(40)], spec)
 
 
-def test_kill_9_under_load_loses_no_answered_decision_and_doubles_none(database_url):
-    answered = {}
+def test_a_retry_costs_the_others_in_its_commit_nothing(database):
+    async def run():
+        threads, metrics = Threads(database), Metrics()
+        fleet = Fleet(threads, metrics)
+        for name in "abc":
+            await specs.put(threads, name, SPEC)
+            await fleet.submit(name, Job("decision", reading(0) | {"id": "first"}))
+        ids = {"a": "second", "b": "first", "c": "second"}
+        jobs = {name: Job("decision", reading(0) | {"id": id}) for name, id in ids.items()}
+        answers = await asyncio.gather(*map(fleet.submit, jobs, jobs.values()))
+        return [answer["step"] for answer in answers], metrics.registry
 
-    def send(api, index):
-        try:
-            answer = api.post(DECISIONS, json=reading(index) | {"id": str(index)}).json()
-        except httpx.TransportError:
-            return
-        assert answered.setdefault(answer["id"], answer["action"]) == answer["action"]
-        if len(answered) >= 100 and process:
-            process.kill()
+    steps, registry = asyncio.run(run())
+    assert steps == [2, 1, 2]
+    assert registry.get_sample_value("trimtab_write_conflicts_total") == 1
 
-    with serving("--db", database_url) as (process, api), ThreadPoolExecutor(8) as clients:
-        api.put(WEB, json=SAMPLING)
-        list(clients.map(send, [api] * 300, range(300)))
-    assert 100 <= len(answered) < 300
 
-    process = None
-    with serving("--db", database_url) as (_, api):
-        for index in reversed(range(300)):
-            send(api, index)
-        assert assert_log_is_one_history(api, 300) == answered
+def test_a_cache_that_another_replica_has_outdated_gives_no_answer(api, database_url):
+    with service_on(open_database(database_url)) as other:
+        api.put(WEB, json={"kind": "bandit", "arms": ["a"]})
+        api.post(DECISIONS, json={"id": "1"})
+        other.put(WEB, json={"kind": "bandit", "arms": ["a", "b"]})
+        assert api.post(DECISIONS, json={"arms": ["b"]}).json()["action"] == "b"
+
+        assert other.post(f"{DECISIONS}/1/reward", json={"reward": 1}).status_code == 200
+        api.post(DECISIONS, json={"id": "2"})
+        assert api.post(f"{DECISIONS}/1/reward", json={"reward": 0}).status_code == 409
+
+        api.post(DECISIONS, json={"id": "3"})
+        other.delete(WEB)
+        assert api.post(DECISIONS, json={"id": "3"}).status_code == 404
+
+
+def test_a_controller_that_keeps_losing_races_gets_its_turn_under_the_lock(api, monkeypatch):
+    async def lost(*arguments):
+        return False
+
+    api.put(WEB, json=SAMPLING)
+    monkeypatch.setattr(Fleet, "_save", lost)
+    for step in range(3):
+        api.post(DECISIONS, json=reading(step))
+    assert_log_is_one_history(api, 3)

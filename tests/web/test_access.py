@@ -1,10 +1,11 @@
-import httpx
+import shutil
+import subprocess
+
 import pytest
 
-from service.app import create_app
-from tests.support import SPEC
+from tests.support import SPEC, bearer, require, service_on, serving, trimtab
 from web.body import LARGEST_BODY
-from web.server import CannotListen, in_background, listen
+from web.server import CannotListen, listen
 
 
 @pytest.mark.parametrize(
@@ -38,12 +39,30 @@ def test_an_address_that_others_can_reach_needs_a_token():
 
 
 def test_with_a_token_everything_but_the_probes_needs_it(database):
-    with (
-        in_background(create_app(database, "s3cret"), listen("127.0.0.1", 0, "s3cret")) as url,
-        httpx.Client(base_url=url, trust_env=False) as api,
-    ):
+    with service_on(database, token="s3cret") as api:
         assert api.get("/readyz").status_code == 200
         for path in ("/v1/controllers", "/metrics"):
             assert api.get(path).status_code == 401
-            assert api.get(path, headers={"Authorization": "Bearer wrong"}).status_code == 401
-            assert api.get(path, headers={"Authorization": "Bearer s3cret"}).status_code == 200
+            assert api.get(path, headers=bearer("wrong")).status_code == 401
+            assert api.get(path, headers=bearer("s3cret")).status_code == 200
+
+
+@pytest.mark.parametrize("server", ["serve", "simulator"])
+def test_neither_server_starts_on_another_address_without_a_token(server, tmp_path):
+    result = trimtab(server, "--host", "0.0.0.0", "--port", 0, "--token", " ", cwd=tmp_path)
+    assert (result.returncode, "set TRIMTAB_TOKEN" in result.stderr) == (1, True)
+
+
+def test_the_service_speaks_tls(tmp_path):
+    require(not shutil.which("openssl") and "openssl")
+    certificate, key = tmp_path / "cert.pem", tmp_path / "key.pem"
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=trimtab"
+    names = ["-addext", "subjectAltName=IP:127.0.0.1"]
+    subprocess.run([*request.split(), *names, "-out", certificate, "-keyout", key], check=True)
+    with serving("--tls-cert", certificate, "--tls-key", key, cwd=tmp_path) as (_, api):
+        assert api.base_url.scheme == "https"
+        command = ["token", "list", "--service", api.base_url]
+        assert "CERTIFICATE_VERIFY_FAILED" in trimtab(*command).stderr
+        assert trimtab(*command, env={"SSL_CERT_FILE": certificate}).returncode == 0
+    swapped = trimtab("serve", "--port", 0, "--tls-cert", key, cwd=tmp_path)
+    assert swapped.stderr.startswith("error: cannot use the certificate")

@@ -114,6 +114,17 @@ class LazyPolicy(QuadraticPolicy):
             "K": self.in_user_units(self.state.plan),
         }
 
+    def explain(self) -> list[str]:
+        effects = np.array(self.learned().get("B", [])).T
+        return [
+            f"1 more {knob}, one period later: "
+            + ", ".join(
+                f"{abs(effect):.2g} {'more' if effect > 0 else 'less'} {signal}"
+                for signal, effect in zip(self.signal_names, row, strict=True)
+            )
+            for knob, row in zip(self.knob_names, effects, strict=False)
+        ]
+
     def learned(self) -> Json:
         state = self.state
         summary: Json = {

@@ -12,6 +12,7 @@ from controllers.control.limits import same_setting
 from controllers.control.policy import ControlPolicy, Move, Reading
 from controllers.control.spec import ControlSpec
 from controllers.control.tracking.demand import Demand
+from controllers.control.tracking.explanation import RISE, explain_gains
 from controllers.control.tracking.model import Forecast, Model, Prior
 from controllers.control.tracking.moves import Chooser
 from controllers.control.tracking.objective import Objective, Standing
@@ -33,6 +34,7 @@ SLIGHT_GAIN = 0.6
 RESIZED_BY = 8.0  # times: a range that changes by less is left to the gain
 # Sampling redraws when ln det of the gains' covariance has moved this much, as lazy PSRL does.
 REDRAW_AFTER = math.log(2)
+QUICK_GAINS = 48  # signals × knobs; a decision of this size takes about a millisecond
 
 
 @dataclass
@@ -53,6 +55,7 @@ class Tracking(ControlPolicy):
     def __init__(self, spec: ControlSpec) -> None:
         super().__init__(spec)
         self.prior = Prior.of(spec)
+        self.quick = self.prior.sign.size <= QUICK_GAINS
         self.state = TrackingState(
             signal_scale=Scale.of_signals(self.goals),
             knob_scale=Scale.of_knobs(self.limits),
@@ -152,6 +155,25 @@ class Tracking(ControlPolicy):
         if (resized & (state.knob_scale.bend == LINEAR)).any():
             state.knob_scale = scale
             state.model.doubt_gains(self.prior)
+
+    @property
+    def unreachable(self) -> bool:
+        return self.state.supervisor.unreachable
+
+    def explain(self) -> list[str]:
+        state = self.state
+        if not state.model.readings:
+            return []
+        rises = [(f"{RISE:.0%} more load", math.log(1 + RISE))]
+        raised = state.setting + RISE * np.where(state.setting > 0, state.setting, self.limits.span)
+        steps = state.knob_scale.to_model(raised) - state.knob_scale.to_model(state.setting)
+        for j, name in enumerate(self.knob_names):
+            amount = f"{RISE:.0%}" if state.setting[j] > 0 else f"{raised[j] - state.setting[j]:g}"
+            rises.append((f"{amount} more {name}", steps[j]))
+        of_load, *of_knobs = explain_gains(
+            state.model, self.prior, state.signal_scale, self.signal_names, rises
+        )
+        return of_knobs if state.demand.latest is None else [*of_knobs, of_load]
 
     def learned(self) -> Json:
         state, forecast = self.state, self.state.model.forecast()

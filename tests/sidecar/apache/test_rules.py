@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from benchmarks.apache.private_server import MODULES, free_port
+from benchmarks.apache.private_server import MODULES
+from benchmarks.ports import free_port
 from sidecar.waiting import wait_until
 from tests.sidecar.apache.harness import eventually, once, reloads
 

@@ -1,0 +1,1 @@
+"""How fast the service is, and how it scales. Run each with `python -m`."""

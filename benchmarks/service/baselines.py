@@ -1,0 +1,105 @@
+"""What the service is measured against: a route that stores nothing, and the usual ORM design."""
+
+import json
+import sys
+from typing import Any
+
+from fastapi import FastAPI
+from pydantic import BaseModel
+from sqlalchemy import UniqueConstraint, select
+from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
+
+from controllers import registry
+from service.storage.database import Database
+from web.server import listen, server_for, url_of
+
+PATH = "/v1/controllers/{name}"
+
+
+class Ask(BaseModel):
+    id: str
+
+
+class Reward(BaseModel):
+    reward: float
+
+
+def bare() -> FastAPI:
+    app = FastAPI()
+
+    @app.post(PATH + "/decisions")
+    async def decide(name: str, ask: Ask) -> dict[str, Any]:
+        return {"id": ask.id, "step": 1, "action": "a", "probability": None}
+
+    @app.post(PATH + "/decisions/{id}/reward")
+    async def reward(name: str, id: str, body: Reward) -> dict[str, Any]:
+        return {"id": id, "reward": body.reward}
+
+    return app
+
+
+class Base(DeclarativeBase):
+    pass
+
+
+class Bandit(Base):
+    __tablename__ = "bandits"
+    name: Mapped[str] = mapped_column(primary_key=True)
+    spec: Mapped[str]
+    state: Mapped[str]
+
+
+class Decision(Base):
+    __tablename__ = "decisions"
+    __table_args__ = (UniqueConstraint("name", "id"),)
+    key: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    id: Mapped[str]
+    answer: Mapped[str]
+    reward: Mapped[float | None]
+
+
+def orm(url: str) -> FastAPI:
+    """One locked transaction for each request, with the service's policies and its durability."""
+    app, database = FastAPI(), Database(url)
+    Base.metadata.create_all(database.engine)
+    built: dict[str, Any] = {}  # so that it is not charged for reading a spec again
+
+    def locked(session: Session, name: str) -> tuple[Bandit, Any]:
+        row = session.get_one(Bandit, name, with_for_update=True)
+        built[name].restore(row.state)
+        return row, built[name]
+
+    @app.put(PATH)
+    def create(name: str, spec: dict[str, Any]) -> dict[str, Any]:
+        built[name] = registry.create(spec)
+        with database.writing() as connection, Session(connection) as session, session.begin():
+            session.add(Bandit(name=name, spec=json.dumps(spec), state=built[name].snapshot()))
+        return {}
+
+    @app.post(PATH + "/decisions")
+    def decide(name: str, ask: Ask) -> dict[str, Any]:
+        with database.writing() as connection, Session(connection) as session, session.begin():
+            row, controller = locked(session, name)
+            answer = {"id": ask.id, **controller.decide({})}
+            row.state = controller.snapshot()
+            session.add(Decision(name=name, id=ask.id, answer=json.dumps(answer)))
+        return answer
+
+    @app.post(PATH + "/decisions/{id}/reward")
+    def reward(name: str, id: str, body: Reward) -> dict[str, Any]:
+        with database.writing() as connection, Session(connection) as session, session.begin():
+            row, controller = locked(session, name)
+            decision = session.scalars(select(Decision).filter_by(name=name, id=id)).one()
+            controller.reward({}, json.loads(decision.answer), body.reward)
+            row.state, decision.reward = controller.snapshot(), body.reward
+        return {"id": id, "reward": body.reward}
+
+    return app
+
+
+if __name__ == "__main__":
+    server = server_for(orm(sys.argv[1]) if sys.argv[1:] else bare())
+    listener = listen("127.0.0.1", 0, None)
+    print(url_of(listener), flush=True)
+    server.run([listener])

@@ -1,0 +1,70 @@
+"""Latency under the locustfile's fleet of sidecars, with Prometheus and a dashboard looking on."""
+
+import csv
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import httpx
+import psutil
+import typer
+
+from benchmarks.service import servers
+
+LOCUSTFILE = Path(__file__).parent.parent / "locustfile.py"
+JOINING_PER_SECOND = 100
+PERIOD = 15
+LOOK_EVERY = 5  # seconds, as the dashboard does
+
+
+def main(
+    backend: str = "sqlite", replicas: int = 1, sidecars: int = 5000, seconds: int = 90
+) -> None:
+    """Measures for `seconds` from when the last sidecar has started."""
+    _, allowed = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, allowed))
+    with servers.new_databases(backend, 1) as (database,), ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        started = [
+            stack.enter_context(servers.running(*servers.TRIMTAB, database, core=core))
+            for core in range(replicas)
+        ]
+        run_time = sidecars // JOINING_PER_SECOND + seconds
+        options = f"--headless -u {sidecars} -r {JOINING_PER_SECOND} -t {run_time} --reset-stats"
+        files = ["-f", str(LOCUSTFILE), "--csv", f"{folder}/run", "--logfile", f"{folder}/log"]
+        hosts = ",".join(replica.url for replica in started)
+        command = [sys.executable, "-m", "locust", *options.split(), *files, "-H", hosts]
+        processes = [psutil.Process(replica.pid) for replica in started]
+        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as locust:
+            busy = _look_on(started[0].url, processes[0], run_time)
+            locust.wait()
+        with Path(f"{folder}/run_stats.csv").open() as file:
+            row = next(row for row in csv.DictReader(file) if row["Name"] == "decide")
+        memory = max(process.memory_info().rss for process in processes) / 2**20
+    print(
+        f"{backend}, replicas: {replicas}: {float(row['Requests/s']):.0f} decisions a second, "
+        f"{row['Failure Count']} failed; p50 {row['50%']} ms, p99 {row['99%']} ms; "
+        f"{busy:.0f}% of a core and {memory:.0f} MiB for one replica"
+    )
+
+
+def _look_on(url: str, replica: psutil.Process, seconds: int) -> float:
+    """Returns the share of a core that the replica used in the last period."""
+    busy = 0.0
+    with httpx.Client(base_url=url, trust_env=False, timeout=30) as client:
+        for elapsed in range(0, seconds - LOOK_EVERY, LOOK_EVERY):
+            due = time.monotonic() + LOOK_EVERY
+            client.get("/v1/fleet?limit=50").raise_for_status()
+            if elapsed % PERIOD == 0:
+                client.get("/metrics").raise_for_status()
+                busy = replica.cpu_percent()
+            time.sleep(max(due - time.monotonic(), 0))
+    return busy
+
+
+if __name__ == "__main__":
+    typer.run(main)

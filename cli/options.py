@@ -1,0 +1,47 @@
+"""Options that several commands share."""
+
+import json
+import math
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+SERVICE_PORT = 8400
+SERVICE_URL = f"http://127.0.0.1:{SERVICE_PORT}"
+DATABASE_URL = "sqlite:///trimtab.db"
+
+
+def finite(value: float | None) -> float | None:
+    if value is not None and not math.isfinite(value):
+        raise typer.BadParameter("must be a finite number")
+    return value
+
+
+def sendable(token: str | None) -> str | None:
+    """A token from a file often ends in a newline, which no header could carry."""
+    token = (token or "").strip()
+    if not (token.isascii() and token.isprintable()):
+        raise typer.BadParameter("a token has only printable ASCII characters")
+    return token or None
+
+
+def assignments(texts: list[str] | None, flag: str) -> dict[str, Any]:
+    """NAME=VALUE, where a value that is not JSON is a string."""
+    values = {}
+    for text in texts or []:
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise typer.BadParameter(f"{text!r} is not NAME=VALUE", param_hint=flag)
+        try:
+            values[name] = json.loads(value)
+        except ValueError:
+            values[name] = value
+    return values
+
+
+Db = Annotated[str, Option(envvar="TRIMTAB_DB", help="A sqlite:/// or postgresql:// URL.")]
+Service = Annotated[str, Option(envvar="TRIMTAB_SERVICE", help="The service's URL.")]
+Token = Annotated[
+    str | None, Option(envvar="TRIMTAB_TOKEN", callback=sendable, help="Sent as Bearer.")
+]

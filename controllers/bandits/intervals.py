@@ -1,0 +1,37 @@
+"""95% intervals for an arm's mean reward. They are for people to read: no policy acts on them."""
+
+import math
+from typing import NamedTuple
+
+from scipy.special import ndtri, stdtrit
+
+UPPER_QUANTILE = 0.975
+Z = float(ndtri(UPPER_QUANTILE))
+
+
+class ArmInterval(NamedTuple):
+    mean: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+    def stretched(self, low: float, high: float) -> "ArmInterval":
+        """From [0, 1] to this range."""
+        return ArmInterval(*(None if end is None else low + (high - low) * end for end in self))
+
+
+def of_unit_rewards(count: float, mean: float, squares: float) -> ArmInterval:
+    """Agresti and Coull (1998): as if two more rewards of 0 and two of 1 had been seen."""
+    padded = count + 4
+    centre = (count * mean + 2) / padded
+    spread = squares + count * (mean - centre) ** 2 + 2 * centre**2 + 2 * (1 - centre) ** 2
+    half = Z * math.sqrt(spread) / padded
+    return ArmInterval(mean, max(min(centre - half, mean), 0), min(max(centre + half, mean), 1))
+
+
+def of_unbounded_rewards(count: float, mean: float, squares: float) -> ArmInterval:
+    """Student's t, which needs two rewards."""
+    if count < 2:
+        return ArmInterval(mean)
+    error = math.sqrt(max(squares, 0) / (count - 1) / count)
+    half = float(stdtrit(count - 1, UPPER_QUANTILE)) * error
+    return ArmInterval(mean, mean - half, mean + half)

@@ -1,0 +1,37 @@
+"""A controller's log. Applying its events in order gives its state: that is all replay does."""
+
+from typing import Any, Literal, NamedTuple
+
+from controllers.controller import Controller
+from controllers.shapes import Json
+
+EventType = Literal["spec", "decision", "reward", "pause", "resume", "history"]
+
+
+class Event(NamedTuple):
+    type: EventType
+    request: Json
+    answer: Json | None = None
+    id: str | None = None  # of a decision or a history; a reward has its decision's
+
+
+def apply(controller: Controller[Any], event: Event, rewarded: Event | None = None) -> Json:
+    """The answer to any event but a spec, which makes a new controller."""
+    match event.type:
+        case "decision":
+            return {"id": event.id, **controller.decide(event.request)}
+        case "reward":
+            if rewarded is None:
+                raise ValueError("a reward needs its decision")
+            reward = controller.read_reward(event.request)
+            controller.reward(rewarded.request, rewarded.answer or {}, reward)
+            return {"id": event.id, "reward": reward}
+        case "history":
+            return {"id": event.id, "readings": controller.study(event.request)}
+        case "pause":
+            controller.pause(event.request)
+        case "resume":
+            controller.resume(event.request)
+        case _:
+            raise ValueError(f"{event.type} is not an event that a controller can take")
+    return {"paused": controller.paused}

@@ -1,0 +1,72 @@
+"""What a token other than the admin's may do."""
+
+import hmac
+import re
+import time
+
+from fastapi import HTTPException
+
+from service.storage import tokens
+from service.storage.database import FAILURES
+from service.storage.tokens import Grant
+from service.threads import Threads
+
+# Seconds for which a token is not looked up again, and so for which other replicas may still take
+# one that has been revoked.
+TRUSTED_FOR = 2.0
+
+_ABOUT_A_CONTROLLER = re.compile(r"/v1/controllers/([^/]+)(.*)", re.DOTALL)
+# Not DELETE, and not pause or resume: those are the operator's.
+_OWN_CALLS = re.compile(
+    r"PUT |(GET|HEAD) (|/decisions|/events)|POST /(dry-run|decisions|decisions/.+/reward)"
+)
+
+
+class Grants:
+    def __init__(self, threads: Threads, read_token: str | None) -> None:
+        self._threads, self._read_token = threads, read_token
+        self._recent: dict[str, tuple[float, Grant]] = {}  # real tokens only, so it is bounded
+
+    async def admit(self, token: str, method: str, path: str) -> bool:
+        """False for a token that is not known. Raises 403 for a call that it does not cover."""
+        if (grant := await self._grant_of(token)) is None:
+            return False
+        if grant.controller is None:
+            if method not in ("GET", "HEAD") or path.startswith("/v1/tokens"):
+                raise HTTPException(403, "this token may only read controllers and metrics")
+        elif not _is_own_call(grant.controller, method, path):
+            raise HTTPException(403, f"this token may only act as {grant.controller}")
+        return True
+
+    def forget(self) -> None:
+        self._recent.clear()
+
+    async def _grant_of(self, token: str) -> Grant | None:
+        if self._read_token and hmac.compare_digest(token.encode(), self._read_token.encode()):
+            return Grant(controller=None)
+        if not token.startswith(tokens.PREFIX):
+            return None
+        digest, now = tokens.digest_of(token), time.monotonic()
+        checked_at, grant = self._recent.get(digest, (0.0, None))
+        if grant and now - checked_at < TRUSTED_FOR:
+            return grant
+        try:
+            found = await self._threads.read(tokens.grant_of, digest)
+        except FAILURES:
+            if grant:
+                return grant  # Prometheus has to see the outage, and little else works during one
+            retry = {"Retry-After": "1"}
+            raise HTTPException(503, "the database failed, so no token is known", retry) from None
+        if found:
+            self._recent[digest] = now, found
+        else:
+            self._recent.pop(digest, None)
+        return found
+
+
+def _is_own_call(pattern: str, method: str, path: str) -> bool:
+    if not (match := _ABOUT_A_CONTROLLER.fullmatch(path)):
+        return False
+    name, rest = match.groups()
+    is_own = name.startswith(pattern[:-1]) if pattern.endswith("*") else name == pattern
+    return is_own and _OWN_CALLS.fullmatch(f"{method} {rest}") is not None

@@ -1,0 +1,106 @@
+"""The routes that create, show and delete controllers."""
+
+import json
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import JSONResponse
+from sqlalchemy import Connection
+
+from controllers import registry
+from controllers.shapes import Json
+from service import specs
+from service.housekeeping import Housekeeper
+from service.loaded import Loaded
+from service.routes import schema
+from service.routes.parameters import USUAL_PAGE, Limit, Name, Position, Text
+from service.storage import overview, pages, store, trimming
+from service.threads import Threads
+from web.body import read_json
+
+
+def controller_routes(threads: Threads, housekeeper: Housekeeper) -> APIRouter:
+    router = APIRouter(prefix="/v1", tags=["controllers"])
+
+    async def described(name: str, status: int = 200) -> Response:
+        row = await threads.read(store.row_of, name)
+        return await threads.compute(lambda: JSONResponse(_describe(row), status))
+
+    @router.put(
+        "/controllers/{name}",
+        response_model=schema.ControllerDetail,
+        responses={201: {"model": schema.ControllerDetail}},
+        openapi_extra=schema.body_of(schema.SPECS),
+    )
+    async def put_controller(name: Name, request: Request) -> Response:
+        """Create a controller, or change its spec in a way that keeps what it has learned."""
+        created = await specs.put(threads, name, await read_json(request))
+        return await described(name, 201 if created else 200)
+
+    @router.post("/controllers/{name}/dry-run", openapi_extra=schema.body_of(schema.SPECS))
+    async def rehearse_spec(name: Name, request: Request) -> Json:
+        """Refuse a spec as a PUT would, and store nothing."""
+        await specs.rehearse(threads, name, await read_json(request))
+        return {"status": "ok"}
+
+    @router.get("/controllers/{name}", response_model=schema.ControllerDetail)
+    async def get_controller(name: Name) -> Response:
+        """A controller's spec, its condition, and what it has learned."""
+        return await described(name)
+
+    @router.delete("/controllers/{name}", status_code=204)
+    async def delete_controller(name: Name) -> None:
+        """Remove a controller and its log."""
+        retired = await threads.write(store.retire, name)
+        await threads.compute(housekeeper.follow, trimming.purge(threads.database, retired))
+
+    @router.get("/controllers", response_model=schema.ControllerPage)
+    async def list_controllers(after: Text = "", limit: Limit = USUAL_PAGE) -> Response:
+        """The controllers, in order of name."""
+        return JSONResponse(await threads.read(overview.page_by_name, after, limit))
+
+    @router.get("/fleet", response_model=schema.FleetPage)
+    async def show_fleet(
+        search: Annotated[Text, Query(description="A part of the name, in any case.")] = "",
+        condition: schema.Condition | None = None,
+        offset: Position = 0,
+        limit: Limit = USUAL_PAGE,
+    ) -> Response:
+        """The controllers with their latest readings, those in trouble first."""
+
+        def read(connection: Connection) -> Response:
+            rows = list(overview.by_urgency(connection, limit, offset, search, condition))
+            return JSONResponse(
+                {"counts": overview.counts(connection, search), "controllers": rows}
+            )
+
+        return await threads.read(read)
+
+    @router.get("/controllers/{name}/decisions", response_model=schema.DecisionPage)
+    async def list_decisions(
+        name: Name,
+        after: Position = 0,
+        limit: Limit = USUAL_PAGE,
+        order: Literal["oldest", "newest"] = "oldest",
+    ) -> Response:
+        """The log of decisions."""
+        return JSONResponse(
+            await threads.read(pages.of_decisions, name, after, limit, order == "newest")
+        )
+
+    @router.get("/controllers/{name}/events", response_model=schema.EventPage)
+    async def list_events(name: Name, after: Position = 0, limit: Limit = USUAL_PAGE) -> Response:
+        """The whole log, oldest first, as `trimtab replay` takes it."""
+        return JSONResponse(await threads.read(pages.of_events, name, after, limit))
+
+    @router.get("/policies", response_model=list[schema.PolicyEntry])
+    def list_policies() -> list[Json]:
+        """Every policy, with its options."""
+        return registry.catalogue()
+
+    return router
+
+
+def _describe(row: Any) -> Json:
+    stored = overview.summary_of(row) | overview.status_of(row) | {"spec": json.loads(row.spec)}
+    return stored | Loaded.from_row(row).controller.describe()

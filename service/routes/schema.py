@@ -1,0 +1,166 @@
+"""The OpenAPI description. Request bodies come from the registry, so they cannot drift from it."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, Self
+
+from fastapi import FastAPI
+from pydantic import BaseModel, Field, create_model, model_validator
+from pydantic.json_schema import models_json_schema
+
+from controllers.bandits.spec import Reward
+from controllers.control.spec import History
+from controllers.controller import Pause
+from controllers.registry import KINDS, POLICIES
+from controllers.shapes import Invalid, Json, Name, Shape
+from service.routes.parameters import LONGEST_NAME, NAME
+from web.body import body_schema
+
+Condition = Literal["over_ceiling", "unreachable", "silent", "no_reading", "paused", "fine"]
+
+
+class ControllerSummary(BaseModel):
+    name: str
+    kind: str
+    policy: str
+    step: int = Field(description="The number of decisions made.")
+    created_at: str
+    updated_at: str
+
+
+class ControllerStatus(ControllerSummary):
+    condition: Condition
+    paused: Json | None
+    seen_at: str | None = Field(description="When it was last asked for a decision.")
+    signals: Json = Field({}, description="For `control`: each latest value, and its goal.")
+    knobs: Json = Field({}, description="For `control`: the values in force.")
+
+
+class ControllerDetail(ControllerStatus):
+    spec: Json
+    learned: Json
+    explanation: list[str] = Field(description="What it has learned, in words that may change.")
+    intervals: Json = Field({}, description="For a bandit: each arm's mean, with a 95% interval.")
+
+
+class FleetPage(BaseModel):
+    counts: dict[str, int] = Field(description="Of all that match the search, by condition.")
+    controllers: list[ControllerStatus]
+
+
+class ControllerPage(BaseModel):
+    controllers: list[ControllerSummary]
+    next: str | None = Field(description="Pass as `after` for the next page; null on the last.")
+
+
+class Decision(BaseModel, extra="allow"):
+    id: str
+    step: int
+    action: Any
+
+
+class RewardReceipt(BaseModel):
+    id: str
+    reward: float
+
+
+class LoggedDecision(Decision):
+    time: str
+    request: Json
+
+
+class DecisionPage(BaseModel):
+    decisions: list[LoggedDecision]
+    next: int | None = Field(description="Pass as `after` for the next page; null on the last.")
+
+
+class PauseReceipt(BaseModel):
+    paused: Json | None
+
+
+class HistoryReceipt(BaseModel):
+    id: str | None
+    readings: int
+
+
+class LoggedEvent(BaseModel, extra="allow"):
+    sequence: int
+    time: str
+    type: str
+    request: Json
+
+
+class EventPage(BaseModel):
+    events: list[LoggedEvent]
+    next: int | None = Field(description="Pass as `after` for the next page; null on the last.")
+    log: int = Field(description="Another number, if the controller is deleted and made again.")
+    latest: int = Field(description="No event so far has a higher sequence number.")
+
+
+class WantedToken(Shape):
+    controller: str | None = Field(
+        None,
+        pattern=rf"^{NAME}\*?$",
+        max_length=LONGEST_NAME,
+        description="Its name, or the start of several names and a *.",
+    )
+    read_only: bool = False
+    note: Name | None = None
+
+    @model_validator(mode="after")
+    def _has_one_scope(self) -> Self:
+        if self.read_only == bool(self.controller):
+            raise Invalid("controller", 'give either this or "read_only": true')
+        return self
+
+
+class Token(BaseModel):
+    id: str
+    controller: str | None
+    read_only: bool
+    note: str | None
+    created_at: str
+
+
+class IssuedToken(Token):
+    token: str
+
+
+class TokenPage(BaseModel):
+    tokens: list[Token]
+    next: str | None = Field(description="Pass as `after` for the next page; null on the last.")
+
+
+class PolicyEntry(BaseModel):
+    name: str
+    kind: str
+    default: bool
+    summary: str
+    options: Json
+
+
+def _spec_of(kind_name: str, name: str) -> type[BaseModel]:
+    kind, policy = KINDS[kind_name], POLICIES[kind_name][name]
+    named: Any = Literal[name]
+    fields: Json = {
+        "policy": (named, name),
+        "options": (policy.Options, Field(default_factory=policy.Options)),
+    }
+    return create_model(f"{policy.__name__}Spec", __base__=kind.spec_shape, **fields)
+
+
+SPECS = [_spec_of(kind, name) for kind, policies in POLICIES.items() for name in policies]
+REQUESTS: list[type[BaseModel]] = [kind.request_shape for kind in KINDS.values()]
+_REFERENCE = "#/components/schemas/{model}"
+
+
+def body_of(models: Sequence[type[BaseModel]]) -> Json:
+    choices = [{"$ref": _REFERENCE.format(model=model.__name__)} for model in models]
+    return body_schema({"anyOf": choices})
+
+
+def describe_bodies(app: FastAPI) -> None:
+    """Call once all routes are added."""
+    bodies = [*SPECS, *REQUESTS, Reward, Pause, History, WantedToken, Shape]
+    models = [(model, "validation") for model in bodies]
+    _, schemas = models_json_schema(models, ref_template=_REFERENCE)  # type: ignore[arg-type]
+    app.openapi()["components"]["schemas"].update(schemas["$defs"])

@@ -1,0 +1,41 @@
+"""The routes by which the admin issues and revokes tokens."""
+
+from fastapi import APIRouter, Request
+
+from controllers.shapes import Conflict, Json
+from service.grants import Grants
+from service.routes import schema
+from service.routes.parameters import USUAL_PAGE, Id, Limit, Text
+from service.storage import tokens
+from service.threads import Threads
+from web.body import read_json
+
+
+def token_routes(threads: Threads, grants: Grants, has_admin: bool) -> APIRouter:
+    router = APIRouter(prefix="/v1/tokens", tags=["tokens"])
+
+    @router.post(
+        "",
+        status_code=201,
+        response_model=schema.IssuedToken,
+        openapi_extra=schema.body_of([schema.WantedToken]),
+    )
+    async def issue_token(request: Request) -> Json:
+        """A token for one controller, or one that only reads. It is shown this once."""
+        wanted = schema.WantedToken.parse(await read_json(request))
+        if not has_admin:
+            raise Conflict("", "the service has no TRIMTAB_TOKEN, so it would check no token")
+        return await threads.write(tokens.issue, wanted.controller, wanted.note)
+
+    @router.get("", response_model=schema.TokenPage)
+    async def list_tokens(after: Text = "", limit: Limit = USUAL_PAGE) -> Json:
+        """The tokens that are in force, without their secrets."""
+        return await threads.read(tokens.page, after, limit)
+
+    @router.delete("/{id}", status_code=204)
+    async def revoke_token(id: Id) -> None:
+        """Revoke a token. Other replicas follow within two seconds."""
+        await threads.write(tokens.revoke, id)
+        grants.forget()
+
+    return router

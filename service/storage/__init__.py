@@ -1,0 +1,1 @@
+"""The database, and every SQL statement. Callers own the connection and the transaction."""

@@ -1,0 +1,69 @@
+"""Copies a whole database, as of one moment, into an empty one of either sort."""
+
+import os
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from sqlalchemy import URL, Connection, MetaData, func, insert, inspect, select
+
+from service.storage.database import FAILURES, CannotOpen, Database, cause_of
+from service.storage.migrate import revision_of, upgrade
+
+ROWS_AT_A_TIME = 200  # a row may hold a megabyte
+
+
+def back_up(url: str, path: Path) -> dict[str, int]:
+    """To a new SQLite file, which appears whole or not at all. Returns the rows of each table."""
+    if path.exists():
+        raise CannotOpen(f"{path} exists already; give a new name")
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".trimtab-") as folder:
+        draft = Path(folder) / "draft"
+        draft.touch(0o600)
+        counts = _copy(Database(url), _file(draft))
+        draft.rename(path)
+    parent = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(parent)
+    finally:
+        os.close(parent)
+    return counts
+
+
+def restore(path: Path, url: str) -> dict[str, int]:
+    return _copy(_file(path), Database(url))
+
+
+def _file(path: Path) -> Database:
+    return Database(URL.create("sqlite", database=str(path)))
+
+
+def _copy(source: Database, target: Database) -> dict[str, int]:
+    if source.is_sqlite and not Path(source.url.database or "").is_file():
+        raise CannotOpen(f"there is no database at {source}")
+    try:
+        with closing(source), closing(target), source.frozen() as old, target.writing() as new:
+            # The source keeps its schema: a backup is what one takes before an upgrade.
+            if not (revision := revision_of(source, old)):
+                raise CannotOpen(f"{source} is not a Trimtab database")
+            if inspect(new).get_table_names():
+                raise CannotOpen(f"{target} is not empty; restore into a new database")
+            upgrade(target, new, revision)
+            return _copy_rows(old, new)
+    except FAILURES as failure:
+        raise CannotOpen(f"nothing was copied from {source}: {cause_of(failure)}") from None
+
+
+def _copy_rows(old: Connection, new: Connection) -> dict[str, int]:
+    schema, counts = MetaData(), {}
+    schema.reflect(new, only=lambda name, _: name != "alembic_version")
+    for table in schema.sorted_tables:
+        counts[table.name] = 0
+        rows = old.execute(select(table).execution_options(yield_per=ROWS_AT_A_TIME))
+        for part in rows.mappings().partitions():
+            new.execute(insert(table), list(map(dict, part)))
+            counts[table.name] += len(part)
+    if new.dialect.name == "postgresql":
+        highest = select(func.max(schema.tables["controllers"].c.id)).scalar_subquery()
+        new.execute(select(func.setval(func.pg_get_serial_sequence("controllers", "id"), highest)))
+    return counts

@@ -1,0 +1,132 @@
+"""Connections and transactions, on SQLite or PostgreSQL."""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from sqlalchemy import URL, Connection, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import TimeoutError as NoTurn
+
+# Seconds to wait for a lock or a connection. Beyond that, a 503 serves a caller better.
+PATIENCE = 5
+# Enough for every thread of one replica that may hold one.
+CONNECTIONS = 16
+# A replica that freezes inside a transaction loses its locks after this many seconds.
+LONGEST_IDLE_TRANSACTION = 60
+
+# Whatever the database may raise through no fault of the request.
+FAILURES = (DBAPIError, NoTurn)
+
+
+class CannotOpen(Exception):
+    pass
+
+
+def cause_of(failure: Exception) -> str:
+    """The driver's own words, without the statement."""
+    return str(getattr(failure, "orig", failure)).strip().partition("\n")[0]
+
+
+class Database:
+    def __init__(self, url: str | URL) -> None:
+        self.url = _checked(url)
+        self.is_sqlite = self.url.drivername == "sqlite"
+        postgres = {"connect_timeout": PATIENCE, "tcp_user_timeout": 3000 * PATIENCE}
+        self.engine = create_engine(
+            self.url if self.is_sqlite else self.url.set(drivername="postgresql+psycopg"),
+            connect_args={"timeout": PATIENCE}
+            if self.is_sqlite
+            else {key: value for key, value in postgres.items() if key not in self.url.query},
+            pool_size=CONNECTIONS,
+            max_overflow=0,
+            pool_timeout=PATIENCE,
+            pool_use_lifo=True,
+            pool_pre_ping=not self.is_sqlite,
+            hide_parameters=True,
+        )
+        event.listen(self.engine, "connect", _set_up_sqlite if self.is_sqlite else _set_up_postgres)
+        self._turn = threading.Lock()
+
+    def __str__(self) -> str:
+        """Safe to print: the query may hold a password too."""
+        return self.url.set(query={}).render_as_string(hide_password=True)
+
+    def reading(self) -> Connection:
+        return self.engine.connect()
+
+    @contextmanager
+    def frozen(self) -> Iterator[Connection]:
+        """Every read sees the same moment, and no writer is held up."""
+        with self.engine.connect() as connection:
+            connection.exec_driver_sql(
+                "BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+            )
+            yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        """A transaction that is on disk when the block ends."""
+        if not self.is_sqlite:
+            with self.engine.begin() as connection:
+                yield connection
+            return
+        # SQLite's own wait is a series of naps, in which a busy writer would always get in first.
+        if not self._turn.acquire(timeout=PATIENCE):
+            raise NoTurn("database is locked")
+        try:
+            with self.engine.begin() as connection:
+                # Take the write lock now: one taken after a read fails at once if it is contended.
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                yield connection
+        finally:
+            self._turn.release()
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def _checked(text: str | URL) -> URL:
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        examples = "sqlite:///trimtab.db or postgresql://user@host/trimtab"
+        raise CannotOpen(f"the database is given as a URL, such as {examples}") from None
+    if url.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
+        return url.set(drivername="postgresql")
+    if url.drivername not in ("sqlite", "sqlite+pysqlite"):
+        raise CannotOpen(f"{url.drivername}:// is not supported: use sqlite:/// or postgresql://")
+    if url.database in (None, "", ":memory:"):
+        raise CannotOpen("the database must be a file, so that what is learned outlives a restart")
+    return url.set(drivername="sqlite")
+
+
+def _set_up_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    connection.isolation_level = None  # `writing` begins transactions, not the driver
+    deadline = time.monotonic() + PATIENCE
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode=WAL")
+            break
+        except sqlite3.OperationalError as error:
+            # When two processes switch a new file to WAL, SQLite fails one without waiting.
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+    connection.execute("PRAGMA synchronous=FULL")
+    connection.execute("PRAGMA foreign_keys=ON")
+
+
+def _set_up_postgres(connection: Any, _: object) -> None:
+    connection.execute(
+        f"SET lock_timeout = '{PATIENCE}s';"
+        f"SET idle_in_transaction_session_timeout = '{LONGEST_IDLE_TRANSACTION}s';"
+        "SET default_transaction_isolation = 'read committed';"
+        # An answer promises that the write is on disk. Any stronger setting is left as it is.
+        "SELECT set_config('synchronous_commit', 'on', false)"
+        " WHERE current_setting('synchronous_commit') = 'off'"
+    )
+    connection.commit()

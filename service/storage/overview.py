@@ -1,0 +1,83 @@
+"""Reads many controllers at once, and none of their states."""
+
+import json
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, case, func, select
+
+from controllers.shapes import Json
+from service.storage.pages import iso_time
+from service.storage.store import LIVE
+from service.storage.tables import controllers, statuses
+
+# The most urgent first. Retired servers are silent too, so those do not lead.
+CONDITIONS = ("over_ceiling", "unreachable", "silent", "no_reading", "paused", "fine")
+ROWS_AT_A_TIME = 500
+
+_SUMMARY = [
+    controllers.c[column]
+    for column in ("name", "kind", "policy", "step", "created_at", "updated_at")
+]
+
+
+def summary_of(row: Any) -> Json:
+    summary = {column.name: getattr(row, column.name) for column in _SUMMARY}
+    return summary | {
+        "created_at": iso_time(row.created_at),
+        "updated_at": iso_time(row.updated_at),
+    }
+
+
+def page_by_name(connection: Connection, after: str, limit: int) -> Json:
+    query = select(*_SUMMARY).where(controllers.c.name > after if after >= "0" else LIVE)
+    rows = connection.execute(query.order_by(controllers.c.name).limit(limit + 1)).all()
+    return {
+        "controllers": [summary_of(row) for row in rows[:limit]],
+        "next": rows[limit - 1].name if len(rows) > limit else None,
+    }
+
+
+def counts(connection: Connection, search: str = "") -> dict[str, int]:
+    matching = select(_condition().label("condition")).select_from(controllers.join(statuses))
+    each = matching.where(_matches(search)).subquery().c.condition
+    found = {
+        row[0]: row[1] for row in connection.execute(select(each, func.count()).group_by(each))
+    }
+    return {condition: found.get(condition, 0) for condition in CONDITIONS}
+
+
+def by_urgency(
+    connection: Connection, limit: int, offset: int = 0, search: str = "", only: str | None = None
+) -> Iterator[Json]:
+    condition = _condition()
+    rank = case({name: rank for rank, name in enumerate(CONDITIONS)}, value=condition)
+    query = select(controllers.c.id, condition).join(statuses).where(_matches(search))
+    query = query.where(condition == only) if only else query
+    # Sorted on the index of names alone; the wide rows are read only for those that are wanted.
+    ranked = connection.execute(
+        query.order_by(rank, controllers.c.name).offset(offset).limit(limit)
+    )
+    while part := {row[0]: row[1] for row in ranked.fetchmany(ROWS_AT_A_TIME)}:
+        wide = select(*_SUMMARY, statuses).join(statuses).where(controllers.c.id.in_(part))
+        rows = {row.controller_id: row for row in connection.execute(wide)}
+        for key in filter(rows.__contains__, part):
+            yield summary_of(rows[key]) | status_of(rows[key], part[key])
+
+
+def status_of(row: Any, condition: str | None = None) -> Json:
+    silent = row.silent_at is not None and row.silent_at < time.time()
+    seen_at = row.seen_at if row.kind == "control" else row.step and row.updated_at
+    return {"paused": None, **json.loads(row.details)} | {
+        "condition": condition or ("silent" if silent else row.condition),
+        "seen_at": iso_time(seen_at) if seen_at else None,
+    }
+
+
+def _condition() -> ColumnElement[str]:
+    return case((statuses.c.silent_at < time.time(), "silent"), else_=statuses.c.condition)
+
+
+def _matches(search: str) -> ColumnElement[bool]:
+    return LIVE & controllers.c.name.icontains(search, autoescape=True) if search else LIVE

@@ -1,0 +1,110 @@
+"""Reads the log, a page at a time."""
+
+import json
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import Connection, Select, and_, select
+
+from controllers.shapes import Json
+from service.storage import store
+from service.storage.tables import checkpoints, events
+
+# A page ends early once its rows hold this much, so that large requests cannot make it huge.
+PAGE_BYTES = 2**21
+ROWS_AT_A_TIME = 64
+
+_other = events.alias()
+
+
+def iso_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
+
+
+def of_decisions(connection: Connection, name: str, after: int, limit: int, newest: bool) -> Json:
+    """Each with its reward. With `newest` the latest come first, and `after` goes that way."""
+    head = store.head_of(connection, name)
+    query = _with_other(head, 0 if newest else after, "reward").where(events.c.type == "decision")
+    if newest:
+        query = query.where(events.c.sequence < (after or head.version + 1))
+        query = query.order_by(events.c.sequence.desc())
+    else:
+        query = query.order_by(events.c.sequence)
+    rows, cursor = _page(connection, query, limit)
+
+    def entry(row: Any) -> Json:
+        logged = {"time": iso_time(row.time), "request": json.loads(row.request)}
+        return json.loads(row.answer) | logged | json.loads(row.other_request or "{}")
+
+    return {"decisions": list(map(entry, rows)), "next": cursor}
+
+
+def of_events(connection: Connection, name: str, after: int, limit: int) -> Json:
+    """A reward comes with its decision, so that replay need not remember every decision."""
+    head = store.head_of(connection, name)
+    query = _with_other(head, after, "decision")
+    rows, cursor = _page(connection, query.order_by(events.c.sequence), limit)
+
+    def entry(row: Any) -> Json:
+        event = store.event_of(row)._asdict()
+        if row.type == "reward":
+            decision = {"request": row.other_request, "answer": row.other_answer}
+            event["decision"] = {part: json.loads(text) for part, text in decision.items()}
+        logged = {"sequence": row.sequence, "time": iso_time(row.time)}
+        return logged | {key: value for key, value in event.items() if value is not None}
+
+    start = _checkpoint(connection, head) if after < head.log_start else []
+    now = store.head_of(connection, name)
+    if (now.id, now.log_start) != (head.id, head.log_start):  # cut or replaced as it was read
+        return of_events(connection, name, after, limit)
+    return {
+        "events": start + list(map(entry, rows)),
+        "next": cursor,
+        "log": head.id,
+        "latest": head.version,
+    }
+
+
+def _with_other(head: store.Head, after: int, other_type: str) -> Select[Any]:
+    pair = and_(
+        _other.c.controller_id == head.id,
+        _other.c.decision_id == events.c.decision_id,
+        _other.c.type == other_type,
+        events.c.type != other_type,
+    )
+    extra = _other.c.request.label("other_request"), _other.c.answer.label("other_answer")
+    return (
+        select(events, *extra)
+        .outerjoin(_other, pair)
+        .where(events.c.controller_id == head.id, events.c.sequence > max(after, head.log_start))
+    )
+
+
+def _page(connection: Connection, query: Select[Any], limit: int) -> tuple[list[Any], int | None]:
+    rows: list[Any] = []
+    size = 0
+    with connection.execute(
+        query.limit(limit + 1).execution_options(yield_per=ROWS_AT_A_TIME)
+    ) as found:
+        for row in found:
+            if len(rows) == limit or size > PAGE_BYTES:
+                return rows, rows[-1].sequence
+            rows.append(row)
+            size += sum(len(cell) for cell in row if isinstance(cell, str))
+    return rows, None
+
+
+def _checkpoint(connection: Connection, head: store.Head) -> list[Json]:
+    query = select(checkpoints).where(
+        checkpoints.c.controller_id == head.id, checkpoints.c.sequence == head.log_start
+    )
+    return [
+        {
+            "sequence": row.sequence,
+            "time": iso_time(row.time),
+            "type": "snapshot",
+            "request": json.loads(row.spec),
+            "state": row.state,
+        }
+        for row in connection.execute(query)
+    ]

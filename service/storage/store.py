@@ -1,0 +1,174 @@
+"""The statements of the write path."""
+
+import json
+import time
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, bindparam, func, insert, select, update
+
+from controllers.events import Event
+from controllers.shapes import Conflict, Json
+from service.storage.tables import controllers, events, statuses
+
+# Far more than one database can serve, and few enough that a runaway client is stopped.
+MOST_CONTROLLERS = 250_000
+# A deleted controller has this before its id as its name, until its log is gone. It sorts before
+# every character that a name can start with.
+DELETED = "!"
+LIVE = controllers.c.name >= "0"
+
+# Built once, because every commit runs them.
+_NAMED = controllers.c.name == bindparam("name")
+_ROW = select(controllers, statuses).join(statuses).where(_NAMED)
+_HEAD = select(controllers.c.id, controllers.c.version, controllers.c.log_start).where(_NAMED)
+_ABOUT = select(events).where(
+    events.c.controller_id == bindparam("id"),
+    events.c.decision_id.in_(bindparam("ids", expanding=True)),
+)
+# A row that someone else has locked counts as changed: the whole group must not wait for it.
+_CLAIM = (
+    select(controllers.c.id, controllers.c.version)
+    .where(controllers.c.id.in_(bindparam("ids", expanding=True)))
+    .with_for_update(key_share=True, skip_locked=True)
+)
+_ADVANCE = update(controllers).where(controllers.c.id == bindparam("key"))
+_REPORT = update(statuses).where(statuses.c.controller_id == bindparam("key"))
+_APPEND = insert(events)
+
+
+class Logged(NamedTuple):
+    sequence: int
+    event: Event
+
+
+Known = dict[tuple[str, str | None], Logged]  # by type and id
+
+
+class NotFound(LookupError):
+    def __init__(self, name: str, what: str = "controller named", field: str = "name") -> None:
+        super().__init__(f"there is no {what} {name}")
+        self.field = field
+
+
+class Head(NamedTuple):
+    id: int
+    version: int
+    log_start: int
+
+
+class Write(NamedTuple):
+    """Events, and the state that follows from them, to be stored together or not at all."""
+
+    controller_id: int
+    expected_version: int
+    step: int
+    state: str
+    events: Sequence[Event]
+    status: Json | None  # a row of `statuses`, if that has changed
+
+
+def head_of(connection: Connection, name: str, lock: bool = False) -> Head:
+    query = _HEAD.with_for_update(key_share=True) if lock else _HEAD
+    return Head(*_found(connection.execute(query, {"name": name}).first(), name))
+
+
+def row_of(connection: Connection, name: str) -> Any:
+    return _found(connection.execute(_ROW, {"name": name}).first(), name)
+
+
+def events_about(connection: Connection, controller_id: int, ids: Collection[str]) -> Known:
+    """The decisions, rewards and histories with these ids."""
+    if not ids:
+        return {}
+    rows = connection.execute(_ABOUT, {"id": controller_id, "ids": list(ids)})
+    return {(row.type, row.decision_id): Logged(row.sequence, event_of(row)) for row in rows}
+
+
+def event_of(row: Any) -> Event:
+    answer = json.loads(row.answer) if row.answer else None
+    return Event(row.type, json.loads(row.request), answer, row.decision_id)
+
+
+def is_repeat(connection: Connection, write: Write) -> bool:
+    keys = [(event.type, event.id) for event in write.events]
+    known = events_about(connection, write.controller_id, [id for _, id in keys if id])
+    return not known.keys().isdisjoint(keys)
+
+
+def save(connection: Connection, writes: Sequence[Write]) -> list[bool]:
+    """Store each write whose controller is still at the expected version, and say which were.
+
+    Raises `IntegrityError` if one of them repeats an id.
+    """
+    claimed = connection.execute(_CLAIM, {"ids": [write.controller_id for write in writes]})
+    versions = {row[0]: row[1] for row in claimed}
+    saved = [versions.pop(w.controller_id, None) == w.expected_version for w in writes]
+    current, now = [w for w, ok in zip(writes, saved, strict=True) if ok], time.time()
+    if current:
+        connection.execute(_APPEND, [row for w in current for row in _event_rows(w, now)])
+        connection.execute(_ADVANCE, [_advanced(write, now) for write in current])
+    if reports := [{"key": w.controller_id, **w.status} for w in current if w.status]:
+        connection.execute(_REPORT, reports)
+    return saved
+
+
+def _advanced(write: Write, now: float) -> Json:
+    return {
+        "key": write.controller_id,
+        "version": write.expected_version + len(write.events),
+        "step": write.step,
+        "state": write.state,
+        "updated_at": now,
+    }
+
+
+def _event_rows(write: Write, now: float) -> list[Json]:
+    return [
+        {
+            "controller_id": write.controller_id,
+            "sequence": sequence,
+            "time": now,
+            "type": event.type,
+            "decision_id": event.id,
+            "request": json.dumps(event.request),
+            "answer": event.answer and json.dumps(event.answer),
+        }
+        for sequence, event in enumerate(write.events, write.expected_version + 1)
+    ]
+
+
+def add(connection: Connection, name: str, spec: Json) -> int:
+    """Blank rows at version 0, for the first write to fill in."""
+    now = time.time()
+    row = {"name": name, "kind": spec["kind"], "policy": spec["policy"], "created_at": now}
+    blank = {"spec": "", "state": "", "step": 0, "version": 0, "updated_at": now}
+    added = connection.execute(insert(controllers).returning(controllers.c.id), row | blank)
+    new_id: int = added.scalar_one()
+    # Ids only rise, so a low one saves counting.
+    count = select(func.count()).where(LIVE)
+    if new_id > MOST_CONTROLLERS and connection.execute(count).scalar_one() > MOST_CONTROLLERS:
+        raise Conflict("name", f"there are {MOST_CONTROLLERS} controllers, which is the limit")
+    connection.execute(insert(statuses), {"controller_id": new_id, "condition": "", "details": ""})
+    return new_id
+
+
+def save_spec(connection: Connection, write: Write) -> None:
+    """The caller holds the controller's lock."""
+    spec = json.dumps(write.events[0].request)
+    connection.execute(_ADVANCE, {"key": write.controller_id, "spec": spec})
+    save(connection, [write])
+
+
+def retire(connection: Connection, name: str) -> int:
+    """Free the name at once. A long log takes many transactions to delete."""
+    head = head_of(connection, name, lock=True)
+    gone = {"name": f"{DELETED}{head.id}", "version": head.version + 1}
+    connection.execute(_ADVANCE, {"key": head.id, **gone})
+    return head.id
+
+
+def _found(row: Any, name: str) -> Any:
+    if row is None:
+        raise NotFound(name)
+    return row

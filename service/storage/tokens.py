@@ -1,0 +1,60 @@
+"""Issued tokens. Only a digest is stored, so a copy of the database lets nobody in."""
+
+import hashlib
+import secrets
+import time
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, delete, insert, select
+
+from controllers.shapes import Json
+from service.storage.pages import iso_time
+from service.storage.store import NotFound
+from service.storage.tables import tokens
+
+PREFIX = "trimtab_"  # so that a leaked one can be recognised
+
+
+class Grant(NamedTuple):
+    controller: str | None  # a name, or the start of some and a *; None: only reading
+
+
+def digest_of(token: str) -> str:
+    """A token is 256 random bits, so it needs no salt and no slow hash."""
+    return hashlib.sha256(token.encode()).hexdigest()
+
+
+def issue(connection: Connection, controller: str | None, note: str | None) -> Json:
+    token = PREFIX + secrets.token_urlsafe(32)
+    row = {"id": secrets.token_hex(8), "controller": controller, "note": note}
+    new = insert(tokens).values(digest=digest_of(token), created_at=time.time(), **row)
+    return _entry(connection.execute(new.returning(tokens)).one()) | {"token": token}
+
+
+def revoke(connection: Connection, token_id: str) -> None:
+    if not connection.execute(delete(tokens).where(tokens.c.id == token_id)).rowcount:
+        raise NotFound(token_id, "token with the id", "id")
+
+
+def grant_of(connection: Connection, digest: str) -> Grant | None:
+    row = connection.execute(select(tokens.c.controller).where(tokens.c.digest == digest)).first()
+    return None if row is None else Grant(row.controller)
+
+
+def page(connection: Connection, after: str, limit: int) -> Json:
+    query = select(tokens).where(tokens.c.id > after).order_by(tokens.c.id).limit(limit + 1)
+    rows = connection.execute(query).all()
+    return {
+        "tokens": [_entry(row) for row in rows[:limit]],
+        "next": rows[limit - 1].id if len(rows) > limit else None,
+    }
+
+
+def _entry(row: Any) -> Json:
+    return {
+        "id": row.id,
+        "controller": row.controller,
+        "read_only": row.controller is None,
+        "note": row.note,
+        "created_at": iso_time(row.created_at),
+    }

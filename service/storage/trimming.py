@@ -1,0 +1,113 @@
+"""Deletes logs and their old parts, in transactions short enough not to hold up a decision."""
+
+import time
+from collections.abc import Iterator
+
+from sqlalchemy import Connection, delete, exists, false, func, insert, literal, select, update
+
+from service.storage.database import Database
+from service.storage.store import LIVE
+from service.storage.tables import checkpoints, controllers, events
+
+EVENTS_AT_A_TIME = 2000
+CONTROLLERS_AT_A_TIME = 100
+# So a log holds between one retention and a quarter more.
+CHECKPOINTS_PER_RETENTION = 4
+
+# These generators yield between transactions, where it is safe to stop and to start again.
+Steps = Iterator[None]
+
+
+def purge(database: Database, controller_id: int) -> Steps:
+    """Remove a controller that has been retired."""
+    yield from _delete_events(database, controller_id)
+    with database.writing() as connection:
+        connection.execute(delete(controllers).where(controllers.c.id == controller_id))
+
+
+def finish_purges(database: Database) -> Steps:
+    with database.reading() as connection:
+        retired = connection.scalars(select(controllers.c.id).where(~LIVE)).all()
+    for controller_id in retired:
+        yield from purge(database, controller_id)
+
+
+def apply_retention(database: Database, seconds: float) -> Steps:
+    after = 0
+    while True:
+        with database.reading() as connection:
+            query = select(controllers.c.id).where(controllers.c.id > after)
+            query = query.order_by(controllers.c.id).limit(CONTROLLERS_AT_A_TIME)
+            ids = list(connection.scalars(query))
+        if not ids:
+            return
+        with database.writing() as connection:
+            _take_checkpoints(connection, ids, seconds / CHECKPOINTS_PER_RETENTION)
+            cuts = _due_cuts(connection, ids, seconds)
+        yield
+        for controller_id, sequence in cuts:
+            yield from _cut(database, controller_id, sequence)
+        after = ids[-1]
+
+
+def _take_checkpoints(connection: Connection, ids: list[int], interval: float) -> None:
+    now, row, taken = time.time(), controllers.c, checkpoints.c
+    fresh = (taken.time > now - interval) | (taken.time >= row.updated_at)
+    needless = exists().where(
+        taken.controller_id == row.id, fresh | (taken.sequence == row.version)
+    )
+    # The lock keeps another replica from taking the same one.
+    due = select(row.id).where(row.id.in_(ids), ~needless)
+    locked = list(connection.scalars(due.with_for_update(key_share=True, skip_locked=True)))
+    copies = select(row.id, row.version, literal(now), false(), row.spec, row.state)
+    connection.execute(
+        insert(checkpoints).from_select(list(taken), copies.where(row.id.in_(locked), ~needless))
+    )
+
+
+def _due_cuts(connection: Connection, ids: list[int], retention: float) -> list[tuple[int, int]]:
+    taken = checkpoints.c
+    query = select(taken.controller_id, func.max(taken.sequence)).where(
+        taken.controller_id.in_(ids), ~taken.swept, taken.time <= time.time() - retention
+    )
+    return [(row[0], row[1]) for row in connection.execute(query.group_by(taken.controller_id))]
+
+
+def _cut(database: Database, controller_id: int, sequence: int) -> Steps:
+    row, taken = controllers.c, checkpoints.c
+    with database.writing() as connection:
+        # The new version turns away a reward that is on its way to a decision before the cut.
+        move = update(controllers).where(row.id == controller_id, row.log_start < sequence)
+        connection.execute(move.values(log_start=sequence, version=row.version + 1))
+    yield from _delete_events(database, controller_id, up_to=sequence)
+    with database.writing() as connection:
+        its = taken.controller_id == controller_id
+        connection.execute(delete(checkpoints).where(its, taken.sequence < sequence))
+        done = update(checkpoints).where(its, taken.sequence == sequence)
+        connection.execute(done.values(swept=True))
+
+
+def _delete_events(database: Database, controller_id: int, up_to: int | None = None) -> Steps:
+    """The newest first, so that no reward outlives its decision."""
+    its = events.c.controller_id == controller_id
+    doomed = [its]
+    if up_to:
+        later = events.alias()
+        still_rewarded = exists().where(
+            later.c.controller_id == controller_id,
+            later.c.decision_id == events.c.decision_id,
+            later.c.type == "reward",
+            # With + 0, the planner cannot prefer the index of sequences to that of ids.
+            later.c.sequence + 0 > up_to,
+        )
+        doomed.append(~still_rewarded)
+    while True:
+        with database.writing() as connection:
+            below = [] if up_to is None else [events.c.sequence <= up_to]
+            last = connection.scalar(select(func.max(events.c.sequence)).where(its, *below))
+            if last is None:
+                return
+            up_to = last - EVENTS_AT_A_TIME
+            span = events.c.sequence.between(up_to + 1, last)
+            connection.execute(delete(events).where(*doomed, span))
+        yield

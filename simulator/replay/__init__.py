@@ -1,0 +1,1 @@
+"""What can be learned from logs and recordings, offline."""

@@ -1,0 +1,139 @@
+"""Pausing, pinning, recordings, and the view of the fleet."""
+
+import time
+
+import pytest
+
+from tests.support import SPEC, changed, reading, samples, service_on, trimtab
+
+WEB = "/v1/controllers/web"
+CEILING = changed(SPEC, signals__memory={"ceiling": 0.6})
+KNOBS = {"keep_alive": 11, "max_clients": 600}
+
+
+def decide(api, path=WEB, **request):
+    return api.post(f"{path}/decisions", json=reading(0) | request).json()
+
+
+def test_a_paused_controller_holds_through_a_new_spec_until_it_is_resumed(api):
+    api.put(WEB, json=SPEC)
+    service = "--service", api.base_url
+    assert trimtab("pause", "web", *service).returncode == 0
+    api.put(WEB, json=changed(SPEC, signals__cpu__target=0.4))
+    answers = [decide(api) for _ in range(5)]
+    assert all(answer["action"] == KNOBS and answer["paused"] for answer in answers)
+
+    assert trimtab("pin", "web", "keep_alive=16", *service).returncode == 0
+    assert [decide(api)["action"]["keep_alive"] for _ in range(3)] == [14, 16, 16]
+    described = api.get(WEB).json()
+    assert (described["condition"], described["paused"]) == (
+        "paused",
+        {"action": {"keep_alive": 16}},
+    )
+
+    assert trimtab("resume", "web", *service).returncode == 0
+    assert any(decide(api)["changed"] for _ in range(3))
+
+
+@pytest.mark.parametrize(
+    ("action", "field"),
+    [
+        ({"keep_alive": 31}, "action.keep_alive"),
+        ({"max_clients": 100.5}, "action.max_clients"),
+        ({"threads": 1}, "action.threads"),
+        ("a", "action"),
+    ],
+)
+def test_a_pin_that_cannot_be_held_is_refused(api, action, field):
+    api.put(WEB, json=SPEC)
+    assert api.post(f"{WEB}/pause", json={"action": action}).json()["field"] == field
+    assert api.get(WEB).json()["paused"] is None
+
+
+def test_a_bandit_is_pinned_to_an_arm_and_learns_nothing_from_it(api):
+    api.put(WEB, json={"kind": "bandit", "arms": ["a", "b=1"]})
+    assert api.post(f"{WEB}/pause", json={}).status_code == 422
+    assert trimtab("pin", "web", "b=1", "--service", api.base_url).returncode == 0
+    for id in "12345678":
+        assert api.post(f"{WEB}/decisions", json={"id": id}).json()["action"] == "b=1"
+        api.post(f"{WEB}/decisions/{id}/reward", json={"reward": 1})
+    assert api.get(WEB).json()["learned"]["rewards"] == 0
+    assert api.post(f"{WEB}/decisions", json={"arms": ["a"]}).json()["action"] == "a"
+    assert api.put(WEB, json={"kind": "bandit", "arms": ["a"]}).status_code == 409
+
+
+def test_a_recording_is_learned_once_or_not_at_all(api):
+    api.put(WEB, json=SPEC)
+    readings = [reading(step) | {"knobs": KNOBS} for step in range(6)]
+    bad = api.post(f"{WEB}/history", json={"readings": [*readings, reading(0)]})
+    assert bad.json()["field"] == "readings.6.knobs.keep_alive"
+    for _ in range(2):
+        taken = api.post(f"{WEB}/history", json={"id": "h", "readings": readings})
+        assert taken.json() == {"id": "h", "readings": 6}
+    described = api.put(WEB, json=changed(SPEC, signals__cpu__weight=2)).json()
+    assert (described["step"], described["learned"]["readings"]) == (0, 6)
+
+
+@pytest.fixture
+def fleet(api, monkeypatch):
+    """One controller in each condition, named so that the alphabet would give another order."""
+    for name in ("a-fine", "b-paused", "c-blind", "d-gone", "e-stuck", "f-over"):
+        api.put(f"/v1/controllers/{name}", json=CEILING)
+    decide(api, "/v1/controllers/d-gone")
+    clock = time.time
+    monkeypatch.setattr(time, "time", lambda: clock() + 3600)
+    api.put("/v1/controllers/e-stuck", json=changed(CEILING, knobs__keep_alive__min=10))
+    for _ in range(80):
+        decide(api, "/v1/controllers/e-stuck")
+    api.post("/v1/controllers/b-paused/pause", json={})
+    for name, memory in (("a-fine", 0.5), ("c-blind", None), ("f-over", 0.7)):
+        decide(api, f"/v1/controllers/{name}", signals={"cpu": 0.5, "memory": memory})
+
+
+def listed(api, **query):
+    rows = api.get("/v1/fleet", params=query).json()["controllers"]
+    return {row["name"]: row["condition"] for row in rows}
+
+
+def test_the_fleet_is_listed_with_those_in_trouble_first(api, fleet):
+    assert list(listed(api).items()) == [
+        ("f-over", "over_ceiling"),
+        ("e-stuck", "unreachable"),
+        ("d-gone", "silent"),
+        ("c-blind", "no_reading"),
+        ("b-paused", "paused"),
+        ("a-fine", "fine"),
+    ]
+    assert set(api.get("/v1/fleet").json()["counts"].values()) == {1}
+    assert list(listed(api, offset=1, limit=2)) == ["e-stuck", "d-gone"]
+    assert list(listed(api, search="-O")) == ["f-over"]
+    assert list(listed(api, search="%")) == []
+    assert list(listed(api, condition="silent")) == ["d-gone"]
+
+
+def test_a_slow_sidecar_is_not_taken_for_a_silent_one(api, monkeypatch):
+    api.put(WEB, json=SPEC)
+    clock, conditions = time.time, []
+    for period in range(1, 5):
+        decide(api)
+        monkeypatch.setattr(time, "time", lambda period=period: clock() + 600 * period)
+        conditions.append(listed(api)["web"])
+    assert conditions[-2:] == ["fine", "fine"]
+    monkeypatch.setattr(time, "time", lambda: clock() + 600 * 8)
+    assert listed(api)["web"] == "silent"
+
+
+def test_the_gauges_keep_to_their_limit_and_to_those_in_trouble(api, database, fleet):
+    values = samples(api.get("/metrics").text)
+    assert values["trimtab_signal", "f-over", "memory"] == 0.7
+    assert values["trimtab_signal_ceiling", "f-over", "memory"] == 0.6
+    assert values["trimtab_signal_target", "f-over", "cpu"] == 0.5
+    assert values["trimtab_knob", "f-over", "max_clients"] == 600
+    assert ("trimtab_signal", "c-blind", "memory") not in values
+    assert values["trimtab_unreported_controllers",] == 0
+
+    with service_on(database, most_series=20) as limited:
+        values = samples(limited.get("/metrics").text)
+    reported = {key[1] for key in values if key[0] == "trimtab_knob"}
+    assert (reported, values["trimtab_unreported_controllers",]) == ({"f-over", "e-stuck"}, 4)
+    assert values["trimtab_controllers", "fine"] == 1
