@@ -1,8 +1,6 @@
 """`trimtab serve` and `trimtab simulator`"""
 
-import gc
 import logging
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -14,9 +12,6 @@ from cli.output import plain_errors
 
 SIMULATOR_PORT = 8401
 DAY = 86_400
-# Seconds for which a computing thread may keep the interpreter from the event loop. A request
-# needs it back a dozen times, so Python's own 5 ms would show in every answer.
-SWITCH_INTERVAL = 0.0005
 
 Host = Annotated[str, Option(envvar="TRIMTAB_HOST", help="Any address but loopback needs a token.")]
 AdminToken = Annotated[
@@ -66,6 +61,7 @@ def serve(
     if tls_key and not tls_cert:
         raise typer.BadParameter("needs --tls-cert beside it", param_hint="--tls-key")
     from service.app import create_app
+    from service.interpreter import keep_pauses_short
     from service.storage.database import CannotOpen
     from service.storage.migrate import open_database
     from web.server import CannotListen, listen, server_for, url_of
@@ -79,8 +75,7 @@ def serve(
         server = server_for(app, tls_cert, tls_key)
     url = url_of(listener, "https" if tls_cert else "http")
     typer.echo(f"Trimtab is serving at {url}, and keeps its data in {database}")
-    sys.setswitchinterval(SWITCH_INTERVAL)
-    gc.freeze()  # or each full collection would walk every module, and hold up all requests
+    keep_pauses_short()
     server.run([listener])
 
 

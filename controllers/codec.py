@@ -8,16 +8,14 @@ import numpy as np
 
 
 def encode(value: Any) -> Any:
-    if dataclasses.is_dataclass(value):
-        return {f.name: encode(getattr(value, f.name)) for f in dataclasses.fields(value)}
-    if isinstance(value, list):
-        return [encode(item) for item in value]
     if isinstance(value, np.ndarray):
         data = base64.b64encode(value.tobytes()).decode()
-        return {"dtype": value.dtype.str, "shape": list(value.shape), "data": data}
-    if isinstance(value, np.generic):
-        return value.item()
-    return value
+        return {"dtype": value.dtype.str, "shape": value.shape, "data": data}
+    if fields := getattr(value, "__dataclass_fields__", None):
+        return {name: encode(getattr(value, name)) for name in fields}
+    if isinstance(value, list):
+        return [encode(item) for item in value]
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def decode(stored: Any, like: Any) -> Any:

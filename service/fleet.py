@@ -69,6 +69,9 @@ class Fleet:
     async def _compute(self, loaded: Loaded, jobs: Sequence[Job], known: store.Known) -> Batch:
         small = len(jobs) <= QUICK_JOBS and all(job.size <= QUICK_BYTES for job in jobs)
         if small and loaded.controller.policy.quick:
+            # The driver gives up the interpreter at every row, and would have to win it back from
+            # this. Nothing is lost by waiting: the answer needs the next commit anyway.
+            await self._writer.between_commits.wait()
             return compute(loaded, jobs, known)
         return await self._threads.compute(compute, loaded, jobs, known)
 

@@ -1,17 +1,21 @@
 """The fleet as Prometheus gauges. They come from the database, so every replica gives the same."""
 
+import json
+import time
 from collections.abc import Iterator
-from datetime import datetime
+from typing import Any
 
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 from sqlalchemy import Connection
 
-from controllers.shapes import Json
 from service.storage import overview
 
-# About a thousand web servers, and a tenth of a second for each scrape.
+# About a thousand web servers.
 USUAL_SERIES = 10_000
+# Seconds of rest after this many series, which is about twice their work. A scrape can wait, and
+# the decisions that share its core cannot.
+REST, SERIES_PER_REST = 0.01, 500
 
 _FAMILIES = {
     "controllers": ("Controllers, by condition.", "condition"),
@@ -39,26 +43,31 @@ class FleetGauges(Collector):
         counts = overview.counts(connection)
         for condition, count in counts.items():
             families["controllers"].add_metric([condition], count)
-        unreported = sum(counts.values())
-        for entry in overview.by_urgency(connection, limit=room):
-            samples = list(_samples(entry))
+        unreported = total = sum(counts.values())
+        for row in overview.by_urgency(connection, limit=room):
+            samples = list(_samples(row))
             if (room := room - len(samples)) < 0:
                 break
+            if room % SERIES_PER_REST < len(samples) and unreported < total:
+                time.sleep(REST)
             unreported -= 1
+            name = row.name
             for family, labels, value in samples:
-                families[family].add_metric([entry["name"], *labels], value)
+                families[family].add_metric([name, *labels], value)
         families["unreported_controllers"].add_metric([], max(unreported, 0))
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        yield from self._families.values()
+        for family in self._families.values():
+            yield family
+            time.sleep(REST * (len(family.samples) // SERIES_PER_REST))
 
 
-def _samples(entry: Json) -> Iterator[tuple[str, list[str], float]]:
-    yield "controller_condition", [entry["condition"]], 1
-    if entry["paused"]:
+def _samples(row: Any) -> Iterator[tuple[str, list[str], float]]:
+    entry = json.loads(row.details)
+    yield "controller_condition", [overview.condition_of(row)], 1
+    if entry.get("paused"):
         yield "controller_paused", [], 1
-    if entry["seen_at"]:
-        seen_at = datetime.fromisoformat(entry["seen_at"]).timestamp()
+    if seen_at := overview.last_seen(row):
         yield "controller_last_seen_timestamp_seconds", [], seen_at
     for name, signal in entry.get("signals", {}).items():
         for part, family in _OF_A_SIGNAL.items():

@@ -9,6 +9,11 @@ from service.metrics import Metrics
 from service.storage import store
 from service.storage.database import Database
 
+# Sidecars come one by one, and a commit for every two or three costs as much as their decisions.
+# They ask only every few seconds, so once they overlap they are gathered for this long.
+GATHERING = 0.005
+FULL_GROUP = 12
+
 
 class Writer:
     def __init__(self, database: Database, metrics: Metrics) -> None:
@@ -16,6 +21,8 @@ class Writer:
         self._thread = ThreadPoolExecutor(1, "commit")
         self._waiting: list[tuple[store.Write, asyncio.Future[bool]]] = []
         self._task: asyncio.Task[None] | None = None
+        self.between_commits = asyncio.Event()
+        self.between_commits.set()
 
     def save(self, write: store.Write) -> asyncio.Future[bool]:
         """True once it is committed. False if its controller has changed, or an id is not new."""
@@ -31,6 +38,7 @@ class Writer:
     async def _drain(self) -> None:
         while self._waiting:
             group, self._waiting = self._waiting, []
+            self.between_commits.clear()
             try:
                 commit = self._thread.submit(self._commit, [write for write, _ in group])
                 results = await asyncio.wrap_future(commit)
@@ -40,6 +48,10 @@ class Writer:
             else:
                 for (_, saved), result in zip(group, results, strict=True):
                     saved.set_result(result)
+            if 1 < sum(write.status is not None for write, _ in group) < FULL_GROUP:
+                await asyncio.sleep(GATHERING)
+            self.between_commits.set()
+            await asyncio.sleep(0)  # those who waited for that join the next group
         self._task = None
 
     def _commit(self, writes: list[store.Write]) -> list[bool]:

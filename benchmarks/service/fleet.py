@@ -22,9 +22,13 @@ LOOK_EVERY = 5  # seconds, as the dashboard does
 
 
 def main(
-    backend: str = "sqlite", replicas: int = 1, sidecars: int = 5000, seconds: int = 90
+    backend: str = "sqlite",
+    replicas: int = 1,
+    sidecars: int = 5000,
+    off_target: float = 0.1,
+    seconds: int = 60,
 ) -> None:
-    """Measures for `seconds` from when the last sidecar has started."""
+    """Measures for `seconds` from when the last sidecar has had a decision."""
     _, allowed = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, allowed))
     with servers.new_databases(backend, 1) as (database,), ExitStack() as stack:
@@ -33,8 +37,9 @@ def main(
             stack.enter_context(servers.running(*servers.TRIMTAB, database, core=core))
             for core in range(replicas)
         ]
-        run_time = sidecars // JOINING_PER_SECOND + seconds
-        options = f"--headless -u {sidecars} -r {JOINING_PER_SECOND} -t {run_time} --reset-stats"
+        run_time = sidecars // JOINING_PER_SECOND + PERIOD + seconds
+        options = f"--headless -u {sidecars} -r {JOINING_PER_SECOND} -t {run_time}"
+        options += f" --off-target {off_target}"
         files = ["-f", str(LOCUSTFILE), "--csv", f"{folder}/run", "--logfile", f"{folder}/log"]
         hosts = ",".join(replica.url for replica in started)
         command = [sys.executable, "-m", "locust", *options.split(), *files, "-H", hosts]

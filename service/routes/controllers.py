@@ -69,7 +69,8 @@ def controller_routes(threads: Threads, housekeeper: Housekeeper) -> APIRouter:
         """The controllers with their latest readings, those in trouble first."""
 
         def read(connection: Connection) -> Response:
-            rows = list(overview.by_urgency(connection, limit, offset, search, condition))
+            found = overview.by_urgency(connection, limit, offset, search, condition)
+            rows = [overview.summary_of(row) | overview.status_of(row) for row in found]
             return JSONResponse(
                 {"counts": overview.counts(connection, search), "controllers": rows}
             )

@@ -17,6 +17,8 @@ PATIENCE = 5
 CONNECTIONS = 16
 # A replica that freezes inside a transaction loses its locks after this many seconds.
 LONGEST_IDLE_TRANSACTION = 60
+# SQLite's 1,000 are filled by a few group commits, which would then write each page twice.
+WAL_PAGES = 4000
 
 # Whatever the database may raise through no fault of the request.
 FAILURES = (DBAPIError, NoTurn)
@@ -118,6 +120,7 @@ def _set_up_sqlite(connection: sqlite3.Connection, _: object) -> None:
             time.sleep(0.01)
     connection.execute("PRAGMA synchronous=FULL")
     connection.execute("PRAGMA foreign_keys=ON")
+    connection.execute(f"PRAGMA wal_autocheckpoint={WAL_PAGES}")
 
 
 def _set_up_postgres(connection: Any, _: object) -> None:

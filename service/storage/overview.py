@@ -14,7 +14,7 @@ from service.storage.tables import controllers, statuses
 
 # The most urgent first. Retired servers are silent too, so those do not lead.
 CONDITIONS = ("over_ceiling", "unreachable", "silent", "no_reading", "paused", "fine")
-ROWS_AT_A_TIME = 500
+ROWS_AT_A_TIME = 250
 
 _SUMMARY = [
     controllers.c[column]
@@ -50,29 +50,36 @@ def counts(connection: Connection, search: str = "") -> dict[str, int]:
 
 def by_urgency(
     connection: Connection, limit: int, offset: int = 0, search: str = "", only: str | None = None
-) -> Iterator[Json]:
+) -> Iterator[Any]:
+    """Rows for `summary_of` and `status_of`."""
     condition = _condition()
     rank = case({name: rank for rank, name in enumerate(CONDITIONS)}, value=condition)
-    query = select(controllers.c.id, condition).join(statuses).where(_matches(search))
+    query = select(controllers.c.id).join(statuses).where(_matches(search))
     query = query.where(condition == only) if only else query
     # Sorted on the index of names alone; the wide rows are read only for those that are wanted.
-    ranked = connection.execute(
+    ranked = connection.scalars(
         query.order_by(rank, controllers.c.name).offset(offset).limit(limit)
     )
-    while part := {row[0]: row[1] for row in ranked.fetchmany(ROWS_AT_A_TIME)}:
-        wide = select(*_SUMMARY, statuses).join(statuses).where(controllers.c.id.in_(part))
-        rows = {row.controller_id: row for row in connection.execute(wide)}
-        for key in filter(rows.__contains__, part):
-            yield summary_of(rows[key]) | status_of(rows[key], part[key])
+    while ids := ranked.fetchmany(ROWS_AT_A_TIME):
+        wide = select(*_SUMMARY, statuses).join(statuses).where(controllers.c.id.in_(ids))
+        rows = {row.controller_id: row for row in connection.execute(wide).all()}
+        yield from filter(None, map(rows.get, ids))
 
 
-def status_of(row: Any, condition: str | None = None) -> Json:
-    silent = row.silent_at is not None and row.silent_at < time.time()
-    seen_at = row.seen_at if row.kind == "control" else row.step and row.updated_at
+def status_of(row: Any) -> Json:
+    seen_at = last_seen(row)
     return {"paused": None, **json.loads(row.details)} | {
-        "condition": condition or ("silent" if silent else row.condition),
+        "condition": condition_of(row),
         "seen_at": iso_time(seen_at) if seen_at else None,
     }
+
+
+def condition_of(row: Any) -> str:
+    return "silent" if row.silent_at is not None and row.silent_at < time.time() else row.condition
+
+
+def last_seen(row: Any) -> float | None:
+    return row.seen_at if row.kind == "control" else row.updated_at if row.step else None
 
 
 def _condition() -> ColumnElement[str]:
