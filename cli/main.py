@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import typer
 
-from cli import backup, demo, experiment, serve, sidecar, simulate, steer, tokens
+from cli import backup, demo, experiment, logs, recordings, serve, sidecar, simulate, steer, tokens
 
 # The matrices here are small, and BLAS threads cost more to wake than they save.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -19,6 +19,7 @@ app = typer.Typer(
 COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Run": [demo.demo, serve.serve],
     "Operate": [steer.pause, steer.pin, steer.resume, backup.backup, backup.restore],
+    "Look back": [logs.export, logs.replay, logs.evaluate, recordings.fit, recordings.teach],
     "Simulate": [simulate.simulate, experiment.experiment, serve.simulator],
 }
 for panel, commands in COMMANDS.items():

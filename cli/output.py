@@ -14,3 +14,12 @@ def plain_errors(*expected: type[Exception]) -> Iterator[None]:
     except expected as error:
         typer.echo(f"error: {error}", err=True)
         raise typer.Exit(1) from None
+
+
+def print_table(title: str, rows: list[list[str]]) -> None:
+    """The first row is the header. Cells are text, never markup."""
+    from rich.console import Console
+
+    from simulator.experiments.report import text_table
+
+    Console(markup=False, highlight=False, emoji=False).print(text_table(title, rows))

@@ -1,24 +1,33 @@
 """`trimtab simulate`"""
 
 import json
+import math
 import uuid
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 from typer import Argument, Option
 
-from cli.options import Token, assignments
-from cli.output import plain_errors
+from cli.options import Token, assignments, finite
+from cli.output import plain_errors, print_table
 
+if TYPE_CHECKING:
+    from simulator.replay.traffic import RecordedTraffic
+
+USUAL_STEPS = 1000
 REPORTS = 10  # lines of progress in a run
+TRAFFIC = "Recorded traffic, for apache-prefork"
 
 
 def simulate(
     environment: Annotated[str | None, Argument(help="Left out: list the environments.")] = None,
     policy: Annotated[str | None, Option(help="Default: the one that the spec would get.")] = None,
-    steps: Annotated[int, Option(min=1)] = 1000,
+    steps: Annotated[
+        int | None, Option(min=1, help=f"Default: {USUAL_STEPS}, or all of the traffic.")
+    ] = None,
     seed: Annotated[int, Option(min=0, help="Of the environment and of the policy.")] = 1,
     param: Annotated[
         list[str] | None, Option(help="The environment's NAME=VALUE; repeatable.")
@@ -30,6 +39,31 @@ def simulate(
     actions: Annotated[
         Path | None, Option(help="Write each action here, as a line of JSON.")
     ] = None,
+    traffic: Annotated[
+        Path | None,
+        Option(
+            exists=True,
+            dir_okay=False,
+            help="A CSV of times and requests.",
+            rich_help_panel=TRAFFIC,
+        ),
+    ] = None,
+    column: Annotated[
+        str | None, Option(help="Of the requests, if there are several.", rich_help_panel=TRAFFIC)
+    ] = None,
+    peak: Annotated[
+        float,
+        Option(
+            min=0.1,
+            max=100,
+            callback=finite,
+            help="New visitors a second at the traffic's 99th percentile.",
+            rich_help_panel=TRAFFIC,
+        ),
+    ] = 12,
+    out: Annotated[
+        Path, Option(help="For the table and the plot.", rich_help_panel=TRAFFIC)
+    ] = Path("results"),
 ) -> None:
     """Run one policy in one environment, and print its regret."""
     import httpx
@@ -38,15 +72,24 @@ def simulate(
     from controllers.shapes import Invalid
     from simulator import play
     from simulator.environments import catalogue
+    from simulator.environments.apache_prefork import ApachePrefork
 
     if environment is None:
         for entry in catalogue.describe():
             typer.echo(f"{entry['name']:15} {entry['kind']:8} {entry['summary']}")
             typer.echo(f"{'':24} parameters: {', '.join(entry['params']) or 'none'}")
         return
+    if traffic and environment != "apache-prefork":
+        raise typer.BadParameter("only apache-prefork takes it", param_hint="--traffic")
 
     with plain_errors(Invalid, play.ServiceError, httpx.InvalidURL, OSError), ExitStack() as stack:
-        world = catalogue.create(environment, seed, assignments(param, "--param"))
+        params = assignments(param, "--param")
+        world = catalogue.create(environment, seed, params)
+        if traffic:
+            recorded, steps = _recorded(traffic, column, peak, steps)
+            world, untuned = (ApachePrefork(seed, params, recorded) for _ in range(2))
+            out.mkdir(parents=True, exist_ok=True)
+        steps = steps or USUAL_STEPS
         spec = play.spec_for(world, policy, seed) | {"options": assignments(option, "--option")}
         local = registry.create(spec)
         player: play.Player = local
@@ -57,8 +100,47 @@ def simulate(
             player = play.RemoteController(client, name, spec)
             typer.echo(f"through the controller {name}, which stays in the service")
         log = stack.enter_context(actions.open("w")) if actions else None
-        for step, answer in enumerate(play.play(player, world, steps), 1):
-            if log:
-                print(json.dumps(answer["action"]), file=log)
+        answers = _written(play.play(player, world, steps), log)
+        if traffic:
+            _report(answers, steps, world, untuned, out / "traffic")
+            return
+        for step, _ in enumerate(answers, 1):
             if step % max(steps // REPORTS, 1) == 0 or step == steps:
                 typer.echo(f"step {step:<8} regret {world.regret:.6g}")
+
+
+def _written(answers: Iterator[Any], log: TextIO | None) -> Iterator[Any]:
+    for answer in answers:
+        if log:
+            print(json.dumps(answer["action"]), file=log)
+        yield answer
+
+
+def _recorded(
+    path: Path, column: str | None, peak: float, steps: int | None
+) -> tuple["RecordedTraffic", int]:
+    from controllers.shapes import Invalid
+    from simulator.environments.traffic import PERIOD
+    from simulator.replay.last_week import DAY, HIGHEST_RATE, LONGEST_DAYS
+    from simulator.replay.traffic import read_traffic
+
+    recorded = read_traffic(path, column, peak).capped(HIGHEST_RATE)
+    periods = min(steps or math.inf, math.ceil(recorded.duration / PERIOD))
+    if (days := periods * PERIOD / DAY) > LONGEST_DAYS:
+        why = f"spans {days:,.0f} days, and the limit is {LONGEST_DAYS}; cut it, or give --steps"
+        raise Invalid(str(path), why)
+    return recorded, int(periods)
+
+
+def _report(answers: Iterator[Any], steps: int, tuned: Any, untuned: Any, stem: Path) -> None:
+    from rich.console import Console
+    from rich.progress import track
+
+    from simulator.replay import last_week
+
+    shown = track(answers, "Running", steps, console=Console(stderr=True), transient=True)
+    report = last_week.compare(shown, tuned, untuned)
+    report.save(stem)
+    for table in report.tables:
+        print_table(table.title, table.cells())
+    typer.echo(f"Wrote {stem}.md, .png and .json")

@@ -22,6 +22,7 @@ from controllers.control.lq.q_learning import QLearning
 from controllers.control.lq.smooth_psrl import SmoothPsrl
 from controllers.control.pi import Pi
 from controllers.control.ratio import Ratio
+from controllers.control.surface.policy import KnobThompson
 from controllers.control.tracking.policies import TrackingOfu, TrackingPsrl
 from controllers.controller import Controller
 from controllers.mdp.controller import MdpController
@@ -42,6 +43,7 @@ POLICIES: dict[str, dict[str, type[Policy[Any, Any, Any, Any]]]] = {
     "control": {
         "tracking-ofu": TrackingOfu,
         "tracking-psrl": TrackingPsrl,
+        "knob-thompson": KnobThompson,
         "ofulq": Ofulq,
         "lazy-psrl": LazyPsrl,
         "smooth-psrl": SmoothPsrl,

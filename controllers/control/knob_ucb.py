@@ -12,7 +12,7 @@ from controllers.bandits.indices import ucb1
 from controllers.control.limits import same_setting
 from controllers.control.policy import ControlPolicy, Move, Reading
 from controllers.control.spec import ControlSpec
-from controllers.shapes import Invalid, Json, Positive, Shape
+from controllers.shapes import SMALLEST_NUMBER, Invalid, Json, Positive, Shape
 
 # Each arm must be tried on the server before anything is known of it.
 USUAL_ARMS = 36
@@ -43,6 +43,7 @@ class KnobUcb(ControlPolicy):
     """A baseline: UCB1 over a grid of settings, rewarded by the negative cost."""
 
     Options = KnobUcbOptions
+    optimises = True
     state: KnobUcbState
 
     def __init__(self, spec: ControlSpec) -> None:
@@ -67,7 +68,7 @@ class KnobUcb(ControlPolicy):
         if state.heading_for is None:
             counts = np.maximum(state.counts, 1)
             scores = np.where(
-                state.counts > 0, ucb1(state.rewards / counts, counts, counts.sum()), np.inf
+                state.counts > 0, ucb1(self._mean_rewards(), counts, counts.sum()), np.inf
             )
             state.heading_for, _ = greedy(scores, rng)
         tried = int(state.counts[state.heading_for])
@@ -104,11 +105,21 @@ class KnobUcb(ControlPolicy):
         state = self.state
         settings = [
             {"knobs": dict(zip(self.knob_names, at.tolist(), strict=True)), "readings": int(count)}
-            | {"mean_reward": float(total / count)}
-            for at, count, total in zip(state.grid, state.counts, state.rewards, strict=True)
+            | {"mean_reward": float(mean)}
+            for at, count, mean in zip(state.grid, state.counts, self._mean_rewards(), strict=True)
             if count
         ]
         return {"settings": sorted(settings, key=lambda setting: -setting["mean_reward"])}
+
+    def _mean_rewards(self) -> Array:
+        """An objective has no scale, so each arm gets its place from the worst to the best."""
+        state, counts = self.state, np.maximum(self.state.counts, 1)
+        if not self.senses.any() or not state.counts.any():
+            return state.rewards / counts
+        merits = -self.senses * state.signals / counts[:, None]
+        tried, weights = merits[state.counts > 0], self.weights * np.abs(self.senses)
+        places = (merits - tried.min(0)) / np.maximum(np.ptp(tried, axis=0), SMALLEST_NUMBER)
+        return state.rewards / counts * (places @ weights / weights.sum())
 
     def _allowed(self, setting: Array) -> Array:
         return self.limits.allowed(setting, in_force=setting)

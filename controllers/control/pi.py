@@ -53,7 +53,7 @@ class Pi(ControlPolicy):
 
     @classmethod
     def objection(cls, spec: ControlSpec) -> tuple[str, str] | None:
-        return no_ceilings(spec)
+        return super().objection(spec) or no_ceilings(spec)
 
     def learn(self, observation: Reading, action: Move, outcome: Reading) -> None:
         self.state.change = np.nan_to_num(outcome.signals - observation.signals)

@@ -1,6 +1,7 @@
 """What a policy of the `control` kind sees and says."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -37,14 +38,25 @@ class ControlPolicy(Policy[ControlSpec, Reading, Move, Reading]):
     A move may ask for any value: the controller applies the limits.
     """
 
+    optimises: ClassVar[bool] = False  # whether it can minimize or maximize a signal
+
     def __init__(self, spec: ControlSpec) -> None:
         self.signal_names = list(spec.signals)
         self.knob_names = list(spec.knobs)
         self.goals = np.array([signal.goal for signal in spec.signals.values()])
         self.goal_sizes = np.where(self.goals == 0, 1.0, np.abs(self.goals))
         self.weights = np.array([signal.weight for signal in spec.signals.values()])
-        self.is_ceiling = np.array([signal.target is None for signal in spec.signals.values()])
+        self.is_ceiling = np.array([s.ceiling is not None for s in spec.signals.values()])
+        self.senses = np.array([float(signal.sense) for signal in spec.signals.values()])
         self.limits = Limits(spec.knobs.values())
+
+    @classmethod
+    def objection(cls, spec: ControlSpec) -> tuple[str, str] | None:
+        for name, signal in spec.signals.items():
+            if signal.sense and not cls.optimises:
+                (way,) = signal.aim
+                return f"signals.{name}.{way}", f"cannot {way} a signal"
+        return None
 
     @property
     def unreachable(self) -> bool:
@@ -52,7 +64,7 @@ class ControlPolicy(Policy[ControlSpec, Reading, Move, Reading]):
         return False
 
     def relative_misses(self, signals: Array) -> Array:
-        misses = (signals - self.goals) / self.goal_sizes
+        misses = (signals - self.goals) / self.goal_sizes * (self.senses == 0)
         return np.where(self.is_ceiling, np.maximum(misses, 0), misses)
 
     def describe_worst_miss(self, signals: Array) -> str:
@@ -71,6 +83,6 @@ class ControlPolicy(Policy[ControlSpec, Reading, Move, Reading]):
 def no_ceilings(spec: ControlSpec) -> tuple[str, str] | None:
     """The objection of a policy that knows only targets."""
     for name, signal in spec.signals.items():
-        if signal.target is None:
+        if signal.ceiling is not None:
             return f"signals.{name}.ceiling", "holds signals at targets, and has no ceilings"
     return None

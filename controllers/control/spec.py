@@ -34,13 +34,25 @@ def as_written(number: float) -> Decimal:
 class Signal(Shape):
     target: Number | None = Field(None, description="Hold the signal here.")
     ceiling: Number | None = Field(None, description="Keep the signal below this.")
+    minimize: bool | None = Field(None, description="Make the signal as low as it can be.")
+    maximize: bool | None = Field(None, description="Make the signal as high as it can be.")
     weight: Positive = Field(1.0, description="What a miss costs, beside the other signals'.")
+
+    @field_validator("minimize", "maximize")
+    @classmethod
+    def _false_is_absent(cls, wanted: bool | None) -> bool | None:
+        return wanted or None
 
     @model_validator(mode="after")
     def _has_one_goal(self) -> Self:
-        if (self.target is None) == (self.ceiling is None):
-            raise Invalid("", "needs either a target or a ceiling")
+        if len(self.aim) != 1:
+            raise Invalid("", "needs exactly one of target, ceiling, minimize and maximize")
         return self
+
+    @property
+    def sense(self) -> int:
+        """Its sign in a cost: 1 to minimize, -1 to maximize, and otherwise 0."""
+        return bool(self.minimize) - bool(self.maximize)
 
     @property
     def aim(self) -> Json:
@@ -114,6 +126,9 @@ class ControlSpec(Spec):
         parts = super().fixed_parts() | {"signals": list(self.signals), "knobs": list(self.knobs)}
         for name, knob in self.knobs.items():
             parts |= {f"knobs.{name}.raises": knob.raises, f"knobs.{name}.lowers": knob.lowers}
+        for name, signal in self.signals.items():
+            if signal.sense:
+                parts |= {f"signals.{name}.{way}": True for way in signal.aim}
         return parts
 
 

@@ -7,6 +7,7 @@ from simulator.environments.apache_prefork import ApachePrefork
 from simulator.environments.base import Environment
 from simulator.environments.lqr import Lqr
 from simulator.environments.nonlinear import Nonlinear
+from simulator.environments.optimising import Collapsing, TwoKnobs
 from simulator.environments.random_server import RandomServer
 
 ENVIRONMENTS: dict[str, type[Environment]] = {
@@ -31,6 +32,8 @@ ENVIRONMENTS: dict[str, type[Environment]] = {
     "apache-linear": ApacheLinear,
     "apache-prefork": ApachePrefork,
     "random-server": RandomServer,
+    "two-knobs": TwoKnobs,
+    "collapsing": Collapsing,
 }
 
 

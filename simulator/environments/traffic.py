@@ -7,7 +7,7 @@ Traffic = Callable[[float], float]
 
 PERIOD = 10.0
 DAY = 2880 * PERIOD  # a day of the usual number of periods
-QUIET_RATE = 0.5
+QUIET_RATE, FLASH_RATE = 0.5, 14.0
 # (seconds, new sessions a second), as in the trial on a real server.
 RUSH = ((40, 0.5), (100, 6.0), (240, 12.0), (160, 5.0))
 
@@ -18,7 +18,7 @@ def daily_cycle(time: float) -> float:
 
 def flash_crowd(time: float) -> float:
     """Seven times the usual traffic, from one period to the next, for a sixth of the day."""
-    return 14.0 if 1 / 3 <= time / DAY % 1 < 1 / 2 else 2.0
+    return FLASH_RATE if 1 / 3 <= time / DAY % 1 < 1 / 2 else 2.0
 
 
 def rush(time: float) -> float:

@@ -8,11 +8,11 @@ import numpy as np
 from controllers.arrays import Array
 from controllers.shapes import Json
 from simulator.environments.apache_prefork import CEILINGS, ApachePrefork
-from simulator.environments.traffic import DAY, PERIOD, SHAPES, Traffic
+from simulator.environments.traffic import DAY, FLASH_RATE, PERIOD, SHAPES, Traffic
 from simulator.experiments.report import Mark, Report, Table, mean, panels
 from simulator.experiments.runner import Runner
 from simulator.play import controller_for, play
-from simulator.recordings import read_traffic
+from simulator.replay.traffic import read_traffic
 
 DEFAULT, STOCK, SHORT = "tracking-ofu", "fixed (5 s, 150)", "fixed (0.5 s, 80)"
 FIXED: dict[str, Json] = {
@@ -67,7 +67,7 @@ def compare(runner: Runner) -> Report:
     periods = int(DAY / PERIOD / speedup)
     traffics = {name: SHAPES[name] for name in ("daily-cycle", "flash-crowd")}
     if runner.traffic:
-        traffics["recorded"] = read_traffic(runner.traffic).busiest(DAY)
+        traffics["recorded"] = read_traffic(runner.traffic).capped(FLASH_RATE).busiest(DAY)
     traffics = {name: partial(_faster, shape, speedup) for name, shape in traffics.items()}
     cases = [(traffic, policy) for traffic in traffics for policy in POLICIES]
     runs = runner.over_seeds(partial(run, traffics, periods), cases, seeds)

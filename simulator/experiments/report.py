@@ -64,13 +64,19 @@ class Table(NamedTuple):
         return "\n".join([f"{self.title}:", "", *lines])
 
     def __rich__(self) -> RichTable:
-        head, *body = self.cells()
-        table = RichTable(*head, title=self.title, title_justify="left", box=box.SIMPLE_HEAD)
-        for column in table.columns:
-            column.overflow = "fold"
-        for row in body:
-            table.add_row(*row)
-        return table
+        return text_table(self.title, self.cells())
+
+
+def text_table(title: str, cells: list[list[str]]) -> RichTable:
+    head, *body = cells
+    table = RichTable(
+        *head, title=title, title_justify="left", box=box.SIMPLE_HEAD, min_width=len(title)
+    )
+    for column in table.columns:
+        column.overflow = "fold"
+    for row in body:
+        table.add_row(*row)
+    return table
 
 
 class Mark(NamedTuple):

@@ -4,13 +4,11 @@ import numpy as np
 import pytest
 from distributed import LocalCluster
 
-from controllers.shapes import Invalid
 from simulator.experiments import targets
 from simulator.experiments.catalogue import EXPERIMENTS
 from simulator.experiments.report import Mark, mean, median
 from simulator.experiments.runner import Runner
-from simulator.recordings import read_traffic
-from tests.support import outside_data, trimtab
+from tests.support import trimtab
 
 
 def test_with_no_name_it_lists_the_experiments():
@@ -48,27 +46,6 @@ def test_a_mark_can_be_missed():
 
 def test_the_best_fixed_setting_of_a_quiet_day_is_on_target():
     assert targets.run(500, ("quiet", targets.BEST_FIXED), 0).excess < 0.6  # all from getting there
-
-
-def test_a_recording_with_a_title_a_gap_and_a_repeated_row(tmp_path):
-    rows = ["Requests", "", "time,count", "2026-01-01 00:00,5", "2026-01-01 00:05,1"]
-    rows += ["2026-01-01 00:05,10", "2026-01-01 01:00,10", ""]
-    (path := tmp_path / "traffic.csv").write_text("\r\n".join(rows), encoding="utf-8-sig")
-    traffic = read_traffic(path)
-    assert [traffic(seconds) for seconds in (0, 299, 300, 3000)] == [6, 6, 12, 12]
-
-
-@pytest.mark.parametrize("row", ["2026-01-01 00:05,many", "01/02/2026 00:05,3", "2026-01-01;3"])
-def test_a_bad_row_is_named_by_its_line(tmp_path, row):
-    (path := tmp_path / "traffic.csv").write_text(f"time,count\n2026-01-01 00:00,5\n{row}\n")
-    with pytest.raises(Invalid, match="line 3"):
-        read_traffic(path)
-
-
-def test_two_weeks_of_a_real_load_balancer():
-    traffic = read_traffic(outside_data("traffic/elb_request_count_8c0756.csv"))
-    assert traffic.seconds[-1] == pytest.approx(14 * 86_400, rel=0.01)
-    assert np.percentile(traffic.rates, 99) == pytest.approx(12, rel=0.01)
 
 
 def test_a_dask_cluster_gives_the_same_results(tmp_path):

@@ -36,7 +36,7 @@ class QuadraticPolicy(ControlPolicy):
 
     @classmethod
     def objection(cls, spec: ControlSpec) -> tuple[str, str] | None:
-        return no_ceilings(spec)
+        return super().objection(spec) or no_ceilings(spec)
 
     @abstractmethod
     def feedback(self, x: Array, rng: Generator) -> Array:

@@ -1,0 +1,111 @@
+"""`trimtab fit` and `trimtab teach`"""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+from cli.logs import File
+from cli.options import SERVICE_URL, Service, Token, assignments
+from cli.output import plain_errors, print_table
+from cli.remote import connected, path_of
+
+BATCH_BYTES = 2**19  # half of what the service takes
+
+Load = Annotated[str | None, Option(help="The column that measures demand, if there is one.")]
+
+
+def fit(
+    file: File,
+    knobs: Annotated[str, Option(help="Their columns, with commas between.")],
+    signals: Annotated[str, Option(help="Their columns, with commas between.")],
+    load: Load = None,
+    target: Annotated[list[str] | None, Option(help="SIGNAL=VALUE; repeatable.")] = None,
+    ceiling: Annotated[list[str] | None, Option(help="SIGNAL=VALUE; repeatable.")] = None,
+) -> None:
+    """Fit a server model to a CSV of knobs and signals, and compare policies on it."""
+    from controllers.shapes import Invalid
+    from simulator.replay import fitted_server, fitting
+    from simulator.replay.recording import read_recording
+
+    knob_names, signal_names = _names(knobs, "--knobs"), _names(signals, "--signals")
+    goals = _goals(signal_names, target=target, ceiling=ceiling)
+    with plain_errors(Invalid, OSError):
+        model = fitting.fit(read_recording(file, knob_names, signal_names, load))
+        for name, why in model.unclear.items():
+            typer.echo(f"{name} {why}, which is not enough to tell what it does.")
+        if model.unclear.keys() >= set(knob_names):
+            typer.echo("The knobs never moved enough to tell. Record each at a few settings.")
+            return
+        print_table("Lasting effects, with 95% intervals", fitted_server.effects(model))
+        title = f"Error on the last {model.held_out} of {model.rows} rows, held out from the fit"
+        print_table(title, fitted_server.accuracy(model))
+
+        fits = dict(zip(signal_names, model.signals, strict=True))
+        goals = goals or {name: {"target": signal.axis.centre} for name, signal in fits.items()}
+        for name in [name for name in goals if not fits[name].predicts]:
+            typer.echo(
+                f"The model predicts {name} no better than its mean does, so it is left out."
+            )
+            del goals[name]
+        if goals:
+            aims = [f"{name} {k} {v:.4g}" for name, goal in goals.items() for k, v in goal.items()]
+            table = fitted_server.compare_policies(model, goals)
+            print_table(table.title, table.cells())
+            typer.echo(f"From the last recorded setting, for: {', '.join(aims)}.")
+
+
+def teach(
+    name: str,
+    file: File,
+    spec: Annotated[
+        Path | None, Option(exists=True, dir_okay=False, help="JSON. Create the controller first.")
+    ] = None,
+    load: Load = None,
+    service: Service = SERVICE_URL,
+    token: Token = None,
+) -> None:
+    """Give a controller a head start from a CSV with a column for each knob and signal."""
+    from controllers import registry
+    from controllers.control.spec import MOST_READINGS
+    from simulator.replay.recording import read_recording
+
+    with connected(service, token) as remote, plain_errors(ValueError, OSError):
+        wanted = (
+            json.loads(spec.read_bytes()) if spec else remote.call("GET", path_of(name))["spec"]
+        )
+        if registry.create(wanted).spec.kind != "control":
+            raise ValueError("only a controller of the control kind learns from a recording")
+        recording = read_recording(file, list(wanted["knobs"]), list(wanted["signals"]), load)
+        if spec:
+            remote.call("PUT", path_of(name), wanted)
+        readings = list(recording.readings())
+        size = min(MOST_READINGS, BATCH_BYTES // max(map(len, map(json.dumps, readings))))
+        for start in range(0, len(readings), size):
+            batch = readings[start : start + size]
+            # The same rows get the same id, so that running this twice teaches them once.
+            id = hashlib.sha256(json.dumps([start, batch], sort_keys=True).encode()).hexdigest()
+            remote.call("POST", f"{path_of(name)}/history", {"id": id, "readings": batch})
+        typer.echo(f"{name} has learned from {len(recording.knobs)} periods.")
+        for sentence in remote.call("GET", path_of(name))["explanation"]:
+            typer.echo(f"  {sentence}")
+
+
+def _names(text: str, flag: str) -> list[str]:
+    if not (names := [name.strip() for name in text.split(",") if name.strip()]):
+        raise typer.BadParameter("names no column", param_hint=flag)
+    return names
+
+
+def _goals(signals: list[str], **given: list[str] | None) -> dict[str, Any]:
+    goals = {}
+    for kind, texts in given.items():
+        for name, value in assignments(texts, f"--{kind}").items():
+            if name not in signals or name in goals or type(value) not in (int, float):
+                why = f"{name} must be one of --signals, with one number as its goal"
+                raise typer.BadParameter(why, param_hint=f"--{kind}")
+            goals[name] = {kind: value}
+    return goals

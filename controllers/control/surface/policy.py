@@ -1,0 +1,200 @@
+"""`knob-thompson`: when to hold, when to try another setting, and when to flee one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from controllers.arrays import Array
+from controllers.control.limits import same_setting
+from controllers.control.policy import ControlPolicy, Move, Reading
+from controllers.control.spec import ControlSpec
+from controllers.control.surface.choice import Choice, nearby, step_toward
+from controllers.control.surface.coordinates import KnobAxes
+from controllers.control.surface.model import FIRST_READINGS, Knowledge, Model
+from controllers.shapes import Json
+
+# After this many readings near the present load, it rests between trials for this share of them,
+# and at most so long: a deploy may have made another setting better without touching this one.
+EXPLORING, REST_SHARE, LONGEST_REST = 40, 0.25, 200
+ROAMING = 80  # readings after which trials keep next to the best setting
+# A trial takes one reading, and one more for every so many so far: what is left to find is small.
+READINGS_PER_EXTRA, LONGEST_TRIAL = 20, 8
+NEW_LOAD = 0.3  # a change in the load's logarithm that calls for a fresh look
+LOAD_SMOOTHING = 0.3
+PATIENCE = 20  # periods for which it goes on advising a move that is not made
+GIVE_UP_AFTER = 60  # periods over a ceiling; then it no longer flees, and says so
+
+
+@dataclass
+class SurfaceState:
+    known: Knowledge
+    heading: Array  # the setting to reach, and then to stay at
+    refuge: Array  # the setting to flee to
+    on_trial: bool = False
+    travel: int = 0  # periods left in which to get there
+    stay: int = 0  # readings left to take there
+    settled: bool = True  # whether the latest reading was the second or later at its setting
+    load: float = 0.0  # smoothed
+    chosen_at_load: float = 0.0
+    broken_periods: int = 0
+
+
+class KnobThompson(ControlPolicy):
+    """Finds the setting that minimizes or maximizes a signal, in small steps from your own."""
+
+    optimises = True
+    state: SurfaceState
+
+    def __init__(self, spec: ControlSpec) -> None:
+        super().__init__(spec)
+        self.hints, self.knobs = spec.hint_signs(), KnobAxes(self.limits)
+        self.state = SurfaceState(Knowledge.blank(self), self.limits.initial, self.limits.initial)
+
+    @property
+    def model(self) -> Model:
+        return Model(self.state.known, self, self.knobs, self.hints)
+
+    @property
+    def unreachable(self) -> bool:
+        return self.state.broken_periods >= GIVE_UP_AFTER
+
+    def learn(self, observation: Reading, action: Move, outcome: Reading) -> None:
+        state, model = self.state, self.model
+        model.note_load(outcome.load)
+        state.load += LOAD_SMOOTHING * (state.known.load - state.load)
+        # The first reading after a change holds the reload, and an idle server shows nothing.
+        state.settled = same_setting(observation.knobs, action.knobs)
+        if state.settled and outcome.load != 0 and model.take(observation, outcome):
+            state.travel = state.stay = state.broken_periods = 0
+
+    def act(self, observation: Reading, rng: Generator) -> Move:
+        state, setting = self.state, observation.knobs
+        if observation.load == 0:
+            return Move(setting, "holding: the server is idle")
+        if self._broken(observation).any():
+            state.broken_periods += observation.followed
+            # A reload may break a ceiling by itself, so the first reading at a refuge is excused.
+            flees = self.model.ready and not self.unreachable and (state.settled or state.on_trial)
+            if flees and (move := self._flee(observation, rng)):
+                return move
+        elif state.settled:
+            state.broken_periods = 0
+
+        if state.travel > 0 and not same_setting(setting, state.heading):
+            state.travel -= 1
+            return Move(step_toward(self.model, setting, state.heading), self._purpose())
+        state.travel = 0
+        if state.known.readings < FIRST_READINGS:
+            return Move(setting, "holding: measuring the setting in force")
+        if not state.settled:
+            return Move(setting, "holding: the first reading after a change includes the reload")
+        return self._choose(setting, rng)
+
+    def _choose(self, setting: Array, rng: Generator) -> Move:
+        state, model = self.state, self.model
+        state.stay = state.stay - 1 if same_setting(setting, state.heading) else 0
+        new_load = abs(state.load - state.chosen_at_load) > NEW_LOAD
+        if state.stay > 0 and not state.on_trial and not new_load:
+            return Move(setting, self._at_rest())
+        if state.stay > 0 and state.on_trial and not Choice(model, setting).plainly_worse()[1]:
+            return Move(setting, "holding: measuring a trial setting")
+
+        model.refit()
+        choice, records = Choice(model, setting), state.known.records
+        best = state.refuge = choice.settings[choice.best]
+        experience = int(records.readings[np.abs(records.loads - state.load) < 2 * NEW_LOAD].sum())
+        rest = int(min(REST_SHARE * max(experience - EXPLORING, 0), LONGEST_REST))
+        # A trial that has won may have a better one beyond it.
+        rests = state.on_trial and rest > 0 and not same_setting(best, setting)
+        trial = None if rests else choice.trial(rng, far=experience < ROAMING)
+        if trial is None:
+            return self._head_for(best, setting, stay=rest)
+        stay = min(1 + experience // READINGS_PER_EXTRA, LONGEST_TRIAL)
+        return self._head_for(trial, setting, stay, on_trial=True)
+
+    def _flee(self, reading: Reading, rng: Generator) -> Move | None:
+        state, model, setting = self.state, self.model, reading.knobs
+        broken = self._broken(reading)
+        if not state.settled:
+            model.take(reading, reading)  # there will be no second reading to learn this from
+        if not same_setting(state.refuge, setting) and self._keeps_ceilings(state.refuge):
+            refuge = state.refuge
+        elif not state.settled:
+            return None
+        else:
+            options = nearby(model, setting, rng)
+            steps = self.knobs.to_model(options) - self.knobs.to_model(setting)
+            model.refit()
+            belief = model.believe(np.vstack([setting, options]))
+            hope = belief.doubts_beside(0) * rng.standard_normal(belief.means.shape) / 2
+            scores = (belief.means + hope)[1:] @ broken
+            refuge = options[np.argmin(np.where(steps.any(1), scores, np.inf))]
+        self._head_for(refuge, setting, stay=1)
+        return Move(refuge, self.describe_worst_miss(reading.signals))
+
+    def _keeps_ceilings(self, setting: Array) -> bool:
+        expected = self.state.known.axes.to_user(self.model.believe(setting[None]).means[0])
+        return not (self.is_ceiling & (expected > self.goals + 1e-9 * self.goal_sizes)).any()
+
+    def _broken(self, reading: Reading) -> Array:
+        return 1.0 * (self.is_ceiling & (reading.signals > self.goals))
+
+    def _head_for(self, goal: Array, setting: Array, stay: int, on_trial: bool = False) -> Move:
+        state = self.state
+        state.heading = self.limits.allowed(goal, in_force=goal)
+        state.travel, state.stay, state.on_trial = PATIENCE, stay, on_trial
+        state.chosen_at_load = state.load
+        if same_setting(state.heading, setting):
+            return Move(setting, self._at_rest())
+        return Move(step_toward(self.model, setting, state.heading), self._purpose())
+
+    def _purpose(self) -> str:
+        if self.state.on_trial:
+            return "trying a setting nearby that may be better"
+        return "moving to the best setting found for this load"
+
+    def _at_rest(self) -> str:
+        if self.unreachable:
+            return "a ceiling looks unreachable; holding at the best setting found"
+        return "holding: this is the best setting found for this load"
+
+    def spec_changed(self) -> None:
+        state = self.state
+        state.travel = state.stay = state.broken_periods = 0
+        state.known.home = self.limits.allowed(state.known.home, state.known.home)
+        state.refuge = self.limits.allowed(state.refuge, state.refuge)
+
+    def learned(self) -> Json:
+        known = self.state.known
+        summary = {"readings": known.readings, "changes_detected": known.deploys}
+        if not self.model.ready:
+            return summary
+        choice = Choice(self.model, known.home)
+        expected = known.axes.to_user(choice.belief.means)
+
+        def describe(index: int) -> Json:
+            return {
+                "knobs": dict(zip(self.knob_names, choice.settings[index].tolist(), strict=True)),
+                "signals": dict(zip(self.signal_names, expected[index].tolist(), strict=True)),
+            }
+
+        tried = len(np.unique(choice.settings, axis=0))
+        return summary | {"settings": tried, "best": describe(choice.best), "start": describe(0)}
+
+    def explain(self) -> list[str]:
+        learned = self.learned()
+
+        def sentence(which: str) -> str:
+            knobs, signals = (
+                ", ".join(f"{name} {value:.3g}" for name, value in part.items())
+                for part in learned[which].values()
+            )
+            return f"at {knobs}, it expects {signals}"
+
+        if "best" not in learned:
+            return []
+        return [
+            f"The best of {learned['settings']} settings, at this load: {sentence('best')}",
+            f"Where it began: {sentence('start')}",
+        ]

@@ -1,0 +1,93 @@
+"""What Trimtab would have done under recorded traffic, beside a server that is left alone."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from controllers.arrays import Array
+from controllers.shapes import Json
+from simulator.environments.apache_prefork import CEILINGS, ApachePrefork
+from simulator.environments.traffic import PERIOD
+from simulator.experiments.report import Estimate, Report, Table, panels
+
+DAY = 86_400
+LONGEST_DAYS = 62  # ten minutes of computing, or so
+# New sessions a second. Far past overload, and only slower to simulate beyond.
+HIGHEST_RATE = 100.0
+POINTS_IN_A_PLOT = 1500
+
+
+class Periods(NamedTuple):
+    """A value for each period."""
+
+    load: Array
+    memory: Array
+    keep_alive: Array
+    workers: Array
+    # These are running totals.
+    timeouts: Array
+    requests: Array
+    connections: Array
+    reloads: Array
+
+
+def compare(answers: Iterable[Json], tuned: ApachePrefork, untuned: ApachePrefork) -> Report:
+    """`answers` drives the tuned server, and the other keeps step with it."""
+    rows = []
+    for _ in answers:
+        untuned.step(untuned.observation["knobs"])
+        rows.append(np.array([_row(tuned), _row(untuned)], dtype=float))
+    ours, theirs = (Periods(*columns) for columns in np.transpose(rows, (1, 2, 0)))
+    runs = {"Trimtab": ours, "left alone": theirs}
+
+    whole = {name: _totals(run, 0, len(rows)) for name, run in runs.items()}
+    tables = [Table(f"All {len(rows) * PERIOD / DAY:.3g} days", whole)]
+    if len(rows) > (per_day := int(DAY / PERIOD)):
+        days = {}
+        for day, start in enumerate(range(0, len(rows), per_day), 1):
+            end = min(start + per_day, len(rows))
+            alone = {"timeouts if left alone": _totals(theirs, start, end)["timeouts"]}
+            days[f"day {day}"] = alone | _totals(ours, start, end)
+        tables.append(Table("Trimtab, by day", days))
+    return Report(tables, [], _plot(runs))
+
+
+def _row(server: ApachePrefork) -> list[float]:
+    seen, totals = server.observation, server.totals
+    now = [seen["load"], seen["signals"]["memory"], *seen["knobs"].values()]
+    return [*now, totals.timeouts, totals.requests, totals.connections, totals.reloads]
+
+
+def _totals(run: Periods, start: int, end: int) -> dict[str, Estimate]:
+    def during(total: Array) -> float:
+        return float(total[end - 1] - (total[start - 1] if start else 0))
+
+    requests = during(run.requests)
+    figures = {
+        "timeouts": during(run.timeouts),
+        "over the memory ceiling, % of time": 100
+        * np.mean(run.memory[start:end] > CEILINGS["memory"]),
+        "reuse, %": 100 * (1 - during(run.connections) / requests) if requests else 0,
+        "changes": during(run.reloads),
+    }
+    return {name: Estimate(*[float(value)] * 3) for name, value in figures.items()}
+
+
+def _plot(runs: dict[str, Periods]) -> Figure:
+    labels = ("requests/s", "memory, MiB", "keep-alive, s", "workers", "timeouts so far")
+    figure, axes = panels(len(labels), 1, height=1.7, sharex=True)
+    figure.set_figwidth(11)
+    for (name, run), colour in zip(reversed(runs.items()), ("0.7", "C0"), strict=True):
+        starts = np.arange(0, len(run.load), max(len(run.load) // POINTS_IN_A_PLOT, 1))
+        days = starts * PERIOD / DAY
+        for axis, label, values in zip(axes, labels, run, strict=False):
+            # A band from the least to the most, so that no peak falls between two points.
+            least, most = np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
+            axis.fill_between(days, least, most, step="post", color=colour, lw=0.8, label=name)
+            axis.set(ylabel=label)
+    axes[1].axhline(CEILINGS["memory"], color="k", linestyle=":", label="ceiling")
+    axes[-1].legend(frameon=False, fontsize="small", loc="upper left")
+    axes[-1].set(xlabel="days from the first row")
+    return figure

@@ -1,0 +1,1 @@
+"""Reads CSV files as spreadsheets and Grafana save them."""

@@ -1,0 +1,133 @@
+"""Numbers and times, in the spellings that people use. What could mean two things is refused."""
+
+import re
+import warnings
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import numpy as np
+from dateutil import parser
+
+from controllers.arrays import Array
+from controllers.shapes import LARGEST_NUMBER
+
+DAY = 86_400
+EMPTY = {"", "-", "null", "none", "nan", "na", "n/a", "#n/a", "undefined"}
+# Times that are plain numbers: above this they are milliseconds since 1970, and between these, if
+# several rows fall within one unit, a spreadsheet's days since 1900.
+MILLISECONDS_FROM = 1e11
+SPREADSHEET_DAYS = (36_526, 73_051)  # the years 2000 to 2099
+
+_SPACES = str.maketrans("−", "-", " \u00a0\u202f\u2009'’")
+_SPELLINGS = {
+    point: re.compile(
+        rf"[+-]?(?=[{point}]?\d)([1-9]\d{{0,2}}([{group}]\d{{3}})+|\d*)([{point}]\d*)?(e[+-]?\d+)?%?",
+        re.IGNORECASE,
+    )
+    for point, group in (".,", ",.")
+}
+_DAY_AND_MONTH = re.compile(r"(?<![\d:/.-])(\d{1,2})([/.-])(\d{1,2})\2\d{2,4}\b")
+_NO_DATE = datetime(1904, 1, 1)
+
+
+class BadCell(ValueError):
+    def __init__(self, index: int, why: str) -> None:
+        super().__init__(why)
+        self.index = index
+
+
+def looks_like_a_value(text: str) -> bool:
+    return bool(_readings(text) or re.search(r"^\d+[/.-]\w+[/.-]\d+|(?<![\w.])\d\d?:\d\d\b", text))
+
+
+def decimal_mark(texts: Iterable[str]) -> str | None:
+    """That of the first number that can be read only one way."""
+    return next((next(iter(found)) for found in map(_readings, texts) if len(found) == 1), None)
+
+
+def numbers(texts: Sequence[str], mark: str | None) -> Array:
+    """With no `mark`, 1.234 is a decimal. A `mark` of "" says that even this is in doubt."""
+    mark = decimal_mark(texts) or mark
+    values = np.full(len(texts), np.nan)
+    for index, text in enumerate(texts):
+        if text.casefold() in EMPTY:
+            continue
+        found = _readings(text)
+        if not found:
+            unit = "; export it without units" if re.match(r"[\d.,]+ ?[^\W\d]+$", text) else ""
+            raise BadCell(index, f"{text[:40]!r} is not a number{unit}")
+        if len(set(found.values())) == 1:
+            values[index] = next(iter(found.values()))
+        elif mark or (mark is None and "." in text):
+            values[index] = found[mark or "."]
+        else:
+            either = " or ".join(f"{value:g}" for value in found.values())
+            raise BadCell(index, f"{text} could be {either}; save it with no thousands separator")
+        if abs(values[index]) > LARGEST_NUMBER:
+            raise BadCell(index, f"{text[:40]} is too large")
+    return values
+
+
+def seconds(texts: Sequence[str], mark: str | None) -> Array:
+    """From the earliest. Only differences are used, so a time with no zone is taken as UTC."""
+    if _readings(texts[0]) and not re.fullmatch(r"20\d\d[01]\d[0-3]\d(\d{4}|\d{6})?", texts[0]):
+        times = numbers(texts, mark)
+        if np.isnan(times).any():
+            raise BadCell(int(np.isnan(times).argmax()), "has no time")
+        in_days = (
+            SPREADSHEET_DAYS[0] < times[0] < SPREADSHEET_DAYS[1] and np.ptp(times) < len(times) / 2
+        )
+        unit = 0.001 if times[0] > MILLISECONDS_FROM else DAY if in_days else 1
+        return np.round((times - times.min()) * unit, 0 if in_days else 3)
+
+    readings = [_dates(texts, day_first) for day_first in _orders(texts)]
+    if len(readings) > 1 and (differ := np.flatnonzero(readings[0] != readings[1])).size:
+        index = int(differ[0])
+        raise BadCell(index, f"is {texts[index]!r} day or month first? Write dates as 2026-01-31")
+    return readings[0] - readings[0].min()
+
+
+def _readings(text: str) -> dict[str, float]:
+    """By decimal mark."""
+    text, found = text.translate(_SPACES), {}
+    for point, spelling in _SPELLINGS.items():
+        if spelling.fullmatch(text):
+            digits = text.replace("," if point == "." else ".", "").replace(",", ".")
+            found[point] = float(digits.rstrip("%")) / (100 if text.endswith("%") else 1)
+    return found
+
+
+def _orders(texts: Sequence[str]) -> list[bool]:
+    """Whether the day comes first: both, if the dates do not tell."""
+    dates = [(i, found) for i, text in enumerate(texts) if (found := _DAY_AND_MONTH.search(text))]
+    day_first = [i for i, date in dates if int(date[1]) > 12 or date[2] == "."]
+    month_first = [i for i, date in dates if int(date[3]) > 12]
+    if day_first and month_first:
+        raise BadCell(
+            max(day_first[0], month_first[0]), "has its day and month the other way round"
+        )
+    return [bool(day_first)] if day_first or month_first or not dates else [True, False]
+
+
+def _dates(texts: Sequence[str], day_first: bool) -> Array:
+    times = np.empty(len(texts))
+    for index, text in enumerate(texts):
+        if not (time := _date(text, day_first)):
+            raise BadCell(index, f"{text[:40]!r} is not a time, such as 2026-01-31 09:00")
+        times[index] = time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+        if time.year == _NO_DATE.year and index and times[index] < times[index - 1]:
+            raise BadCell(index, f"{text!r} needs its full date, as the times go back here")
+    return times - times[0]
+
+
+def _date(text: str, day_first: bool) -> datetime | None:
+    with suppress(ValueError):
+        return datetime.fromisoformat(text)
+    if text.isdigit() and len(text) < len("20260131"):
+        return None
+    day_first = day_first and bool(_DAY_AND_MONTH.search(text))
+    with suppress(ValueError, OverflowError), warnings.catch_warnings():
+        warnings.simplefilter("ignore", parser.UnknownTimezoneWarning)
+        return parser.parse(text, default=_NO_DATE, dayfirst=day_first)
+    return None

@@ -1,0 +1,137 @@
+"""Finds the table in a CSV file, and gives its columns by name."""
+
+import csv
+import io
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import charset_normalizer
+
+from controllers.arrays import Array
+from controllers.shapes import Invalid
+from simulator.tables import cells
+
+LARGEST_FILE = 2**26  # bytes; a million rows, which take about a gigabyte to read
+SEPARATORS = "\t;|,"  # the comma last, as numbers and dates may hold one
+SAMPLE_ROWS = 200
+TIME_NAMES = ("time", "timestamp", "datetime", "date")
+
+Row = tuple[int, list[str]]  # its line, and its cells
+
+
+def _as_it_is(name: str) -> str:
+    return name
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.casefold()) or name
+
+
+class Sheet:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with path.open("rb") as file:
+            content = file.read(LARGEST_FILE + 1)
+        if len(content) > LARGEST_FILE:
+            raise Invalid(str(path), f"is over the limit of {LARGEST_FILE // 2**20} MiB")
+        if (text := charset_normalizer.from_bytes(content).best()) is None:
+            raise Invalid(str(path), "is not text; save it as CSV")
+        self._text = str(text)
+        self._separator = next(filter(self._splits, SEPARATORS), ",")
+        self.names, self._rows = self._table(list(self._read(self._separator)))
+        sample = (cell for _, row in self._rows for cell in row)
+        self._decimal_mark = cells.decimal_mark(sample) or ("" if self._separator == ";" else None)
+
+    def find(self, *names: str) -> int | None:
+        """The column with the first of these names, in any case and with any punctuation."""
+        for name, spelling in itertools.product(names, [_as_it_is, _plain]):
+            found = [i for i, own in enumerate(self.names) if spelling(own) == spelling(name)]
+            if len(found) > 1:
+                raise Invalid(str(self.path), f"has {len(found)} columns named {name}")
+            if found:
+                return found[0]
+        return None
+
+    def column(self, *names: str) -> int:
+        if (found := self.find(*names)) is None:
+            has = ", ".join(filter(None, self.names)) or "no header"
+            raise Invalid(str(self.path), f"has no column named {' or '.join(names)}; it has {has}")
+        return found
+
+    def filled_columns(self) -> list[int]:
+        return [i for i in range(len(self.names)) if any(row[i] for _, row in self._rows)]
+
+    def time_columns(self) -> list[int]:
+        """Two if the date and the time of day are apart, and none if no header says."""
+        date, time = self.find("date"), self.find(*TIME_NAMES)
+        if time is None:
+            return [i for i, name in enumerate(self.names) if re.match(r"(?i)time\w* *\(", name)][
+                :1
+            ]
+        apart = date not in (None, time) and re.match(r"\d+:", self._rows[0][1][time])
+        return [date, time] if date is not None and apart else [time]
+
+    def texts(self, column: int) -> list[str]:
+        return [row[column] for _, row in self._rows]
+
+    def numbers(self, column: int) -> Array:
+        """NaN for an empty cell."""
+        try:
+            return cells.numbers(self.texts(column), self._decimal_mark)
+        except cells.BadCell as fault:
+            raise self.fault(fault.index, column, str(fault)) from None
+
+    def seconds(self, columns: Sequence[int]) -> Array:
+        """From the earliest row."""
+        texts = [" ".join(parts) for parts in zip(*map(self.texts, columns), strict=True)]
+        try:
+            return cells.seconds(texts, self._decimal_mark)
+        except cells.BadCell as fault:
+            raise self.fault(fault.index, columns[0], str(fault)) from None
+
+    def fault(self, row: int, column: int, why: str) -> Invalid:
+        name = self.names[column] or f"column {column + 1}"
+        return Invalid(f"{self.path}, line {self._rows[row][0]}, {name}", why)
+
+    def _read(self, separator: str) -> Iterator[Row]:
+        reader = csv.reader(
+            io.StringIO(self._text, newline=None), delimiter=separator, skipinitialspace=True
+        )
+        try:
+            for row in reader:
+                if any(stripped := [cell.strip() for cell in row]):
+                    yield reader.line_num, stripped
+        except csv.Error as error:
+            raise Invalid(f"{self.path}, line {reader.line_num}", str(error)) from None
+
+    def _splits(self, separator: str) -> bool:
+        sample = itertools.islice(self._read(separator), SAMPLE_ROWS)
+        several = Counter(
+            sum(map(bool, row)) > 1 for _, row in sample if re.search(r"\d", str(row))
+        )
+        return several[True] >= max(several[False], 1)
+
+    def _table(self, rows: list[Row]) -> tuple[list[str], list[Row]]:
+        """Above the data, the header is the fullest row of words, and all else is a title."""
+
+        def share_of_values(row: Row) -> float:
+            filled = list(filter(None, row[1]))
+            return sum(map(cells.looks_like_a_value, filled)) / max(len(filled), 2)
+
+        start = next((i for i, row in enumerate(rows) if share_of_values(row) > 0.5), len(rows))
+        worded = [i for i in range(start) if not share_of_values(rows[i])]
+        top = max(reversed(worded), key=lambda i: sum(map(bool, rows[i][1])), default=-1)
+        header = rows[top][1] if top >= 0 else []
+        data = [(line, row) for line, row in rows[top + 1 :] if row != header]
+        if not data:
+            raise Invalid(str(self.path), "has no rows of data")
+        if sum(map(bool, header)) < 2:
+            header = [""] * len(data[0][1])
+        for line, row in data:
+            if any(row[len(header) :]):
+                raise Invalid(f"{self.path}, line {line}", f"has more than {len(header)} cells")
+            row += [""] * (len(header) - len(row))
+        return header, data
