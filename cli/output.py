@@ -1,9 +1,12 @@
 """How the command line reports failure."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import typer
+
+WIDTH_IN_A_FILE = 200
 
 
 @contextmanager
@@ -22,4 +25,5 @@ def print_table(title: str, rows: list[list[str]]) -> None:
 
     from simulator.experiments.report import text_table
 
-    Console(markup=False, highlight=False, emoji=False).print(text_table(title, rows))
+    width = None if sys.stdout.isatty() else WIDTH_IN_A_FILE
+    Console(width=width, markup=False, highlight=False, emoji=False).print(text_table(title, rows))

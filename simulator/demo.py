@@ -9,7 +9,9 @@ from rich.table import Table
 from controllers.shapes import Json
 from simulator.environments.apache_linear import ApacheLinear
 from simulator.environments.apache_prefork import ApachePrefork
+from simulator.environments.arms import Bernoulli
 from simulator.environments.base import Environment
+from simulator.environments.mdps import RiverSwim
 from simulator.play import RemoteController, connect, play, spec_for
 
 PERIODS_BETWEEN_TABLES = 27  # half of the rush
@@ -34,10 +36,14 @@ def _servers() -> list[DemoServer]:
     ]
 
 
+def _others() -> dict[str, Environment]:
+    return {"banner": Bernoulli(1, {"means": [0.2, 0.35, 0.5, 0.7]}), "river": RiverSwim(1, {})}
+
+
 def run_demo(url: str, periods: int, pace: float) -> None:
     console, servers = Console(markup=False, highlight=False), _servers()
     with connect(url) as service:
-        runs = []
+        runs, others = [], []
         console.print(f"The service is at {url}, on a temporary SQLite database.", style="bold")
         for server in servers:
             spec = spec_for(server.environment, server.policy, seed=1)
@@ -45,10 +51,12 @@ def run_demo(url: str, periods: int, pace: float) -> None:
                 play(RemoteController(service, server.name, spec), server.environment, periods)
             )
             console.print(f"  {server.name:13} {server.story} ({server.policy})")
-        console.print("Where to look while it runs (Ctrl-C stops it):", style="bold")
-        console.print(f"  {url}/v1/controllers/shop            what it has learned")
-        console.print(f"  {url}/v1/controllers/shop/decisions  every decision, and why")
-        console.print(f"  {url}/docs and {url}/metrics\n")
+        for name, world in _others().items():
+            remote = RemoteController(service, name, spec_for(world, None, seed=1))
+            others.append(play(remote, world, periods))
+        console.print("Watch it on the dashboard (Ctrl-C stops it):", style="bold")
+        console.print(f"  {url}/#shop?beside=shop-untuned", soft_wrap=True)
+        console.print(f"  {url}/ has the whole fleet, with a bandit and an MDP\n")
 
         for period in range(1, periods + 1):
             for server, run in zip(servers, runs, strict=True):
@@ -58,6 +66,8 @@ def run_demo(url: str, periods: int, pace: float) -> None:
                     moves = _moves(before, answer["action"])
                     line = f"period {period:<4} {server.name:5} {moves}: {answer['reason']}"
                     console.print(line, soft_wrap=True)
+            for run in others:
+                next(run)
             if period % PERIODS_BETWEEN_TABLES == 0 or period == periods:
                 console.print(_table(servers, period))
             time.sleep(pace)

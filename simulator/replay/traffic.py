@@ -41,7 +41,7 @@ class RecordedTraffic:
 
 def read_traffic(path: Path, column: str | None = None, peak: float = PEAK_RATE) -> RecordedTraffic:
     sheet = Sheet(path)
-    filled = sheet.filled_columns()
+    filled = sheet.columns_of_values()
     times = sheet.time_columns() or filled[:1]
     counted = [sheet.column(column)] if column else [i for i in filled if i not in times]
     if len(counted) != 1:
@@ -49,7 +49,7 @@ def read_traffic(path: Path, column: str | None = None, peak: float = PEAK_RATE)
         why = (
             f"name the column of requests with --column: {names}"
             if counted
-            else "needs two columns"
+            else "has no column of counts"
         )
         raise Invalid(str(path), why)
     counts = sheet.numbers(counted[0])

@@ -75,11 +75,12 @@ def seconds(texts: Sequence[str], mark: str | None) -> Array:
         times = numbers(texts, mark)
         if np.isnan(times).any():
             raise BadCell(int(np.isnan(times).argmax()), "has no time")
-        in_days = (
-            SPREADSHEET_DAYS[0] < times[0] < SPREADSHEET_DAYS[1] and np.ptp(times) < len(times) / 2
-        )
-        unit = 0.001 if times[0] > MILLISECONDS_FROM else DAY if in_days else 1
-        return np.round((times - times.min()) * unit, 0 if in_days else 3)
+        step = np.median(np.diff(np.unique(times))) if np.ptp(times) else 0
+        if SPREADSHEET_DAYS[0] < times[0] < SPREADSHEET_DAYS[1] and step <= 1:
+            if step == 1:
+                raise BadCell(0, f"is {texts[0]} in seconds or days? Write dates as 2026-01-31")
+            return np.round((times - times.min()) * DAY)
+        return (times - times.min()) / (1000 if times[0] > MILLISECONDS_FROM else 1)
 
     readings = [_dates(texts, day_first) for day_first in _orders(texts)]
     if len(readings) > 1 and (differ := np.flatnonzero(readings[0] != readings[1])).size:

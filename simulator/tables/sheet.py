@@ -61,8 +61,11 @@ class Sheet:
             raise Invalid(str(self.path), f"has no column named {' or '.join(names)}; it has {has}")
         return found
 
-    def filled_columns(self) -> list[int]:
-        return [i for i in range(len(self.names)) if any(row[i] for _, row in self._rows)]
+    def columns_of_values(self) -> list[int]:
+        """Not those that are empty, or hold remarks."""
+        sample = [row for _, row in self._rows[:: len(self._rows) // SAMPLE_ROWS + 1]]
+        columns = enumerate(zip(*sample, strict=True))
+        return [i for i, texts in columns if any(map(cells.looks_like_a_value, texts))]
 
     def time_columns(self) -> list[int]:
         """Two if the date and the time of day are apart, and none if no header says."""
@@ -123,7 +126,7 @@ class Sheet:
 
         start = next((i for i, row in enumerate(rows) if share_of_values(row) > 0.5), len(rows))
         worded = [i for i in range(start) if not share_of_values(rows[i])]
-        top = max(reversed(worded), key=lambda i: sum(map(bool, rows[i][1])), default=-1)
+        top = max(reversed(worded), key=lambda i: len(set(rows[i][1]) - cells.EMPTY), default=-1)
         header = rows[top][1] if top >= 0 else []
         data = [(line, row) for line, row in rows[top + 1 :] if row != header]
         if not data:

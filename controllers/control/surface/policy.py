@@ -105,6 +105,8 @@ class KnobThompson(ControlPolicy):
         best = state.refuge = choice.settings[choice.best]
         experience = int(records.readings[np.abs(records.loads - state.load) < 2 * NEW_LOAD].sum())
         rest = int(min(REST_SHARE * max(experience - EXPLORING, 0), LONGEST_REST))
+        if state.stay > 0 and not state.on_trial and rest > 0:  # a familiar load calls for no trial
+            return self._head_for(best, setting, stay=min(state.stay, rest))
         # A trial that has won may have a better one beyond it.
         rests = state.on_trial and rest > 0 and not same_setting(best, setting)
         trial = None if rests else choice.trial(rng, far=experience < ROAMING)

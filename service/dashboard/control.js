@@ -1,0 +1,70 @@
+// The panels of the `control` kind.
+
+import { chart } from "./chart.js";
+import { card, html, note, table } from "./dom.js";
+import { aim, clock, number } from "./words.js";
+
+const MOST_CHANGES = 30;
+
+export function controlPanels({ spec, explanation }, decisions, beside) {
+  const learned = card("What it has learned",
+    explanation.length ? html("ul", {}, explanation.map((text) => html("li", {}, text))) : note("Nothing to tell yet."),
+    explanation.some((text) => text.includes("±")) && note("± is one standard deviation."));
+  if (!decisions.length) return [card("Signals and knobs", note("No decisions yet.")), learned];
+
+  const [ours, theirs] = [periods(decisions), periods(beside.decisions ?? [])];
+  const changes = changesIn(ours);
+  const lines = (pick) => {
+    const line = (list) => list.map((period) => ({ time: period.time, value: numeric(pick(period)) }));
+    return { line: line(ours), beside: line(theirs) };
+  };
+
+  const signals = Object.entries(spec.signals).map(([name, signal]) =>
+    chart({
+      title: name, detail: aim(signal), ...lines((period) => period.signals?.[name]),
+      goal: signal.ceiling ?? signal.target, isCeiling: signal.ceiling != null,
+    }));
+  if (ours.some((period) => period.load != null)) {
+    signals.push(chart({ title: "load", detail: "as measured", ...lines((period) => period.load) }));
+  }
+  const knobs = Object.entries(spec.knobs).map(([name, knob]) =>
+    chart({
+      title: name, detail: `your own setting is ${number(knob.initial)}`, stepped: true,
+      ...lines((period) => period.knobs[name]),
+      marks: changes.filter((change) => change.action[name] !== change.knobs[name])
+        .map((change) => ({ ...change, value: change.action[name], text: `${moves(change)}: ${change.reason}` })),
+    }));
+
+  const rows = changes.slice(-MOST_CHANGES).reverse().map((change) => [
+    clock(change.time), moves(change),
+    [change.reason, !change.applied && html("span", { class: "badge" }, "not applied")],
+  ]);
+  return [
+    html("p", { id: "reason" }, html("b", {}, "Now: "), ours.at(-1).reason),
+    beside.name && note(theirs.length ? `The grey lines are ${beside.name}.` : `${beside.name} has no decisions to show.`) || null,
+    html("div", { class: "columns" }, card("Signals", signals), html("div", {}, card("Knobs", knobs), learned)),
+    card("Changes", rows.length ? table(["When", "Change", "Why"], rows) : note("None in these decisions.")),
+  ];
+}
+
+const numeric = (value) => (typeof value === "number" ? value : null);
+
+// A knob that a request leaves out was as last advised.
+const periods = (decisions) =>
+  decisions.map((decision, i) => ({
+    ...decision, ...decision.request, time: Date.parse(decision.time),
+    knobs: { ...decisions[i - 1]?.action, ...decision.request.knobs },
+  }));
+
+// Advice that is repeated because it was not applied counts once.
+function changesIn(list) {
+  return list
+    .map((period, i) => ({ ...period, applied: i + 1 === list.length || differ(list[i + 1].knobs, period.knobs) }))
+    .filter((period, i) => period.changed && (period.applied || differ(list[i + 1].action, period.action)));
+}
+
+const differ = (a, b) => Object.keys(a).some((name) => a[name] !== b[name]);
+
+const moves = ({ knobs, action }) =>
+  Object.keys(action).filter((name) => action[name] !== knobs[name])
+    .map((name) => `${name} ${number(knobs[name])} → ${number(action[name])}`).join(", ");

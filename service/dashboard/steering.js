@@ -1,0 +1,81 @@
+// Pause, pin and resume.
+
+import { pathOf, post } from "./api.js";
+import { html, note, show } from "./dom.js";
+import { number } from "./words.js";
+
+export function steering(name, refresh) {
+  const buttons = html("span", { class: "row" });
+  const problem = html("p", { class: "bad", role: "alert" });
+  const dialog = html("dialog");
+  let controller;
+
+  async function send(verb, body) {
+    try {
+      await post(`${pathOf(name)}/${verb}`, body);
+      problem.textContent = "";
+      dialog.close();
+      refresh();
+    } catch (error) {
+      problem.textContent = error.status ? error.message : "No answer from the service, so this may not have happened.";
+      (dialog.open ? dialog : buttons.parentNode).append(problem);
+      if (error.status === 403 || error.status === 401) askForToken();
+    }
+  }
+
+  function askForToken() {
+    problem.append(" ", html("button", { click: () => (sessionStorage.clear(), location.reload()) }, "Use another token"));
+  }
+
+  function pin() {
+    const fields = controller.kind === "control" ? knobFields(controller) : armField(controller);
+    problem.textContent = "";
+    dialog.replaceChildren(html("form", {
+      submit(event) {
+        event.preventDefault();
+        send("pause", { action: fields.read() });
+      },
+    },
+      html("h2", {}, `Pin ${name}`),
+      fields.elements,
+      html("div", { class: "row" },
+        html("button", {}, "Pause and pin"),
+        html("button", { type: "button", click: () => dialog.close() }, "Cancel"))));
+    dialog.showModal();
+  }
+
+  return {
+    element: html("div", { class: "row grows" }, buttons, dialog),
+    update(latest) {
+      controller = latest;
+      const { kind, paused, spec } = controller;
+      show(buttons,
+        paused && html("button", { click: () => send("resume", {}) }, "Resume"),
+        !paused && kind === "control" && html("button", { click: () => send("pause", {}) }, "Pause"),
+        (kind === "control" || spec.arms) && html("button", { click: pin }, "Pin…"),
+        paused?.action && note(`Pinned: ${pinned(paused.action)}`));
+    },
+  };
+}
+
+const pinned = (action) =>
+  typeof action === "string" ? action : Object.entries(action).map(([knob, value]) => `${knob} ${number(value)}`).join(", ");
+
+function knobFields({ spec, paused, knobs }) {
+  const pins = new Map(Object.entries(paused?.action ?? {}));
+  const inputs = Object.entries(spec.knobs).map(([name, { min, max }]) =>
+    [name, html("input", { type: "number", step: "any", min, max, value: pins.get(name), placeholder: knobs?.[name] })]);
+  return {
+    elements: [
+      inputs.map(([name, input]) => html("label", {}, `${name} (${input.min} to ${input.max})`, input)),
+      note("A knob that is left empty holds where it is."),
+    ],
+    read: () => Object.fromEntries(inputs.filter(([, input]) => input.value).map(([name, input]) => [name, +input.value])),
+  };
+}
+
+function armField({ spec }) {
+  const names = Array.isArray(spec.arms) ? spec.arms : Object.keys(spec.arms);
+  const select = html("select", {}, names.map((name) => html("option", { value: name }, name)));
+  return { elements: html("label", {}, "Arm", select), read: () => select.value };
+}
