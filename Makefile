@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint apache-trial docs peers
+.PHONY: demo test lint haproxy-trial apache-trial docs peers
 
 demo: .venv/installed
 	$(BIN)/trimtab demo $(ARGS)
@@ -16,6 +16,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+haproxy-trial: .venv/installed
+	$(BIN)/python -m benchmarks.haproxy.trial $(ARGS)
 
 apache-trial: .venv/installed
 	$(BIN)/python -m benchmarks.apache.trial $(ARGS)

@@ -2,6 +2,7 @@
 
 import math
 import ssl
+from collections.abc import Collection
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -10,6 +11,7 @@ import httpx
 from sidecar.errors import Problem
 
 Json = dict[str, Any]
+Knobs = dict[str, float]
 
 TIMEOUT_SECONDS = 5.0
 
@@ -18,9 +20,14 @@ class ServiceAway(Exception):
     """No usable answer this time."""
 
 
+class ServiceSilent(ServiceAway):
+    """No answer at all."""
+
+
 class Advice(NamedTuple):
-    knobs: dict[str, float]
+    knobs: Knobs
     reason: str
+    paused: bool  # the knobs are then the operator's choice
 
 
 class Client:
@@ -42,32 +49,36 @@ class Client:
             verify=base.scheme == "https" and ssl.create_default_context(),
             trust_env=False,  # a proxy for the internet is no way to the service
         )
-        self._registered: tuple[str, Json] | None = None
+        self._registered: dict[str, Json] = {}
 
     def rehearse(self, name: str, spec: Json) -> None:
         """Learn whether the service would take the spec, and store nothing."""
         self._call("POST", f"{_path(name)}/dry-run", spec)
 
     def register(self, name: str, spec: Json) -> None:
-        if self._registered != (name, spec):
+        if self._registered.get(name) != spec:
             self._call("PUT", _path(name), spec)
-            self._registered = name, spec
+            self._registered[name] = spec
+
+    def forget_all_but(self, names: Collection[str]) -> None:
+        self._registered = {name: spec for name, spec in self._registered.items() if name in names}
 
     def decide(self, name: str, spec: Json, request: Json) -> Advice:
         self.register(name, spec)
+        del self._registered[name]  # after a failure, register again
         answer = self._call("POST", f"{_path(name)}/decisions", request)
+        self._registered[name] = spec
         action = answer.get("action") if isinstance(answer, dict) else None
         if not isinstance(action, dict) or not all(_finite(action.get(k)) for k in spec["knobs"]):
             raise ServiceAway(f"{self.url} answered without a number for each knob")
         reason = " ".join(str(answer.get("reason", "")).split())
-        return Advice({knob: action[knob] for knob in spec["knobs"]}, reason)
+        return Advice({knob: action[knob] for knob in spec["knobs"]}, reason, "paused" in answer)
 
     def _call(self, method: str, path: str, body: Json | None = None) -> Any:
-        registered, self._registered = self._registered, None  # after a failure, register again
         try:
             response = self._http.request(method, path, json=body)
         except httpx.HTTPError as error:
-            raise ServiceAway(f"no answer from {self.url} ({error})") from None
+            raise ServiceSilent(f"no answer from {self.url} ({error})") from None
         try:
             answer = response.json()
         except ValueError:
@@ -77,7 +88,6 @@ class Client:
             raise Problem(f"the service refused: {detail}")
         if not response.is_success:
             raise ServiceAway(f"{self.url} answered {response.status_code}: {detail}")
-        self._registered = registered
         return answer
 
 

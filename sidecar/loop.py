@@ -1,4 +1,8 @@
-"""The loop of every sidecar: measure, ask the service, and change the server or say why not."""
+"""The loop of every sidecar: measure, ask the service, and change the server or say why not.
+
+A type of server is a sensor and an actuator. Both go by the names of controllers, as one server
+may have several things to tune.
+"""
 
 import logging
 from collections.abc import Iterator
@@ -7,51 +11,75 @@ from typing import Protocol
 
 import psutil
 
-from sidecar.client import Client, Json, ServiceAway
+from sidecar import metrics
+from sidecar.client import Advice, Client, Json, Knobs, ServiceAway, ServiceSilent
 from sidecar.errors import Hold, Problem
+from sidecar.options import Common
 from sidecar.waiting import Stop
 
 log = logging.getLogger(__name__)
 
 
-class Tuner(Protocol):
-    """One server, as the loop sees it."""
+class Sensor(Protocol):
+    def specs(self) -> dict[str, Json]:
+        """Of every controller, as of the last measurement."""
 
-    name: str
+    def measure(self) -> dict[str, Json]:
+        """Decision requests for the time since the last call, with the knobs really in force."""
 
-    def spec(self) -> Json: ...
 
-    def measure(self) -> Json:
-        """A decision request for the time since the last call, with the knobs really in force."""
-
+class Actuator(Protocol):
     def prepare(self) -> None:
         """Put in place what must hold without the service. Raises `Hold` to be asked again."""
 
-    def permit(self, advice: dict[str, float]) -> tuple[dict[str, float], list[str]]:
+    def permit(self, name: str, advice: Advice) -> tuple[Knobs, list[str]]:
         """What the local rules leave of the advice, and the rules that had a say."""
 
-    def change(self, knobs: dict[str, float]) -> None:
+    def change(self, name: str, knobs: Knobs) -> None:
         """Raises `Hold` if the change was not made, or was taken back."""
 
 
-def run(tuner: Tuner, client: Client, period: float, apply: bool, stop: Stop) -> None:
+def run(
+    sensor: Sensor, actuator: Actuator, client: Client, options: Common, apply: bool, stop: Stop
+) -> None:
+    metrics.serve(options.metrics)
+    metrics.APPLYING.set(apply)
+    metrics.LAST_PERIOD.set_to_current_time()
     # A refusal at the start is a wrong flag. Later it is no reason to give up the local guard.
     try:
-        client.register(tuner.name, tuner.spec())
-        log.info("registered as %s at %s", tuner.name, client.url)
+        for name, spec in sensor.specs().items():
+            client.register(name, spec)
+            log.info("registered as %s at %s", name, client.url)
     except ServiceAway as error:
         log.warning("%s; the knobs hold until it is back", error)
 
     while not stop.requested:
         if apply:
             with _holding("not in place yet"):
-                tuner.prepare()
-        if not stop.sleep(period):
+                actuator.prepare()
+        if not stop.sleep(options.period):
             break
-        request = tuner.measure()
+        with _holding("holding"):
+            _one_period(sensor, actuator, client, apply)
+        metrics.LAST_PERIOD.set_to_current_time()
+
+
+def _one_period(sensor: Sensor, actuator: Actuator, client: Client, apply: bool) -> None:
+    requests, specs = sensor.measure(), sensor.specs()
+    client.forget_all_but(specs)
+    for name, request in requests.items():
         seen = f"{_listed(request['signals'])} at {_listed(request['knobs'])}"
-        with _holding(f"{seen}: holding"):
-            log.info("%s: %s", seen, _follow_advice(tuner, client, request, apply))
+        seen = f"{name}: {seen}" if len(requests) > 1 else seen
+        try:
+            advice = client.decide(name, specs[name], request)
+        except (ServiceAway, Problem) as why:
+            metrics.SERVICE_FAILURES.inc()
+            log.warning("%s: holding: %s", seen, why)
+            if isinstance(why, ServiceSilent):
+                return  # each of the others would wait as long
+        else:
+            with _holding(f"{seen}: holding"), metrics.HOLDS.count_exceptions():
+                log.info("%s: %s", seen, _follow(advice, actuator, name, request, apply))
 
 
 @contextmanager
@@ -59,25 +87,28 @@ def _holding(context: str) -> Iterator[None]:
     """Whatever goes wrong in one period, the sidecar stays, and with it the guard."""
     try:
         yield
-    except (ServiceAway, Problem, Hold, OSError, psutil.Error) as why:
+    except (Problem, Hold, OSError, psutil.Error) as why:
         log.warning("%s: %s", context, why)
     except Exception:
         log.exception("%s: an unexpected error", context)
 
 
-def _follow_advice(tuner: Tuner, client: Client, request: Json, apply: bool) -> str:
-    advice = client.decide(tuner.name, tuner.spec(), request)
+def _follow(advice: Advice, actuator: Actuator, name: str, request: Json, apply: bool) -> str:
     if None in request["signals"].values():
         return "holding: a reading is missing"
-    knobs, rules = tuner.permit(advice.knobs)
+    knobs, rules = actuator.permit(name, advice)
     why = "; ".join([advice.reason, *rules])
     if knobs == request["knobs"]:
         return why
     if not apply:
         return f"would set {_listed(knobs)} ({why}); --apply lets it"
-    tuner.change(knobs)
+    actuator.change(name, knobs)
+    metrics.CHANGES.inc()
     return f"set {_listed(knobs)} ({why})"
 
 
 def _listed(values: Json) -> str:
-    return ", ".join(f"{k} {'unknown' if v is None else f'{v:.4g}'}" for k, v in values.items())
+    def shown(value: float | None) -> str:
+        return "unknown" if value is None else f"{value:.0f}" if value >= 1000 else f"{value:.4g}"
+
+    return ", ".join(f"{name} {shown(value)}" for name, value in values.items())

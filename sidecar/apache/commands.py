@@ -1,6 +1,5 @@
 """The three things that `trimtab sidecar apache` does: check, tune and undo."""
 
-import logging
 import math
 from contextlib import closing
 
@@ -12,16 +11,15 @@ from sidecar.apache.config import Config
 from sidecar.apache.options import Options
 from sidecar.apache.owned import Owned
 from sidecar.apache.plan import Goals, Plan
-from sidecar.apache.preflight import Finding, examine
+from sidecar.apache.preflight import examine
 from sidecar.apache.process import NotRunning
 from sidecar.apache.server import Server
 from sidecar.apache.tuner import ApacheTuner, default_name
-from sidecar.client import Client, ServiceAway
+from sidecar.client import Client
 from sidecar.errors import Hold, Problem
+from sidecar.findings import Finding, about_service, heed
 from sidecar.machine import Machine
 from sidecar.waiting import Stop, wait_until
-
-log = logging.getLogger(__name__)
 
 
 def check(options: Options) -> list[Finding]:
@@ -30,28 +28,17 @@ def check(options: Options) -> list[Finding]:
     findings = examine(options, server)
     goals = Goals.derive(options, server, Machine.of(server.httpd.parent.pid))
     spec = Plan.derive(options, server, goals, behind_proxy=False).spec(options.policy)
-    try:
-        client.rehearse(options.name or default_name(server), spec)
-        return [*findings, Finding("found", f"the service at {client.url}")]
-    except ServiceAway as error:
-        return [*findings, Finding("warning", f"{error}; start it with `trimtab serve`")]
-    except Problem as error:
-        return [*findings, Finding("problem", str(error))]
+    return [*findings, about_service(client, {options.name or default_name(server): spec})]
 
 
 def tune(options: Options, apply: bool, stop: Stop) -> None:
     client = Client(options.service, options.token)
     server = Server(options.config, options.status_url)
-    for level, text in examine(options, server):
-        if level == "problem" or (level == "blocks --apply" and apply):
-            raise Problem(text)
-        log.log(logging.INFO if level == "found" else logging.WARNING, "%s: %s", level, text)
-    if not apply:
-        log.info("only recommending: nothing is changed without --apply")
+    heed(examine(options, server), apply)
     flag = _take_over(server) if apply else None
     try:
         with closing(ApacheTuner(options, server, flag, stop)) as tuner:
-            loop.run(tuner, client, options.period, apply, stop)
+            loop.run(tuner, tuner, client, options, apply, stop)
     finally:
         if apply and not server.owned.file.exists():
             server.owned.remove()  # it never got as far as a change

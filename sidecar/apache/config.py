@@ -6,6 +6,7 @@ none of that is done again here.
 
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -100,14 +101,14 @@ class Config:
     def without(self, file: Path) -> "Config":
         return replace(self, directives=tuple(d for d in self.directives if d.file != str(file)))
 
-    @property
+    @cached_property
     def mpm(self) -> str:
         for name in ("prefork", "worker", "event"):
             if f"mpm_{name}" in self.modules:
                 return name
         raise Problem("only the prefork, worker and event MPMs can be tuned")
 
-    @property
+    @cached_property
     def setting(self) -> Setting:
         """After Apache's own rounding and capping, of which it only logs a warning."""
         threads = self.threads_per_child
@@ -115,37 +116,37 @@ class Config:
         timeout = self._last("keepalivetimeout") or DEFAULT_KEEP_ALIVE
         return Setting(_seconds(timeout), max(workers // threads, 1) * threads)
 
-    @property
+    @cached_property
     def keeps_alive(self) -> bool:
         return (self._last("keepalive") or "on").lower() != "off" and self.setting.keep_alive > 0
 
-    @property
+    @cached_property
     def threads_per_child(self) -> int:
         if self.mpm == "prefork":
             return 1
         return min(self._number("threadsperchild"), self._number("threadlimit"))
 
-    @property
+    @cached_property
     def worker_limit(self) -> int:
         """The most workers that ServerLimit allows. Only a full restart can raise it."""
         return self._number("serverlimit") * self.threads_per_child
 
-    @property
+    @cached_property
     def pool(self) -> Pool:
         unit = "servers" if self.mpm == "prefork" else "threads"
         start = self._number("startservers") * self.threads_per_child
         return Pool(start, self._number(f"minspare{unit}"), self._number(f"maxspare{unit}"))
 
-    @property
+    @cached_property
     def host_timeouts(self) -> list[Directive]:
         """Where a virtual host has a KeepAliveTimeout of its own."""
         return [d for d in self.directives if d.name == "keepalivetimeout" and d.sections]
 
-    @property
+    @cached_property
     def longest_keep_alive(self) -> float:
         return max([self.setting.keep_alive, *(_seconds(d.value) for d in self.host_timeouts)])
 
-    @property
+    @cached_property
     def status_paths(self) -> list[str]:
         handlers = [
             d for d in self.directives if (d.name, d.value) == ("sethandler", "server-status")

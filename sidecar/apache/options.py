@@ -3,16 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from sidecar.options import Common
+
 
 @dataclass(frozen=True)
-class Options:
+class Options(Common):
     config: Path | None
     status_url: str | None
-    service: str
-    token: str | None
-    name: str | None
-    policy: str | None
-    period: float
     memory_ceiling: str | None
     saturation_ceiling: str | None
     cpu_ceiling: str | None

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from sidecar import sockets
 from sidecar.apache import flag, reload
@@ -13,13 +13,8 @@ from sidecar.apache.options import Options
 from sidecar.apache.plan import Goals, Plan, why_keep_alive_is_left_alone
 from sidecar.apache.server import Server
 from sidecar.errors import Hold, Problem
+from sidecar.findings import Finding
 from sidecar.machine import Machine
-
-
-class Finding(NamedTuple):
-    # "problem" stops any run, "blocks --apply" only one that would change the server.
-    level: Literal["found", "warning", "blocks --apply", "problem"]
-    text: str
 
 
 def examine(options: Options, server: Server) -> list[Finding]:

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import psutil
 
+from sidecar import metrics
 from sidecar.apache.config import Config, Setting
 from sidecar.apache.hazards import unloaded_edits, unopenable_log
 from sidecar.apache.server import Server
@@ -65,6 +66,7 @@ def publish(
             last_check()
         # Not `-k graceful`, which would start a server that someone has just stopped.
         server.httpd.parent.send_signal(signal.SIGUSR1)
+        metrics.RELOADS.inc()
     except (Hold, Problem, OSError, psutil.Error) as error:
         server.owned.take_back(loaded_at)
         raise (Failed if isinstance(error, Failed) else Hold)(str(error)) from None

@@ -1,14 +1,12 @@
-"""Apache, as the sidecar's loop sees it."""
+"""Apache, as the loop's sensor and its actuator. A change depends on what was just measured."""
 
 import logging
 import operator
-import re
-import socket
 import time
 
 import psutil
 
-from sidecar import sockets
+from sidecar import metrics, sockets
 from sidecar.apache import reload, rules
 from sidecar.apache.actuator import Actuator
 from sidecar.apache.config import Pool, Setting
@@ -20,8 +18,9 @@ from sidecar.apache.sensor import Period, Sensor
 from sidecar.apache.server import Server
 from sidecar.apache.watch import Watch
 from sidecar.budget import Budget
-from sidecar.client import Json
+from sidecar.client import Advice, Json, Knobs
 from sidecar.errors import Hold, Problem
+from sidecar.findings import host_name
 from sidecar.machine import Machine
 from sidecar.waiting import Stop
 
@@ -34,8 +33,7 @@ PERIODS_TO_SHRINK = 240
 
 
 def default_name(server: Server) -> str:
-    host = re.sub(r"[^A-Za-z0-9.-]", "-", socket.gethostname()).lstrip(".-")
-    return f"{host}-apache-{min(listener.port for listener in server.listeners)}"
+    return f"{host_name()}-apache-{min(listener.port for listener in server.listeners)}"
 
 
 class ApacheTuner:
@@ -56,10 +54,10 @@ class ApacheTuner:
         self._watch.stop()
         log.info("stopped; the guard was on for %.1f s in all", self._watch.guarded_seconds)
 
-    def spec(self) -> Json:
-        return self._plan.spec(self._options.policy)
+    def specs(self) -> dict[str, Json]:
+        return {self.name: self._plan.spec(self._options.policy)}
 
-    def measure(self) -> Json:
+    def measure(self) -> dict[str, Json]:
         self._period = Period()
         try:
             if self._server.killed_by_reload:
@@ -75,12 +73,14 @@ class ApacheTuner:
                 oversized = self._server.config.pool.max_spare > 2 * needed
                 self._quiet_periods = self._quiet_periods + 1 if oversized else 0
         except (Problem, psutil.Error, OSError) as error:
+            metrics.SENSOR_FAILURES.inc()
             log.warning("waiting for Apache: %s", error)
         request = {
             "signals": self._plan.goals.readings(self._period),
             "knobs": self._plan.knobs(self._in_force()),
         }
-        return request | ({} if self._period.load is None else {"load": self._period.load})
+        load = {} if self._period.load is None else {"load": self._period.load}
+        return {self.name: request | load}
 
     def prepare(self) -> None:
         server, plan = self._server, self._plan
@@ -101,17 +101,17 @@ class ApacheTuner:
             self._change(now, relieves=False)
             log.info("the traffic has passed, so the pool of spare workers is smaller again")
 
-    def permit(self, advice: dict[str, float]) -> tuple[dict[str, float], list[str]]:
+    def permit(self, name: str, advice: Advice) -> tuple[Knobs, list[str]]:
         seen, now = sockets.connections(self._server.listeners), self._in_force()
         queueing = self._period.short_of_workers or seen.queued > 0
-        setting, said = rules.permitted(advice, now, self._plan, self._period, queueing)
+        setting, said = rules.permitted(advice.knobs, now, self._plan, self._period, queueing)
         proxied = mostly_proxied(seen) and not self._options.always_tune_keep_alive
         if proxied and setting.keep_alive < now.keep_alive:
             setting = setting._replace(keep_alive=now.keep_alive)
             said.append("a few peers hold most connections, so keep-alive is not shortened")
         return self._plan.knobs(setting), said
 
-    def change(self, knobs: dict[str, float]) -> None:
+    def change(self, name: str, knobs: Knobs) -> None:
         server, now = self._server, self._in_force()
         keep_alive = knobs.get("keep_alive", server.operator.setting.keep_alive)
         wanted = Setting(keep_alive, int(knobs["max_clients"]))
@@ -135,6 +135,7 @@ class ApacheTuner:
         try:
             self._actuator.move_to(setting, self._pool_for(setting))
         except reload.Failed:
+            metrics.ROLLBACKS.inc()
             cool_down = PERIODS_AFTER_FAILURE * period
             raise
         except Hold:

@@ -5,7 +5,7 @@ import threading
 import time
 from dataclasses import dataclass
 
-from sidecar import sockets
+from sidecar import metrics, sockets
 from sidecar.apache.flag import Flag
 from sidecar.apache.guard import Guard, Peers
 from sidecar.apache.server import Server
@@ -83,6 +83,7 @@ class Watch:
             seen, workers = sockets.connections(server.listeners), server.capacity
             armed = self._flag is not None and server.idle_connections_hold_workers
             self.guarded_seconds += (armed and guard.on) * seconds
+            metrics.GUARD_SECONDS.inc((armed and guard.on) * seconds)
             with self._lock:
                 self._tally.add(seen, armed and guard.on, seconds)
             self.peers.look(seen, seconds)

@@ -140,12 +140,18 @@ class Model:
 
         known.cusum = np.maximum(known.cusum + np.array([surprise, -surprise]) - CUSUM_SLACK, 0)
         if deployed := bool(known.cusum.max() > CUSUM_ALARM):
-            known.records.readings[:], known.cusum[:], known.home = 0, 0, reading.knobs
-            known.deploys, known.readings = known.deploys + 1, 0
+            known.deploys += 1
+            self.forget()
             self._start(reading)
         else:
             self._record(reading.knobs, expected + surprise * spread)
         return deployed
+
+    def forget(self) -> None:
+        self.known.records.readings[:] = self.known.cusum[:] = self.known.readings = 0
+
+    def distance_to_known(self, setting: Array) -> float:
+        return float(self._distances(setting)[self.known.records.used].min(initial=math.inf))
 
     def _first_value(self, value: Array, earlier: Array, expected: Array, spread: Array) -> Array:
         """At a new setting, only the reading before can tell an outlier from a cliff."""

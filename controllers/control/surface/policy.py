@@ -9,7 +9,7 @@ from controllers.arrays import Array
 from controllers.control.limits import same_setting
 from controllers.control.policy import ControlPolicy, Move, Reading
 from controllers.control.spec import ControlSpec
-from controllers.control.surface.choice import Choice, nearby, step_toward
+from controllers.control.surface.choice import STEP, Choice, nearby, step_toward
 from controllers.control.surface.coordinates import KnobAxes
 from controllers.control.surface.model import FIRST_READINGS, Knowledge, Model
 from controllers.shapes import Json
@@ -22,7 +22,9 @@ ROAMING = 80  # readings after which trials keep next to the best setting
 READINGS_PER_EXTRA, LONGEST_TRIAL = 20, 8
 NEW_LOAD = 0.3  # a change in the load's logarithm that calls for a fresh look
 LOAD_SMOOTHING = 0.3
-PATIENCE = 20  # periods for which it goes on advising a move that is not made
+LONGEST_WAY = 30  # steps
+PATIENCE = 3  # periods for which it goes on advising a move that is not made
+FAR_FROM_KNOWN = 2 * STEP
 GIVE_UP_AFTER = 60  # periods over a ceiling; then it no longer flees, and says so
 
 
@@ -71,6 +73,8 @@ class KnobThompson(ControlPolicy):
     def act(self, observation: Reading, rng: Generator) -> Move:
         state, setting = self.state, observation.knobs
         if observation.load == 0:
+            if state.on_trial:  # which can no longer be judged
+                return self._head_for(state.refuge, setting, stay=0)
             return Move(setting, "holding: the server is idle")
         if self._broken(observation).any():
             state.broken_periods += observation.followed
@@ -81,8 +85,10 @@ class KnobThompson(ControlPolicy):
         elif state.settled:
             state.broken_periods = 0
 
+        if not observation.followed and not state.settled:
+            self._follow_someone_to(setting)
         if state.travel > 0 and not same_setting(setting, state.heading):
-            state.travel -= 1
+            state.travel -= 1 if observation.followed else LONGEST_WAY // PATIENCE
             return Move(step_toward(self.model, setting, state.heading), self._purpose())
         state.travel = 0
         if state.known.readings < FIRST_READINGS:
@@ -90,6 +96,12 @@ class KnobThompson(ControlPolicy):
         if not state.settled:
             return Move(setting, "holding: the first reading after a change includes the reload")
         return self._choose(setting, rng)
+
+    def _follow_someone_to(self, setting: Array) -> None:
+        """Whoever jumps to where it has never been knows something that the model does not."""
+        self.state.heading = self.state.refuge = setting
+        if self.model.distance_to_known(setting) > FAR_FROM_KNOWN:
+            self.model.forget()
 
     def _choose(self, setting: Array, rng: Generator) -> Move:
         state, model = self.state, self.model
@@ -145,7 +157,7 @@ class KnobThompson(ControlPolicy):
     def _head_for(self, goal: Array, setting: Array, stay: int, on_trial: bool = False) -> Move:
         state = self.state
         state.heading = self.limits.allowed(goal, in_force=goal)
-        state.travel, state.stay, state.on_trial = PATIENCE, stay, on_trial
+        state.travel, state.stay, state.on_trial = LONGEST_WAY, stay, on_trial
         state.chosen_at_load = state.load
         if same_setting(state.heading, setting):
             return Move(setting, self._at_rest())

@@ -18,12 +18,13 @@ def explain_gains(
     forecast = model.forecast()
     variance = model.covariance.diagonal(axis1=1, axis2=2)[:, INPUTS]
     measured = variance < MEASURED * prior.variance[:, INPUTS]
-    now = scale.to_user(forecast.held)
-    relative = (scale.bend != LINEAR) & (now > RISE * scale.origin)
+    # Near zero, a small change is a huge percentage, so there it is told as of half the goal.
+    relative = scale.bend != LINEAR
+    level = np.maximum(forecast.held, np.where(relative, scale.to_model(scale.origin / 2), -np.inf))
+    now = scale.to_user(level)
 
     def change(shift: Array) -> Array:
-        moved = scale.to_user(forecast.held + shift) - now
-        return moved / np.where(relative, now / 100, 1)
+        return (scale.to_user(level + shift) - now) / np.where(relative, now / 100, 1)
 
     sentences = []
     for j, (phrase, step) in enumerate(rises):

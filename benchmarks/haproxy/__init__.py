@@ -1,0 +1,1 @@
+"""The HAProxy trial, and the private HAProxy that the tests use too."""

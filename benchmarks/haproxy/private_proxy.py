@@ -1,0 +1,78 @@
+"""An HAProxy of its own, on loopback, with its files in one folder."""
+
+import csv
+import shutil
+import socket
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from benchmarks.ports import free_port
+from sidecar.waiting import wait_until
+
+PROGRAM = shutil.which("haproxy") or shutil.which("haproxy", path="/usr/sbin")
+
+CONFIG = """\
+global
+    nbthread 1
+    maxconn 3000
+    stats socket {folder}/admin.sock level admin
+    stats socket {folder}/user.sock level user
+defaults
+    mode http
+    option abortonclose
+    timeout connect 2s
+    timeout client 30s
+    timeout server 30s
+frontend front
+    bind 127.0.0.1:{port}
+    default_backend app
+backend app
+{backend}
+"""
+
+
+class PrivateProxy:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.port = folder, free_port()
+        self.socket = folder / "admin.sock"
+        self._processes: list[subprocess.Popen[bytes]] = []
+
+    def load(self, *backend: str) -> None:
+        """Start, or reload, with these lines in the backend."""
+        config = self.folder / "haproxy.cfg"
+        config.write_text(
+            CONFIG.format(folder=self.folder, port=self.port, backend="\n".join(backend))
+        )
+        old = [word for p in self._processes[-1:] for word in ("-sf", str(p.pid))]
+        process = subprocess.Popen([str(PROGRAM), "-q", "-db", "-f", str(config), *old])
+        self._processes.append(process)
+        if not wait_until(lambda: f"Pid: {process.pid}\n" in self.ask("show info"), 20):
+            raise RuntimeError("HAProxy did not start")
+
+    def ask(self, command: str) -> str:
+        with socket.socket(socket.AF_UNIX) as connection:
+            if connection.connect_ex(str(self.socket)):
+                return ""
+            connection.sendall(f"{command}\n".encode())
+            return connection.makefile().read()
+
+    def limits(self) -> dict[str, int]:
+        rows = csv.DictReader(self.ask("show stat -1 4 -1").splitlines())
+        return {row["svname"]: int(row["slim"] or 0) for row in rows}
+
+    def stop(self) -> None:
+        while self._processes:
+            process = self._processes.pop()
+            process.kill()
+            process.wait()
+
+
+@contextmanager
+def private_proxy(folder: Path) -> Iterator[PrivateProxy]:
+    proxy = PrivateProxy(folder)
+    try:
+        yield proxy
+    finally:
+        proxy.stop()

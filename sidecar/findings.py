@@ -1,0 +1,44 @@
+"""What a sidecar tells the operator before it starts."""
+
+import logging
+import re
+import socket
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from sidecar.client import Client, Json, ServiceAway
+from sidecar.errors import Problem
+
+log = logging.getLogger(__name__)
+
+
+class Finding(NamedTuple):
+    # "problem" stops any run, "blocks --apply" only one that would change the server.
+    level: Literal["found", "warning", "blocks --apply", "problem"]
+    text: str
+
+
+def host_name() -> str:
+    """As it may stand at the start of a controller's name."""
+    return re.sub(r"[^A-Za-z0-9.-]", "-", socket.gethostname()).lstrip(".-")
+
+
+def about_service(client: Client, specs: dict[str, Json]) -> Finding:
+    try:
+        for name, spec in specs.items():
+            client.rehearse(name, spec)
+    except ServiceAway as error:
+        return Finding("warning", f"{error}; start it with `trimtab serve`")
+    except Problem as error:
+        return Finding("problem", str(error))
+    return Finding("found", f"the service at {client.url}")
+
+
+def heed(findings: Iterable[Finding], apply: bool) -> None:
+    """Log each, and raise at the first that stops this run."""
+    for level, text in findings:
+        if level == "problem" or (level == "blocks --apply" and apply):
+            raise Problem(text)
+        log.log(logging.INFO if level == "found" else logging.WARNING, "%s: %s", level, text)
+    if not apply:
+        log.info("only recommending: nothing is changed without --apply")

@@ -1,0 +1,1 @@
+"""Tunes the maxconn of HAProxy's servers, through its runtime socket."""

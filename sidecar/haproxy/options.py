@@ -1,0 +1,16 @@
+"""What the operator asked for on the command line."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from sidecar.options import Common
+
+
+@dataclass(frozen=True)
+class Options(Common):
+    socket: str
+    backend: list[str] | None
+    deadline: float
+    min_conn: int
+    max_conn: int | None
+    state: Path | None
