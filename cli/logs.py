@@ -95,7 +95,7 @@ def evaluate(
     if skipped := len(decisions) - len(rewarded):
         typer.echo(f"{skipped:,} with no reward are left out. If none means 0: --missing-reward 0")
     rows = [
-        [name, _shown(e.replay), f"{e.lived:,}", _shown(e.weighted), f"{e.effective:,.0f}"]
+        [name, _shown(e.replay), f"{e.lived.sum():,}", _shown(e.weighted), f"{e.effective:,.0f}"]
         for name, e in found.items()
         if e.supported
     ]

@@ -6,18 +6,14 @@ from contextlib import ExitStack
 
 import psutil
 import typer
-from sqlalchemy import text
 
 from benchmarks.service import load, servers
+from benchmarks.service.fixtures import clone_controllers, lengthen_log
 from benchmarks.service.throughput import WORKLOADS
 from service.storage.database import Database
 from simulator.environments.apache_linear import ApacheLinear
 
 app = typer.Typer(add_completion=False)
-
-NUMBERS = (
-    "WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < :count)"
-)
 
 
 @app.command()
@@ -29,15 +25,7 @@ def controllers(backend: str = "sqlite", count: int = 100_000) -> None:
         servers.running(*servers.TRIMTAB, url) as service,
     ):
         load.rate(service.url, [[("PUT", "/v1/controllers/0", server.controller)]], 60)
-        copied = "kind, policy, spec, step, version, created_at, updated_at, state"
-        with Database(url).writing() as connection:  # far quicker than a PUT for each
-            copies = f"SELECT CAST(n AS TEXT), {copied} FROM numbers, controllers"
-            statement = f"INSERT INTO controllers (name, {copied}) {NUMBERS} {copies}"
-            connection.execute(text(statement), {"count": count})
-            connection.exec_driver_sql(
-                "INSERT INTO statuses (controller_id, condition, details) "
-                "SELECT id, 'fine', '{}' FROM controllers WHERE name != '0'"
-            )
+        clone_controllers(Database(url), count)
         paths = (f"/v1/controllers/{n}/decisions" for n in itertools.count(1))
         for used in range(count // 5, count + 1, count // 5):
             fifth = itertools.islice(paths, count // 5)
@@ -54,14 +42,7 @@ def log(backend: str = "sqlite", rows: int = 10_000_000, turns: int = 5) -> None
         urls = [stack.enter_context(servers.running(*servers.TRIMTAB, db)).url for db in databases]
         for url in urls:
             load.rate(url, [[("PUT", workload.paths[0], workload.spec)]], 60)
-        # Evenly spread ids, so that the callers' random ones land all over the index.
-        width = 2**32 // rows
-        spread = f"lpad(to_hex(n * {width}::bigint), 8, '0')"
-        spread = f"printf('%08x', n * {width})" if backend == "sqlite" else spread
-        with Database(databases[1]).writing() as connection:
-            values = f"SELECT 1, n + 1, 0, 'decision', {spread}, '{{}}', '{{}}' FROM numbers"
-            connection.execute(text(f"INSERT INTO events {NUMBERS} {values}"), {"count": rows})
-            connection.exec_driver_sql(f"UPDATE controllers SET version = {rows + 1}")
+        lengthen_log(Database(databases[1]), rows)
         for label, with_id in (("ids from the service", False), ("random ids from callers", True)):
             plain: list[load.Call] = [("POST", f"{workload.paths[0]}/decisions", {})]
             rounds = workload.rounds() if with_id else itertools.repeat(plain)

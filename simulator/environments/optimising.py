@@ -93,11 +93,10 @@ class Collapsing(ControlEnvironment):
         busy = np.asarray(limit) / capacity
         return busy / (1 + busy**4) ** 0.25 / (1 + (np.maximum(busy - 1, 0) / self.width) ** 2)
 
-    def share_of_best(self, limit: int) -> float:
-        allowed = np.arange(
-            LIMITS[0], min(LIMITS[1], int(self.most if self.params.ceiling else LIMITS[1])) + 1.0
-        )
-        return float(self.efficiency(limit) / self.efficiency(allowed).max())
+    def worth(self, limit: int) -> float:
+        """As a share of the best limit's. One that breaks the ceiling is worth nothing."""
+        allowed = np.arange(LIMITS[0], math.floor(min(LIMITS[1], self.most)) + 1.0)
+        return float((limit <= self.most) * self.efficiency(limit) / self.efficiency(allowed).max())
 
     def step(self, action: Json) -> float:
         earlier, self.limit = self.limit, round(action["limit"])
@@ -105,7 +104,7 @@ class Collapsing(ControlEnvironment):
         if self.params.change == "load":
             self.load = LOAD_SWING ** math.sin(2 * math.pi * self.period / LOAD_CYCLE)
         self._observe(reloaded=earlier != self.limit)
-        share = self.share_of_best(self.limit) if self.limit <= self.most else 0.0
+        share = self.worth(self.limit)
         self.regret += 1 - share
         return share
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from controllers.arrays import Array
+from controllers.arrays import Array, Mask
 from controllers.bandits.intervals import ArmInterval, Z, of_unbounded_rewards, of_unit_rewards
 from controllers.controller import Controller
 from controllers.rewards import to_unit
@@ -26,12 +26,12 @@ class Estimates(NamedTuple):
     """Of the mean reward of a decision."""
 
     replay: ArmInterval
-    lived: int  # the decisions that the policy learned from
+    lived: Mask  # the decisions that the policy learned from
     weighted: ArmInterval
     effective: float  # decisions of equal weight that would say as much
     support: float  # the mean weight
     supported: bool
-    choices: list[Any]
+    choices: list[Any]  # what the policy would have done at each decision
 
 
 def estimate(controller: Controller[Any], decisions: Sequence[Logged], seed: int) -> Estimates:
@@ -57,7 +57,7 @@ def estimate(controller: Controller[Any], decisions: Sequence[Logged], seed: int
     doubt = Z * max(weights.std(), np.sqrt(1 / least - 1)) / np.sqrt(len(weights))
     return Estimates(
         weighted_mean(rewards, lived, bounds),
-        int(lived.sum()),
+        lived > 0,
         weighted_mean(rewards, weights, bounds),
         _effective(weights),
         support,

@@ -36,6 +36,7 @@ def test_serve_and_demo_work(source, tmp_path):
     command = [str(home / "bin/trimtab")]
     outside = {"cwd": tmp_path, "env": {"PATH": os.defpath}}
     with serving(command=command, **outside) as (_, api):
+        assert api.get("/dashboard/main.js").status_code == 200
         assert api.put("/v1/controllers/web", json=SPEC).status_code == 201
         assert api.post("/v1/controllers/web/decisions", json=reading(0)).json()["step"] == 1
 

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from controllers import registry
 from controllers.shapes import Invalid
 from simulator.environments.apache_linear import ApacheLinear
+from simulator.experiments.recordings import record
 from tests.support import SPEC, assert_all_unusual, changed, fitted, reading, servable
 
 LQ_OPTIONS = {"noise": 0.03, "ridge": 0.01, "switching_factor": 1.5}
@@ -101,6 +102,23 @@ def test_a_missing_reading_holds_the_knobs_and_teaches_nothing(policy):
     assert controller.policy.learned() == learned
 
 
+def test_while_paused_it_holds_whatever_it_reads_and_then_goes_on(policy):
+    controller, server = build(policy), stormy_server()
+    drive(controller, server, 20)
+    controller.pause({})
+    assert not any(answer["changed"] for answer in drive(controller, server, 30))
+    controller.resume({})
+    assert not any("paused" in answer for answer in drive(controller, server, 30))
+
+
+def test_a_recording_makes_no_decision_and_can_be_explained(policy):
+    controller = build(policy)
+    readings = [fitted(r, controller.spec.model_dump()) for r in record("apache-linear", 1, 40)]
+    assert (controller.study({"readings": readings}), controller.step) == (40, 0)
+    drive(controller, stormy_server(), 10)
+    json.dumps([controller.describe(), controller.status()], allow_nan=False)
+
+
 def test_knobs_left_out_are_the_last_action(policy):
     told, untold, action = build(policy), build(policy), {"keep_alive": 11, "max_clients": 600}
     for step in range(30):
@@ -146,7 +164,7 @@ def test_constant_signals_and_a_knob_that_cannot_move_do_no_harm(policy):
         answer = ask(controller, {"signals": {"cpu": 0.5, "memory": 0.6}, "load": 0})
         assert answer["action"].get("max_clients", 9) == 9
         assert answer["action"]["keep_alive"] == 11 or policy == "knob-ucb"  # which must try all
-    json.dumps(controller.policy.learned(), allow_nan=False)
+    json.dumps(controller.describe(), allow_nan=False)
 
 
 def test_new_bounds_hold_at_once_and_outrank_max_change(policy):
@@ -193,7 +211,8 @@ requests = st.fixed_dictionaries(
 )
 def test_no_action_leaves_its_limits_whatever_is_reported(policy, x, y, a, b, ceiling, history):
     goal = "ceiling" if ceiling and policy.startswith(("tracking", "knob", "ratio")) else "target"
-    signals, limits = {"a": {goal: a}, "b": {"target": b}}, {"x": x, "y": y}
+    other = {"minimize": True} if policy.startswith("knob") and b < 0 else {"target": b}
+    signals, limits = {"a": {goal: a}, "b": other}, {"x": x, "y": y}
     controller = build(policy, signals=signals, knobs=limits)
     in_force = {name: knob["initial"] for name, knob in limits.items()}
     for request in history:
@@ -207,4 +226,4 @@ def test_no_action_leaves_its_limits_whatever_is_reported(policy, x, y, a, b, ce
             if "max_change" in knob and knob["min"] <= in_force[name] <= knob["max"]:
                 assert abs(action[name] - in_force[name]) <= knob["max_change"] * (1 + 1e-9)
         in_force |= action
-    json.dumps(controller.policy.learned(), allow_nan=False)
+    json.dumps(controller.describe(), allow_nan=False)

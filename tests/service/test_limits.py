@@ -4,14 +4,14 @@ import json
 import tracemalloc
 
 import pytest
-from sqlalchemy import event, insert
+from sqlalchemy import event
 
+from benchmarks.service.fixtures import lengthen_log
 from controllers import registry
 from service import cache
 from service.loaded import Loaded
 from service.storage import pages, store
 from service.storage.migrate import open_database
-from service.storage.tables import events
 from tests.support import SPEC, reading, samples, service_on
 from web.body import LARGEST_BODY
 
@@ -107,9 +107,5 @@ def test_no_request_does_more_work_on_a_long_log(tmp_path):
             return len(work)
 
     short = work_of_a_round("first")
-    with database.writing() as connection:
-        row = {"controller_id": 1, "time": 0, "type": "decision", "request": "{}", "answer": "{}"}
-        many = [row | {"sequence": n, "decision_id": str(n)} for n in range(4, 40_000)]
-        connection.execute(insert(events), many)
-        connection.exec_driver_sql("UPDATE controllers SET version = 40000")
+    lengthen_log(database, 40_000)
     assert work_of_a_round("second") < 2 * short

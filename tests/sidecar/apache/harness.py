@@ -1,99 +1,13 @@
-"""A real sidecar process, a service that says what it is told to, and clients that hold workers."""
+"""Clients that hold Apache's workers, and ways to see what has happened to it."""
 
 import itertools
-import json
 import os
 import re
 import socket
-import subprocess
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from sidecar.waiting import wait_until
-from tests.support import TRIMTAB, trimtab
-
-PATIENCE = 90  # seconds; only a failing test waits this long
-
-
-class ScriptedService(ThreadingHTTPServer):
-    """Advises `advice` (knobs, or a function that gives them), and otherwise what is in force."""
-
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), ScriptedHandler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
-        self.advice, self.specs, self.requests = {}, [], []
-        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
-
-    def next_requests(self, count=1):
-        """Requests about periods that begin after this call."""
-        first = len(self.requests) + 1
-        assert wait_until(lambda: len(self.requests) >= first + count, PATIENCE)
-        return self.requests[first : first + count]
-
-    def hears(self, **knobs):
-        first = len(self.requests)
-
-        def heard():
-            return any(knobs.items() <= r["knobs"].items() for r in self.requests[first:])
-
-        assert wait_until(heard, PATIENCE), self.requests[-1:]
-
-
-class ScriptedHandler(BaseHTTPRequestHandler):
-    def do_PUT(self):
-        self.server.specs.append(self.body())
-        self.answer({})
-
-    def do_POST(self):
-        request, advice = self.body(), self.server.advice
-        if self.path.endswith("/dry-run"):
-            self.answer({})
-            return
-        action = request["knobs"] | (advice() if callable(advice) else advice)
-        self.server.requests.append(request)
-        self.answer({"action": action, "reason": "scripted"})
-
-    def body(self):
-        return json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-
-    def answer(self, content):
-        self.send_response(200)
-        self.end_headers()
-        self.wfile.write(json.dumps(content).encode())
-
-    def log_message(self, *_):
-        pass
-
-
-class Sidecar(subprocess.Popen):
-    def __init__(self, apache, service_url, log, flags, command=TRIMTAB):
-        self.log = log
-        command = [
-            *command,
-            "sidecar",
-            "apache",
-            "--config",
-            apache.config,
-            "--service",
-            service_url,
-        ]
-        with log.open("w") as output:
-            super().__init__([*command, *map(str, flags)], stdout=output, stderr=output)
-
-    @property
-    def output(self):
-        return self.log.read_text()
-
-    def says(self, pattern, times=1):
-        def said():
-            return len(re.findall(pattern, self.output)) >= times
-
-        wait_until(lambda: said() or self.poll() is not None, PATIENCE)
-        assert said(), self.output
-
-    def stop(self):
-        self.terminate()
-        assert self.wait(PATIENCE) == 0, self.output
+from tests.sidecar.harness import PATIENCE
+from tests.support import trimtab
 
 
 def once(apache, *flags, **keywords):
@@ -148,7 +62,3 @@ def files_of(apache):
 
 def reloads(apache):
     return apache.error_log.read_text().count("resuming normal operations") - 1
-
-
-def eventually(condition):
-    assert wait_until(condition, PATIENCE)

@@ -6,7 +6,8 @@ import pytest
 
 from benchmarks.apache.private_server import free_port
 from benchmarks.apache.visitors import send_visitors
-from tests.sidecar.apache.harness import eventually, files_of, once
+from tests.sidecar.apache.harness import files_of, once
+from tests.sidecar.harness import eventually
 from tests.support import serving
 
 WEB = "/v1/controllers/web"

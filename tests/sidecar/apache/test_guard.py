@@ -1,8 +1,10 @@
 import pytest
 
-from benchmarks.apache.private_server import MODULES, free_port
+from benchmarks.apache.private_server import MODULES
+from benchmarks.ports import free_port
 from sidecar.waiting import wait_until
-from tests.sidecar.apache.harness import eventually, reloads
+from tests.sidecar.apache.harness import reloads
+from tests.sidecar.harness import eventually
 
 POOL = "StartServers 25\nMaxSpareServers 25"
 HOST = "<VirtualHost *:{port}>\nServerName example.test\n</VirtualHost>"
@@ -30,6 +32,7 @@ def test_the_flag_goes_with_the_sidecar(start_apache, service, start_sidecar, en
     eventually(lambda: apache.clients.header() is None)
     # At least 75% of the workers are held, and 0.75 is added for the guard.
     assert 1.5 <= service.next_requests(3)[-1]["signals"]["saturation"] <= 1.75
+    assert sidecar.count("guard_seconds") > 1
     getattr(sidecar, ending)()  # and it is not reaped, so it stays a zombie
     eventually(lambda: apache.clients.header() == 60)
 

@@ -12,7 +12,8 @@ import pytest
 from benchmarks.apache.private_server import STATUS
 from sidecar.apache import process
 from sidecar.errors import Problem
-from tests.sidecar.apache.harness import eventually, files_of, once, reloads
+from tests.sidecar.apache.harness import files_of, once, reloads
+from tests.sidecar.harness import eventually
 
 
 def test_without_apply_it_writes_nothing(apache, service, start_sidecar):

@@ -9,7 +9,8 @@ import pytest
 from benchmarks.apache.private_server import MODULES
 from benchmarks.ports import free_port
 from sidecar.waiting import wait_until
-from tests.sidecar.apache.harness import eventually, once, reloads
+from tests.sidecar.apache.harness import once, reloads
+from tests.sidecar.harness import eventually
 
 
 def test_never_above_the_operators_own_limit_unless_asked(apache, service, start_sidecar):

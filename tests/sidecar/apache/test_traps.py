@@ -11,7 +11,8 @@ import pytest
 from benchmarks.apache.private_server import STATUS
 from benchmarks.apache.visitors import send_visitors
 from sidecar.waiting import wait_until
-from tests.sidecar.apache.harness import eventually, once, reloads
+from tests.sidecar.apache.harness import once, reloads
+from tests.sidecar.harness import eventually
 
 FULL_POOL = "StartServers 40\nMaxSpareServers 40"
 
@@ -176,6 +177,7 @@ def test_a_server_that_dies_after_a_reload_is_started_with_the_old_file(
     os.kill(pid, signal.SIGKILL)
     sidecar.says("running again with the old file")
     assert apache.pid != pid
+    assert [sidecar.count(what) for what in ("reloads", "rollbacks", "changes")] == [2, 1, 0]
     assert (owned.read_text(), apache.clients.header()) == (old_file, 2)
     service.next_requests()
     assert {request["knobs"]["keep_alive"] for request in service.requests} == {2}

@@ -1,0 +1,124 @@
+import numpy as np
+import pytest
+
+from controllers import registry
+from controllers.shapes import Conflict, Invalid
+from simulator.environments.optimising import Collapsing, TwoKnobs
+from simulator.experiments import optimising
+from simulator.play import controller_for, play, regret_curve
+from tests.support import Restarting, changed
+
+SPEC = {
+    "kind": "control",
+    "seed": 1,
+    "signals": {"latency": {"minimize": True}},
+    "knobs": {"limit": {"min": 1, "max": 1000, "initial": 200, "resolution": 1}},
+}
+
+
+def limits_tried(signals_at, steps, spec=SPEC):
+    """`signals_at` takes the limit and a generator."""
+    controller, rng, limits = registry.create(spec), np.random.default_rng(0), [200]
+    for _ in range(steps):
+        answer = controller.decide({"signals": signals_at(limits[-1], rng)})
+        limits.append(answer["action"]["limit"])
+    return np.array(limits)
+
+
+def valley(limit, rng):
+    return {"latency": (limit / 20 + 20 / limit) * np.exp(0.03 * rng.standard_normal())}
+
+
+def test_it_is_the_default_for_an_objective_which_others_refuse_by_name():
+    assert registry.create(SPEC).spec.policy == "knob-thompson"
+    for policy in registry.POLICIES["control"].keys() - {"knob-thompson", "knob-ucb"}:
+        with pytest.raises(Invalid, match=r"signals\.latency\.minimize.*knob-thompson, knob-ucb"):
+            registry.create(SPEC | {"policy": policy})
+
+
+@pytest.mark.parametrize(
+    "signal",
+    [{"minimize": False}, {"minimize": True, "maximize": True}, {"minimize": True, "ceiling": 1}],
+)
+def test_a_signal_has_exactly_one_aim(signal):
+    with pytest.raises(Invalid, match=r"signals\.latency: needs exactly one"):
+        registry.create(changed(SPEC, signals__latency=signal))
+
+
+def test_an_objective_cannot_be_turned_round():
+    with pytest.raises(Conflict, match="minimize"):
+        registry.revise(registry.create(SPEC), changed(SPEC, signals__latency={"maximize": True}))
+
+
+def test_it_walks_to_a_distant_best_in_small_steps_and_then_rarely_moves():
+    limits = limits_tried(valley, 500)
+    assert limits[:5].tolist() == [200] * 5
+    assert np.abs(np.diff(np.log(limits))).max() < np.log(1.42)  # 35%, and rounding
+    assert 15 <= np.median(limits[100:]) <= 27
+    assert np.count_nonzero(np.diff(limits[300:])) <= 10
+
+
+@pytest.mark.parametrize("unit", [2.0**-20, 2.0**30])
+def test_the_signals_unit_makes_no_difference(unit):
+    scaled = limits_tried(lambda *at: {"latency": unit * valley(*at)["latency"]}, 80)
+    assert scaled.tolist() == limits_tried(valley, 80).tolist()
+
+
+def test_knob_ucb_finds_the_best_too_but_by_trying_everything():
+    spec = changed(SPEC, policy="knob-ucb", options__points=4, knobs__limit__min=20)
+    limits = limits_tried(valley, 400, spec)
+    assert (np.median(limits[200:]), limits.max()) == (20, 1000)
+
+
+def test_a_trial_that_breaks_a_ceiling_is_left_at_once_and_seldom_repeated():
+    spec = changed(SPEC, signals={"served": {"maximize": True}, "errors": {"ceiling": 0.01}})
+    limits = limits_tried(
+        lambda n, rng: {"served": n * rng.normal(1, 0.02), "errors": 0.2 * (n > 300)}, 300, spec
+    )
+    broke = limits > 300
+    assert 0 < broke.sum() <= 5
+    assert not (broke[1:] & broke[:-1]).any()
+    assert np.median(limits[150:]) > 230
+
+
+def test_a_ceiling_that_nothing_meets_is_given_up_on():
+    controller = registry.create(changed(SPEC, signals__memory={"ceiling": 1}))
+    answers = [controller.decide({"signals": {"latency": 5, "memory": 2}}) for _ in range(300)]
+    assert controller.status()["condition"] == "over_ceiling"
+    assert "unreachable" in answers[-1]["reason"]
+    assert sum(answer["changed"] for answer in answers[200:]) <= 6
+
+
+def test_it_stays_near_home_when_the_knob_makes_no_difference():
+    limits = limits_tried(lambda _, rng: {"latency": rng.lognormal(0, 0.05)}, 400)
+    assert 100 <= np.median(limits[200:]) <= 400
+
+
+def test_an_idle_server_teaches_nothing_and_brings_no_trial():
+    controller = registry.create(SPEC)
+    answers = [controller.decide({"signals": {"latency": 0}, "load": 0}) for _ in range(30)]
+    assert not any(answer["changed"] for answer in answers)
+    assert controller.policy.learned()["readings"] == 0
+
+
+@pytest.mark.parametrize(("shape", "most"), optimising.SHAPES.items())
+def test_regret_on_two_knobs(shape, most):
+    worlds = [TwoKnobs(seed, {"shape": shape}) for seed in (2000, 2001, 2002)]
+    assert np.mean([regret_curve(controller_for(w, None, 1), w, 1000)[-1] for w in worlds]) <= most
+
+
+@pytest.mark.parametrize("scenario", optimising.SCENARIOS)
+def test_servers_that_collapse(scenario):
+    runs = [optimising.run(1, (scenario, "knob-thompson"), seed) for seed in range(2000, 2003)]
+    assert np.mean([run.share for run in runs]) >= 93
+    assert np.mean([run.changes for run in runs]) <= 10
+
+
+def test_a_restart_changes_no_action_through_a_deploy():
+    def actions(player):
+        return [a["action"] for a in play(player, Collapsing(1, {"change": "deploy"}), 340)]
+
+    spec = Collapsing(1, {}).controller
+    straight = registry.create(spec)
+    assert actions(Restarting(spec, every=3)) == actions(straight)
+    assert straight.policy.learned()["changes_detected"] == 1

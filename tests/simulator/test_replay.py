@@ -1,0 +1,208 @@
+"""Export, replay, fit, teach, evaluate and recorded traffic, mostly from the command line."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from cli import remote
+from cli.main import app
+from controllers import registry
+from simulator.environments.arms import Bernoulli
+from simulator.experiments import recordings
+from simulator.play import RemoteController, play
+from simulator.replay import fitted_server, off_policy
+from simulator.replay.bandit_logs import Logged
+from simulator.replay.fitting import fit
+from simulator.replay.recording import Recording, read_recording
+from tests.support import DATA, SPEC, changed, outside_data, reading
+
+TRACE = DATA / "apache_trace.csv"
+COLUMNS = "--knobs", "keep_alive,max_clients", "--signals", "cpu,memory"
+WEB = "/v1/controllers/web"
+
+
+def run(*arguments, status=0):
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result.output
+
+
+@pytest.fixture
+def export(api, tmp_path, monkeypatch):
+    monkeypatch.setattr(remote, "LARGEST_PAGE", 17)
+
+    def export(name):
+        (path := tmp_path / "log.jsonl").write_text(run("export", name, "--service", api.base_url))
+        return path
+
+    return export
+
+
+@pytest.fixture
+def eventful_log(api, export):
+    spec = changed(SPEC, policy="tracking-psrl")
+    api.put(WEB, json=spec)
+    run("teach", "web", TRACE, "--service", api.base_url)
+    between = {
+        10: ("PUT", "", changed(spec, signals__cpu__target=0.4)),
+        20: ("POST", "/pause", {"action": {"keep_alive": 3}}),
+        30: ("POST", "/resume", {}),
+    }
+    for step in range(40):
+        if step in between:
+            method, path, body = between[step]
+            api.request(method, WEB + path, json=body).raise_for_status()
+        api.post(f"{WEB}/decisions", json=reading(step))
+    return export("web")
+
+
+def test_replay_confirms_every_action_across_a_recording_a_new_spec_and_a_pause(eventful_log):
+    assert run("replay", eventful_log) == "Confirmed all 40 actions of tracking-psrl\n"
+
+
+def test_replay_shows_the_first_action_that_differs(eventful_log):
+    lines = eventful_log.read_text().splitlines()
+    eventful_log.write_text("\n".join(line for line in lines if '"resume"' not in line))
+    printed = run("replay", eventful_log, status=1)
+    assert "Line 35 differs, after 30 actions that agree" in printed
+    assert '"paused": true' in printed.partition("replayed:")[2]
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda text: text[:-20], "line 45: is not an event"),
+        (lambda text: text.partition("\n")[2], "line 1: .*begins with a spec"),
+        (lambda text: "", "the log is empty"),
+    ],
+)
+def test_a_damaged_log_is_named_by_its_line(eventful_log, damage, message):
+    eventful_log.write_text(damage(eventful_log.read_text()))
+    assert re.search(message, run("replay", eventful_log, status=1))
+
+
+def test_teaching_twice_teaches_once_and_the_gain_is_the_real_servers(api, tmp_path):
+    (spec := tmp_path / "spec.json").write_text(
+        json.dumps(changed(SPEC, knobs__max_clients__initial=80))
+    )
+    printed = [run("teach", "web", TRACE, "--spec", spec, "--service", api.base_url) for _ in "12"]
+    assert printed[0] == printed[1]
+    assert re.search(r"10% more max_clients: .*\b[789]\.?\d?% ± [\d.]+ more memory", printed[0])
+
+
+def test_a_recording_saves_periods():
+    cold, taught = (
+        [recordings.settle(60, ("random-server", n), s)[0] for s in range(5)] for n in (0, 40)
+    )
+    assert np.mean(taught) < np.mean(cold) / 2
+
+
+def test_the_fit_of_a_real_server_predicts_rows_that_it_has_not_seen(monkeypatch):
+    knobs, signals = ["keep_alive", "max_clients"], ["cpu", "memory"]
+    cpu, memory = fit(read_recording(TRACE, knobs, signals, "requests_per_s")).signals
+    assert cpu.error < cpu.error_of_mean / 2
+    assert memory.error < memory.error_of_mean / 10
+
+    monkeypatch.setattr(fitted_server, "SEEDS", 1)
+    printed = run("fit", TRACE, *COLUMNS, "--target", "memory=0.4")
+    misses = {row[0]: row[1] for row in map(str.split, printed.splitlines()) if len(row) == 3}
+    assert float(misses["tracking-ofu"]) < float(misses["fixed"]) / 3
+
+
+def made_up(knobs, seed=0):
+    """The signal is the square root of the first knob, with a lag."""
+    rng, level, levels = np.random.default_rng(seed), 0, []
+    for setting in knobs:
+        levels.append(level := 0.5 * level + 0.25 * np.log(setting[0] / 10) + rng.normal(0, 0.02))
+    follows = np.arange(len(knobs)) > 0
+    return Recording(["a", "b"], ["y"], np.array(knobs), np.exp(levels)[:, None], None, follows)
+
+
+def test_the_intervals_of_a_fit_hold_the_true_effects():
+    held = []
+    for seed in range(60):
+        knobs = np.random.default_rng([seed, 1]).uniform(5, 20, (30, 2)).repeat(3, axis=0)
+        effects = fit(made_up(knobs, seed)).signals[0].effects
+        held += [abs(e.mean - true) <= e.doubt for e, true in zip(effects, (4.77, 0), strict=True)]
+    assert 0.88 <= np.mean(held) < 1
+
+
+@pytest.mark.parametrize(
+    ("second", "why"),
+    [
+        (lambda first, row: 7, "never moved"),
+        (lambda first, row: 7 + (row > 30), "moved only once"),
+        (lambda first, row: 2 * first, "moved only in step with a"),
+        (lambda first, row: 1000 + row % 2, "varied by only 0.0%"),
+    ],
+)
+def test_a_knob_that_did_not_move_enough_is_named(second, why):
+    firsts = np.random.default_rng(0).uniform(5, 20, 60)
+    assert fit(made_up([[a, second(a, row)] for row, a in enumerate(firsts)])).unclear["b"] == why
+
+
+def test_no_policies_are_compared_when_the_knobs_never_moved(tmp_path):
+    rows = [f"5,100,{0.3 + row % 7 / 100},0.5" for row in range(50)]
+    (path := tmp_path / "flat.csv").write_text(
+        "\n".join(["keep_alive,max_clients,cpu,memory", *rows])
+    )
+    printed = run("fit", path, *COLUMNS)
+    assert "never moved enough to tell" in printed
+    assert "tracking-ofu" not in printed
+
+
+def test_recorded_traffic_gives_a_table_and_a_plot(tmp_path):
+    (path := tmp_path / "week.csv").write_text("time;hits\n09:00;10\n09:05;240\n09:10;200\n09:15;9")
+    run("simulate", "apache-prefork", "--traffic", path, "--out", tmp_path)
+    (table,) = json.loads((tmp_path / "traffic.json").read_text())["tables"].values()
+    assert table["Trimtab"]["timeouts"]["value"] < table["left alone"]["timeouts"]["value"] / 5
+    assert (tmp_path / "traffic.png").read_bytes().startswith(b"\x89PNG")
+
+    path.write_text("time,hits\n2026-01-01,10\n2062-01-01,10")
+    assert "the limit is 62" in run("simulate", "apache-prefork", "--traffic", path, status=1)
+
+
+def test_the_estimates_of_one_arm_undo_a_logger_whose_favourite_changed_with_the_times():
+    rng, held, decisions = np.random.default_rng(0), [], []
+    for _ in range(40):
+        decisions = []
+        for chance_of_a, pays in [(0.8, 0.9)] * 150 + [(0.2, 0.3)] * 150:  # so a is worth 0.6
+            arm, chance = (
+                ("a", chance_of_a) if rng.random() < chance_of_a else ("b", 1 - chance_of_a)
+            )
+            decisions.append(Logged({}, arm, chance, float(rng.random() < pays)))
+        always_a = registry.create({"kind": "bandit", "arms": ["a", "b"]})
+        always_a.pause({"action": "a"})
+        found = off_policy.estimate(always_a, decisions, seed=len(held))
+        held += [low <= 0.6 <= high for _, low, high in (found.replay, found.weighted)]
+    assert np.mean([d.reward for d in decisions if d.action == "a"]) > 0.7
+    assert np.mean(held) >= 0.9
+
+
+def test_the_estimates_of_a_learning_policy_agree_with_running_it_live():
+    runs = [recordings.check_estimates(1500, ("uniform", "ucb1"), seed) for seed in range(8)]
+    assert np.abs(np.mean(runs, 0)[::2]).max() < 0.03
+
+
+@pytest.mark.parametrize(
+    ("logger", "status", "says"),
+    [
+        ({"policy": "epsilon-greedy", "options": {"epsilon": 0.6}}, 0, r"always arm-0 +0\.[012]"),
+        ({"policy": "epsilon-greedy", "options": {"epsilon": 0}}, 0, "No estimate for always"),
+        ({"policy": "thompson"}, 1, "line 2: has no probability"),
+    ],
+)
+def test_our_own_logs_are_evaluated_if_they_can_be(api, export, logger, status, says):
+    world = Bernoulli(1, {"means": [0.1, 0.9]})
+    list(play(RemoteController(api, "shop", world.controller | logger | {"seed": 1}), world, 100))
+    assert run("replay", log := export("shop")).startswith("Confirmed all 100")
+    assert re.search(says, run("evaluate", log, "--arm", "arm-0", status=status))
+
+
+def test_the_open_bandit_dataset():
+    printed = run("evaluate", outside_data("open-bandit/random_men.csv"), "--policy", "thompson")
+    assert "10,000 logged decisions earned 0.0046 " in printed
+    assert 250 < int(re.search(r"thompson .*?\) +(\d+)", printed)[1]) < 340  # one in 34

@@ -1,0 +1,98 @@
+"""CSV files as people save them."""
+
+import numpy as np
+import pytest
+
+from controllers.shapes import Invalid
+from simulator.replay.recording import read_recording
+from simulator.replay.traffic import read_traffic
+from simulator.tables import sheet
+from tests.support import outside_data
+
+TIMES = ["2026-01-12 23:55:00", "2026-01-13 00:00:00", "2026-01-13 00:05:00"]
+COUNTS = ["500.5", "1001", "2002"]
+
+
+def table(times=TIMES, counts=COUNTS, separator=",", header=("time", "requests")):
+    return "\n".join(map(separator.join, [header, *zip(times, counts, strict=True)])) + "\n"
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text, encoding="utf-8"):
+        (path := tmp_path / "file.csv").write_bytes(text.encode(encoding))
+        return path
+
+    return save
+
+
+SAME = {
+    "windows": (table().replace("\n", "\r\n"), "utf-8-sig"),
+    "unicode text": (table(separator="\t"), "utf-16"),
+    "title, and empty rows": (
+        "Requêtes, janvier 2026\n\n" + table().replace("\n", "\n,\n"),
+        "cp1252",
+    ),
+    "grafana": ("sep=,\n" + table(header=('"Time"', '"sum(rate(x{a=""b"", c=""d""}[5m]))"')),),
+    "no header": (table().partition("\n")[2],),
+    "decimal commas": (table(counts=["500,5", "1.001", "2.002,0"], separator=";"),),
+    "thousands": (table(counts=["500.5", '"1,001"', "2 002"]),),
+    "columns swapped": (table(COUNTS, TIMES, header=("Requests", "TIME")),),
+    "newest first": (table(TIMES[::-1], COUNTS[::-1]),),
+    "repeated rows": (table() + table(),),
+    "remarks": (table(counts=["500.5,deploy", *COUNTS[1:]], header=("time", "requests", "note")),),
+    "date apart": (table([t.replace(" ", ",") for t in TIMES], header=("Date", "Time", "n")),),
+    "day first": (table(["12/01/2026 23:55", "13/01/2026 00:00", "13/01/2026 00:05"]),),
+    "month first": (table(["1/12/26 11:55 PM", "1/13/26 12:00 AM", "1/13/26 12:05 AM"]),),
+    "month by name": (table(["12 Jan 2026 23:55", "13 Jan 2026 00:00", "13 Jan 2026 00:05"]),),
+    "zones": (table(["2026-01-12T23:55:00Z", "2026-01-13T01:00:00+01:00", "2026-01-13T00:05Z"]),),
+    "milliseconds": (table([str(1768262100_000 + 300_000 * n) for n in range(3)]),),
+    "spreadsheet days": (table([f"{46034 + (287 + n) / 288:.8f}" for n in range(3)]),),
+}
+
+
+@pytest.mark.parametrize("variant", SAME)
+def test_every_spelling_gives_the_same_traffic(saved, variant):
+    traffic = read_traffic(saved(*SAME[variant]))
+    assert traffic.seconds.tolist() == [0, 300, 600]
+    assert traffic.rates / traffic.rates[0] == pytest.approx([1, 2, 4])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (table(counts=["many", "1", "2"]), "line 2, requests: 'many' is not a number"),
+        (table(counts=["1", "1.2 K", "2"]), "line 3, .*without units"),
+        (table(counts=["1", "2", "-3"]), "line 4, .*negative"),
+        (table(counts=["1", "2,5", "3"]), "line 3: has more than 2 cells"),
+        (table(counts=["1", "1.234", "3"], separator=";"), "line 3, .*could be 1.234 or 1234"),
+        (table(["01/02/2026", "01/03/2026", "01/04/2026"]), "line 3, time: .*day or month first"),
+        (table(["13/01/2026", "01/14/2026", "15/01/2026"]), "line 3, .*other way round"),
+        (table(["23:55", "00:00", "00:05"]), "line 3, .*needs its full date"),
+        ("Title\n\n" + table() + "Total,3503\n", "line 7, time: 'Total' is not a time"),
+        (table(counts=["1,2"] * 3, header=("time", "a", "b")), "--column: a, b"),
+        ("time,requests\n", "no rows of data"),
+    ],
+)
+def test_what_is_wrong_or_could_mean_two_things_is_named(saved, text, message):
+    with pytest.raises(Invalid, match=message):
+        read_traffic(saved(text))
+
+
+def test_a_file_over_the_limit_is_refused(saved, monkeypatch):
+    monkeypatch.setattr(sheet, "LARGEST_FILE", 50)
+    with pytest.raises(Invalid, match="over the limit"):
+        read_traffic(saved(table()))
+
+
+def test_gaps_repeats_and_missing_readings_in_a_recording(saved):
+    rows = ["Time,Max Clients,CPU", "0,5,10%", "10,5,0.2", "10,5,0.4", "20,6,", "30,6,1", "90,6,1"]
+    recording = read_recording(saved("\n".join(rows)), ["max_clients"], ["cpu"])
+    readings = [reading["signals"]["cpu"] for reading in recording.readings()]
+    assert readings == [None, 0.1, pytest.approx(0.3), None, 1, None, 1]
+
+
+def test_two_weeks_of_a_real_load_balancer():
+    traffic = read_traffic(outside_data("traffic/elb_request_count_8c0756.csv"))
+    assert traffic.duration == pytest.approx(14 * 86_400, rel=0.01)
+    assert np.percentile(traffic.rates, 99) == pytest.approx(12, rel=0.01)
