@@ -36,7 +36,7 @@ def button(page, name):
 
 
 def test_the_demo_shows_a_peak_being_handled_beside_an_untuned_server(page, service_url):
-    run_demo(service_url, periods=30, pace=0)
+    run_demo(service_url, periods=40, pace=0)
     requested = []
     page.on("request", lambda request: requested.append(request.url))
     page.goto(service_url)

@@ -27,7 +27,8 @@ def lengthen_log(database: Database, count: int) -> None:
     """Of the only controller. The ids are spread, so that random ones land all over the index."""
     spread = f"n * CAST({2**32 // count} AS BIGINT)"
     id = f"printf('%08x', {spread})" if database.is_sqlite else f"lpad(to_hex({spread}), 8, '0')"
-    rows = f"{NUMBERS} SELECT 1, version + n, 0, 'decision', {id}, '{{}}', '{{}}' FROM numbers, controllers"
+    values = f"1, version + n, 0, 'decision', {id}, '{{}}', '{{}}'"
+    rows = f"{NUMBERS} SELECT {values} FROM numbers, controllers"
     with database.writing() as connection:
         connection.execute(text(f"INSERT INTO events {rows}"), {"count": count})
         connection.execute(

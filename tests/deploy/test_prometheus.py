@@ -62,7 +62,8 @@ def test_every_query_finds_data(database, tmp_path):
         )
         shutil.copy(SHIPPED / "rules.yml", tmp_path)
         address = f"127.0.0.1:{free_port()}"
-        command = f"prometheus --config.file=prometheus.yml --storage.tsdb.path=data --web.listen-address={address}"
+        command = "prometheus --config.file=prometheus.yml --storage.tsdb.path=data"
+        command += f" --web.listen-address={address}"
         stack.callback(stack.enter_context(subprocess.Popen(command.split(), cwd=tmp_path)).kill)
         prometheus = httpx.Client(
             base_url=f"http://{address}/api/v1",

@@ -66,8 +66,9 @@ def test_replay_confirms_every_action_across_a_recording_a_new_spec_and_a_pause(
 def test_replay_shows_the_first_action_that_differs(eventful_log):
     lines = eventful_log.read_text().splitlines()
     eventful_log.write_text("\n".join(line for line in lines if '"resume"' not in line))
+    # Resumed, it held for one more period anyway.
     printed = run("replay", eventful_log, status=1)
-    assert "Line 35 differs, after 30 actions that agree" in printed
+    assert "Line 36 differs, after 31 actions that agree" in printed
     assert '"paused": true' in printed.partition("replayed:")[2]
 
 

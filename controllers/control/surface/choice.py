@@ -19,6 +19,8 @@ FEE_SHARE, HIGHEST_FEE = 0.2, 0.01
 # Trials may cost this share of what staying put would have earned, counted over at least so many
 # periods. An untried cliff can cost one trial more.
 ALLOWANCE, LEAST_PERIODS = 0.03, 20
+HOME_ADVANTAGE = 0.05  # the most that may be given up to stay at home, while the gain is in doubt
+FEAR = 2.5  # deviations of doubt, by which a trial is taken to go wrong
 SMALL_STAKE = 0.15  # of one period: a trial that risks no more is always affordable
 LEAST_LEVEL = 10.0  # deviations of noise: a signal nearer to zero is no measure of its own changes
 
@@ -34,7 +36,9 @@ class Choice:
         self.settings = np.vstack([self.known.home, setting, recorded[within]])
         self.belief = model.believe(self.settings)
         self.reference = self._size_of(self.belief.means[1])
-        self.costs = self.cost(self.belief.means)
+        self.costs = self.cost(self.belief.means) + CEILING_PRICE * model.near_a_break(
+            self.settings
+        )
         noisy = self.cost(self.belief.means[1] + np.diag(self.known.noise), ceilings=False)
         swing = np.abs(noisy - self.cost(self.belief.means[1], ceilings=False)).sum()
         self.fee = min(FEE_SHARE * swing, HIGHEST_FEE)
@@ -42,6 +46,8 @@ class Choice:
         favour = np.zeros(len(self.costs))
         favour[:2] = 2 * self.fee, self.fee
         self.best = int(np.argmin(self.costs - favour))
+        if not self.plainly_worse()[0] and self.costs[0] < self.costs[self.best] + HOME_ADVANTAGE:
+            self.best = 0  # the best of many looks better than it is
 
     def cost(self, values: Array, reference: Array | None = None, ceilings: bool = True) -> Array:
         """Of signals in the model's coordinates. A difference of 0.1 is 10% of an objective."""
@@ -82,10 +88,11 @@ class Choice:
         costs = self.cost(drawn, ceilings=False) + risk
         reference = self._size_of(belief.means[1])
         worst = np.maximum(
-            *(self.cost(belief.means + side * CAUTION * doubts, reference) for side in (-1, 1))
+            *(self.cost(belief.means + side * FEAR * doubts, reference) for side in (-1, 1))
         )
         at_stake = 2 * (worst - self.cost(belief.means[1], reference))  # a trial takes two periods
         costs[1:][at_stake[1:] > max(self._savings(), SMALL_STAKE)] = np.inf
+        costs[1:][self.model.near_a_break(settings[1:])] = np.inf
         pick = int(np.argmin(costs))
         return settings[pick] if costs[pick] < costs[0] - self.fee else None
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
-from controllers.arrays import Array
+from controllers.arrays import Array, Mask
 from controllers.control.policy import ControlPolicy, Reading
 from controllers.control.surface.coordinates import KnobAxes, SignalAxes
 from controllers.control.surface.process import Evidence, Places, Posterior, Shape, likeliest_shape
@@ -23,6 +24,7 @@ LEAST_AMPLITUDE, LEAST_NEAR_A_GOAL = 4.0, 0.3
 HINTED_GAIN = 0.5  # the prior elasticity to a knob that raises or lowers the signal
 OUTLIER = 2.5  # deviations; a larger surprise counts as this much unless the last reading agrees
 CUSUM_SLACK, CUSUM_ALARM = 1.25, 6.0  # five large surprises in a row are a deploy
+BREAK_DISTANCE, BREAK_MEMORY = 2.0, 5000  # times that to a sound setting; and periods
 LOAD_OFFSET = 0.02  # of the first load, so that a nearly idle server is not infinitely far away
 
 
@@ -119,20 +121,14 @@ class Model:
             self._gauge(reading)
             return False
         value, earlier = known.axes.to_model(np.array([reading.signals, before.signals]))
-        belief = self.believe(reading.knobs[None])
-        expected, doubt = belief.means[0], np.maximum(belief.covariances[:, 0, 0], 0)
+        record = self._record_of(reading.knobs)
+        expected, doubt = self._expect(reading.knobs, record)
         spread = np.sqrt(doubt + known.noise**2)
         surprise = ((value - expected) / spread).clip(-OUTLIER, OUTLIER)
 
-        # Where the model is sure, a surprise tells of the noise or a deploy; elsewhere, of a cliff.
-        sure = (known.noise / spread) ** 2
-        known.noise_weight = np.minimum(known.noise_weight + sure, NOISE_MEMORY)
-        rate = sure / known.noise_weight
-        known.noise = np.maximum(
-            known.noise * np.sqrt(1 + rate * (surprise**2 - 1)), SMALLEST_NOISE
-        )
+        self._follow_noise(surprise, spread, np.abs(earlier - value) * (record is not None))
         known.readings += 1
-        if self._is_new(reading.knobs):
+        if record is None:
             earlier = np.where(np.isnan(earlier), expected, earlier)
             self._record(reading.knobs, self._first_value(value, earlier, expected, spread))
             self.refit()
@@ -147,11 +143,33 @@ class Model:
             self._record(reading.knobs, expected + surprise * spread)
         return deployed
 
+    def near_a_break(self, settings: Array) -> Mask:
+        """Whether each is not plainly nearer to a setting that kept the ceilings at about this load
+        than to one that broke them. A smooth model alone would walk off the same cliff again."""
+        known, records, policy = self.known, self.known.records, self.policy
+        telling = (records.readings > 0) & (np.abs(records.loads - known.load) < 2 * LOAD_BAND)
+        telling &= records.times > known.clock - BREAK_MEMORY
+        signals = known.axes.to_user(records.means) - 1e-9 * policy.goal_sizes
+        broke = (policy.is_ceiling & (signals > policy.goals)).any(1)
+        apart = cdist(self.knobs.to_model(settings), self.knobs.to_model(records.settings))
+        bad, good = (apart[:, telling & side].min(1, initial=np.inf) for side in (broke, ~broke))
+        return np.isfinite(good) & (bad < BREAK_DISTANCE * good)
+
     def forget(self) -> None:
         self.known.records.readings[:] = self.known.cusum[:] = self.known.readings = 0
 
     def distance_to_known(self, setting: Array) -> float:
         return float(self._distances(setting)[self.known.records.used].min(initial=math.inf))
+
+    def _follow_noise(self, surprise: Array, spread: Array, step: Array) -> None:
+        known = self.known
+        # Where the model is sure, a surprise tells of the noise; elsewhere, of the surface.
+        sure = (known.noise / spread) ** 2
+        known.noise_weight = np.minimum(known.noise_weight + sure, NOISE_MEMORY)
+        noise = known.noise * np.sqrt(1 + sure / known.noise_weight * (surprise**2 - 1))
+        # A count that was zero in all its first readings looks free of noise, until it blips.
+        blipped = (noise < 10 * SMALLEST_NOISE) & (np.abs(surprise) < 1)
+        known.noise = np.fmax(np.maximum(noise, SMALLEST_NOISE), blipped * step / OUTLIER)
 
     def _first_value(self, value: Array, earlier: Array, expected: Array, spread: Array) -> Array:
         """At a new setting, only the reading before can tell an outlier from a cliff."""
@@ -202,12 +220,20 @@ class Model:
         apart = self.knobs.to_model(self.known.records.settings) - self.knobs.to_model(setting)
         return np.linalg.norm(apart, axis=1)
 
-    def _is_new(self, setting: Array) -> bool:
-        records = self.known.records
-        near = (self._distances(setting) < SAME_PLACE) & (
-            abs(records.loads - self.known.load) < 2 * LOAD_BAND
+    def _record_of(self, setting: Array) -> int | None:
+        return self.known.records.find(self._distances(setting), self.known.load, 2 * LOAD_BAND)
+
+    def _expect(self, setting: Array, record: int | None) -> tuple[Array, Array]:
+        """A mean and its variance. A record knows its own place better than a smooth model does."""
+        if record is None:
+            belief = self.believe(setting[None])
+            return belief.means[0], np.maximum(belief.covariances[:, 0, 0], 0)
+        known, records = self.known, self.known.records
+        belief = self.believe(
+            np.array([setting, setting]), np.array([known.load, records.loads[record]])
         )
-        return not records.readings[near].any()
+        doubt = belief.doubts_beside(1)[0] ** 2 + known.noise**2 / records.readings[record]
+        return records.means[record] + belief.means[0] - belief.means[1], doubt
 
     def _record(self, setting: Array, values: Array) -> None:
         known = self.known

@@ -20,12 +20,15 @@ EXPLORING, REST_SHARE, LONGEST_REST = 40, 0.25, 200
 ROAMING = 80  # readings after which trials keep next to the best setting
 # A trial takes one reading, and one more for every so many so far: what is left to find is small.
 READINGS_PER_EXTRA, LONGEST_TRIAL = 20, 8
-NEW_LOAD = 0.3  # a change in the load's logarithm that calls for a fresh look
+# In the load's logarithm: a change that calls for a fresh look, and how far experience carries.
+NEW_LOAD, SIMILAR_LOAD = 0.2, 0.3
 LOAD_SMOOTHING = 0.3
 LONGEST_WAY = 30  # steps
 PATIENCE = 3  # periods for which it goes on advising a move that is not made
 FAR_FROM_KNOWN = 2 * STEP
 GIVE_UP_AFTER = 60  # periods over a ceiling; then it no longer flees, and says so
+
+AT_REST = "holding: this is the best setting found for this load"
 
 
 @dataclass
@@ -71,6 +74,12 @@ class KnobThompson(ControlPolicy):
             state.travel = state.stay = state.broken_periods = 0
 
     def act(self, observation: Reading, rng: Generator) -> Move:
+        move = self._move(observation, rng)
+        if self.unreachable:
+            return Move(move.knobs, f"a ceiling looks unreachable; {move.reason}")
+        return move
+
+    def _move(self, observation: Reading, rng: Generator) -> Move:
         state, setting = self.state, observation.knobs
         if observation.load == 0:
             if state.on_trial:  # which can no longer be judged
@@ -108,14 +117,14 @@ class KnobThompson(ControlPolicy):
         state.stay = state.stay - 1 if same_setting(setting, state.heading) else 0
         new_load = abs(state.load - state.chosen_at_load) > NEW_LOAD
         if state.stay > 0 and not state.on_trial and not new_load:
-            return Move(setting, self._at_rest())
+            return Move(setting, AT_REST)
         if state.stay > 0 and state.on_trial and not Choice(model, setting).plainly_worse()[1]:
             return Move(setting, "holding: measuring a trial setting")
 
         model.refit()
         choice, records = Choice(model, setting), state.known.records
         best = state.refuge = choice.settings[choice.best]
-        experience = int(records.readings[np.abs(records.loads - state.load) < 2 * NEW_LOAD].sum())
+        experience = int(records.readings[np.abs(records.loads - state.load) < SIMILAR_LOAD].sum())
         rest = int(min(REST_SHARE * max(experience - EXPLORING, 0), LONGEST_REST))
         if state.stay > 0 and not state.on_trial and rest > 0:  # a familiar load calls for no trial
             return self._head_for(best, setting, stay=min(state.stay, rest))
@@ -160,18 +169,13 @@ class KnobThompson(ControlPolicy):
         state.travel, state.stay, state.on_trial = LONGEST_WAY, stay, on_trial
         state.chosen_at_load = state.load
         if same_setting(state.heading, setting):
-            return Move(setting, self._at_rest())
+            return Move(setting, AT_REST)
         return Move(step_toward(self.model, setting, state.heading), self._purpose())
 
     def _purpose(self) -> str:
         if self.state.on_trial:
             return "trying a setting nearby that may be better"
         return "moving to the best setting found for this load"
-
-    def _at_rest(self) -> str:
-        if self.unreachable:
-            return "a ceiling looks unreachable; holding at the best setting found"
-        return "holding: this is the best setting found for this load"
 
     def spec_changed(self) -> None:
         state = self.state

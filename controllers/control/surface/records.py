@@ -32,16 +32,15 @@ class Records:
     def used(self) -> Indices:
         return np.flatnonzero(self.readings)
 
-    def add(self, setting: Array, distances: Array, load: float, time: int, values: Array) -> None:
-        """`distances` are those of each row's setting from this one."""
+    def find(self, distances: Array, load: float, band: float) -> int | None:
+        """The record of a setting, given each row's distance from it, at the nearest load."""
         gaps = np.abs(self.loads - load)
-        near = (self.readings > 0) & (distances < SAME_PLACE) & (gaps < LOAD_BAND)
-        if near.any():
-            row = int(np.argmin(np.where(near, gaps, np.inf)))
-        else:
-            row = int(
-                np.argmin(np.where(self.readings > 0, self.times, -np.inf))
-            )  # free, or oldest
+        near = (self.readings > 0) & (distances < SAME_PLACE) & (gaps < band)
+        return int(np.argmin(np.where(near, gaps, np.inf))) if near.any() else None
+
+    def add(self, setting: Array, distances: Array, load: float, time: int, values: Array) -> None:
+        if (row := self.find(distances, load, LOAD_BAND)) is None:
+            row = int(np.argmin(np.where(self.readings > 0, self.times, -np.inf)))  # or the oldest
             self.readings[row], self.settings[row] = 0, setting
         self.readings[row] += 1
         share = 1 / min(self.readings[row], MOST_WEIGHT)

@@ -1,4 +1,3 @@
-
 import pytest
 
 from benchmarks.apache.private_server import PrivateApache, missing_packages

@@ -151,7 +151,7 @@ def test_with_the_service_away_the_limit_holds(proxy, backend, start, in_backgro
         ([QUEUE, "default-server minconn 2"], [], "`minconn`"),
         ([QUEUE], ["--socket", "user.sock"], "`level admin`"),
         ([QUEUE], ["--socket", "missing.sock"], "`stats socket PATH level admin`"),
-        ([QUEUE, "mode tcp"], ["--backend", "app"], "no HTTP backend"),
+        ([QUEUE, "backend raw", "mode tcp"], ["--backend", "raw"], "no HTTP backend"),
     ],
 )
 def test_what_would_defeat_it_is_named_and_stops_apply(proxy, backend, flags, lines, more, remedy):
