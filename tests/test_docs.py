@@ -1,15 +1,19 @@
 """The docs' examples run, and the docs leave nothing out."""
 
+import os
 import re
+import shutil
 import subprocess
 import sys
 
 import pytest
+from prometheus_client import generate_latest
 
 from controllers import registry
+from sidecar import metrics
 from simulator.environments.catalogue import ENVIRONMENTS
 from simulator.experiments.catalogue import EXPERIMENTS
-from tests.support import ROOT, serving, trimtab
+from tests.support import ROOT, require, serving, trimtab
 
 DOCS = ROOT / "docs"
 
@@ -26,15 +30,39 @@ def test_the_options_page_is_up_to_date():
     assert (DOCS / "options.md").read_text() == output_of(sys.executable, DOCS / "write_options.py")
 
 
-def test_every_policy_environment_experiment_and_flag_is_explained():
+def test_every_policy_environment_and_experiment_is_explained():
     names = [*(policy["name"] for policy in registry.catalogue()), *ENVIRONMENTS]
     assert [name for name in names if f"`{name}`" not in (DOCS / "policies.md").read_text()] == []
     results = "".join(page.read_text() for page in DOCS.glob("*-results.md"))
     assert [name for name in EXPERIMENTS if f"trimtab experiment {name}" not in results] == []
-    usage = trimtab("sidecar", "apache", "--help", env={"COLUMNS": "200"}, cwd=ROOT).stdout
+
+
+@pytest.mark.parametrize(
+    ("command", "page"),
+    [
+        ("serve", "service.md"),
+        ("sidecar apache", "apache.md"),
+        ("sidecar haproxy", "haproxy.md"),
+        ("fit", "replay.md"),
+        ("evaluate", "replay.md"),
+    ],
+)
+def test_every_flag_is_explained(command, page):
+    usage = trimtab(*command.split(), "--help", env={"COLUMNS": "200"}, cwd=ROOT).stdout
     flags = set(re.findall(r"--[a-z-]+", usage)) - {"--help"}
-    assert len(flags) > 10
-    assert [flag for flag in flags if flag not in (DOCS / "apache.md").read_text()] == []
+    assert len(flags) > 4
+    assert [flag for flag in flags if flag not in (DOCS / page).read_text()] == []
+
+
+def test_every_metric_is_explained(api):
+    names = re.findall(
+        r"# TYPE (trimtab_\w+)", api.get("/metrics").text + generate_latest().decode()
+    )
+    assert metrics.RELOADS.describe()[0].name + "_total" in names
+    text = (DOCS / "monitoring.md").read_text()
+    assert [
+        n for n in names if not re.search(f"`{re.sub('^trimtab_(sidecar_)?', '', n)}[`{{]", text)
+    ] == []
 
 
 @pytest.mark.parametrize(
@@ -57,3 +85,15 @@ def test_the_simulator_example_runs(service_url):
         script = blocks("simulator.md", "python")[0].replace("http://127.0.0.1:8400", service_url)
         script = script.replace("http://127.0.0.1:8401", str(simulator.base_url))
         assert 0 < float(output_of(sys.executable, "-c", script)) < 50
+
+
+def test_the_sidecar_in_shell_tunes_something(service_url, tmp_path):
+    require(not shutil.which("jq") and "jq")
+    (tmp_path / "workers").write_text("100")
+    (probe := tmp_path / "measure-latency").write_text("#!/bin/sh\ncat workers")
+    probe.chmod(0o700)
+    script = blocks("sidecars.md", "sh")[0].replace("while sleep 15", "for _ in $(seq 25)")
+    script = script.replace("http://127.0.0.1:8400", service_url)
+    variables = {"PATH": f"{tmp_path}:{os.defpath}", "TRIMTAB_TOKEN": ""}
+    subprocess.run(["sh", "-c", script], cwd=tmp_path, env=variables, check=True)
+    assert int((tmp_path / "workers").read_text()) < 50

@@ -19,7 +19,7 @@ FEE_SHARE, HIGHEST_FEE = 0.2, 0.01
 # Trials may cost this share of what staying put would have earned, counted over at least so many
 # periods. An untried cliff can cost one trial more.
 ALLOWANCE, LEAST_PERIODS = 0.03, 20
-HOME_ADVANTAGE = 0.05  # the most that may be given up to stay at home, while the gain is in doubt
+HOME_ADVANTAGE = 0.03  # the most that may be given up to stay at home, while the gain is in doubt
 FEAR = 2.5  # deviations of doubt, by which a trial is taken to go wrong
 SMALL_STAKE = 0.15  # of one period: a trial that risks no more is always affordable
 LEAST_LEVEL = 10.0  # deviations of noise: a signal nearer to zero is no measure of its own changes

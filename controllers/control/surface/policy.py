@@ -16,10 +16,10 @@ from controllers.shapes import Json
 
 # After this many readings near the present load, it rests between trials for this share of them,
 # and at most so long: a deploy may have made another setting better without touching this one.
-EXPLORING, REST_SHARE, LONGEST_REST = 40, 0.25, 200
+EXPLORING, REST_SHARE, LONGEST_REST = 45, 0.2, 200
 ROAMING = 80  # readings after which trials keep next to the best setting
 # A trial takes one reading, and one more for every so many so far: what is left to find is small.
-READINGS_PER_EXTRA, LONGEST_TRIAL = 20, 8
+READINGS_PER_EXTRA, LONGEST_TRIAL = 12, 8
 # In the load's logarithm: a change that calls for a fresh look, and how far experience carries.
 NEW_LOAD, SIMILAR_LOAD = 0.2, 0.3
 LOAD_SMOOTHING = 0.3

@@ -11,10 +11,10 @@ from scipy.spatial.distance import cdist
 from controllers.arrays import Array
 
 # The shapes to choose from: how far a knob's effect reaches, and its size beside the spread seen.
-LENGTHS = (0.2, 0.4, 0.8)
+LENGTHS = (0.2, 0.4, 0.8, 1.6)
 AMPLITUDES = (0.3, 0.8, 2.0)
 # The log of the prior odds of each length. A few points always look smooth, or else like noise.
-LENGTH_ODDS = (-1.0, 0.0, -0.5)
+LENGTH_ODDS = (-1.0, 0.0, 0.0, -0.5)
 TREND = 4.0  # amplitudes for each unit of a knob: if more was worse, then less is worth a try
 LOAD_LENGTH = 0.8  # in the logarithm of the load
 LOAD_SHARE = 0.25  # of the knobs' effect, which depends on the load
