@@ -69,6 +69,8 @@ def evaluate(
     from simulator.replay import off_policy
     from simulator.replay.bandit_logs import read_bandit_log
 
+    if option and arm and not policy:
+        raise typer.BadParameter("goes with --policy", param_hint="--option")
     columns = {"action": action_column, "reward": reward_column, "probability": probability_column}
     with plain_errors(Invalid, OSError):
         spec, decisions = read_bandit_log(file, columns)
@@ -104,9 +106,8 @@ def evaluate(
         print_table("Mean reward, with a 95% interval", [head, *rows])
     for name, e in found.items():
         if not e.supported:
-            typer.echo(
-                f"No estimate for {name}: the log tries only {e.support:.0%} of its choices."
-            )
+            tried = f"{min(e.support, 1):.0%} of its choices, in {e.lived.sum()} usable decisions"
+            typer.echo(f"No estimate for {name}: the log tries {tried}.")
 
 
 def _shown(interval: Any) -> str:

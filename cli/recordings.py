@@ -16,6 +16,7 @@ from cli.remote import connected, path_of
 BATCH_BYTES = 2**19  # half of what the service takes
 
 Load = Annotated[str | None, Option(help="The column that measures demand, if there is one.")]
+TimeColumn = Annotated[str | None, Option(help="If it is not found by itself.")]
 
 
 def fit(
@@ -23,6 +24,7 @@ def fit(
     knobs: Annotated[str, Option(help="Their columns, with commas between.")],
     signals: Annotated[str, Option(help="Their columns, with commas between.")],
     load: Load = None,
+    time_column: TimeColumn = None,
     target: Annotated[list[str] | None, Option(help="SIGNAL=VALUE; repeatable.")] = None,
     ceiling: Annotated[list[str] | None, Option(help="SIGNAL=VALUE; repeatable.")] = None,
 ) -> None:
@@ -34,7 +36,9 @@ def fit(
     knob_names, signal_names = _names(knobs, "--knobs"), _names(signals, "--signals")
     goals = _goals(signal_names, target=target, ceiling=ceiling)
     with plain_errors(Invalid, OSError):
-        model = fitting.fit(read_recording(file, knob_names, signal_names, load))
+        recording = read_recording(file, knob_names, signal_names, load, time_column)
+        typer.echo(recording.origin)
+        model = fitting.fit(recording)
         for name, why in model.unclear.items():
             typer.echo(f"{name} {why}, which is not enough to tell what it does.")
         if model.unclear.keys() >= set(knob_names):
@@ -47,9 +51,7 @@ def fit(
         fits = dict(zip(signal_names, model.signals, strict=True))
         goals = goals or {name: {"target": signal.axis.centre} for name, signal in fits.items()}
         for name in [name for name in goals if not fits[name].predicts]:
-            typer.echo(
-                f"The model predicts {name} no better than its mean does, so it is left out."
-            )
+            typer.echo(f"The model of {name} is too poor to compare policies on.")
             del goals[name]
         if goals:
             aims = [f"{name} {k} {v:.4g}" for name, goal in goals.items() for k, v in goal.items()]
@@ -65,6 +67,7 @@ def teach(
         Path | None, Option(exists=True, dir_okay=False, help="JSON. Create the controller first.")
     ] = None,
     load: Load = None,
+    time_column: TimeColumn = None,
     service: Service = SERVICE_URL,
     token: Token = None,
 ) -> None:
@@ -74,12 +77,13 @@ def teach(
     from simulator.replay.recording import read_recording
 
     with connected(service, token) as remote, plain_errors(ValueError, OSError):
-        wanted = (
-            json.loads(spec.read_bytes()) if spec else remote.call("GET", path_of(name))["spec"]
-        )
+        wanted = _json_in(spec) if spec else remote.call("GET", path_of(name))["spec"]
         if registry.create(wanted).spec.kind != "control":
             raise ValueError("only a controller of the control kind learns from a recording")
-        recording = read_recording(file, list(wanted["knobs"]), list(wanted["signals"]), load)
+        recording = read_recording(
+            file, list(wanted["knobs"]), list(wanted["signals"]), load, time_column
+        )
+        typer.echo(recording.origin)
         if spec:
             remote.call("PUT", path_of(name), wanted)
         readings = list(recording.readings())
@@ -89,9 +93,17 @@ def teach(
             # The same rows get the same id, so that running this twice teaches them once.
             id = hashlib.sha256(json.dumps([start, batch], sort_keys=True).encode()).hexdigest()
             remote.call("POST", f"{path_of(name)}/history", {"id": id, "readings": batch})
-        typer.echo(f"{name} has learned from {len(recording.knobs)} periods.")
+        complete = sum(None not in reading["signals"].values() for reading in readings)
+        typer.echo(f"{name} has been given {complete:,} periods that have every signal.")
         for sentence in remote.call("GET", path_of(name))["explanation"]:
             typer.echo(f"  {sentence}")
+
+
+def _json_in(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{path} is not valid JSON: {error}") from None
 
 
 def _names(text: str, flag: str) -> list[str]:

@@ -1,21 +1,17 @@
 """`trimtab simulate`"""
 
 import json
-import math
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TextIO
+from typing import Annotated, Any, TextIO
 
 import typer
 from typer import Argument, Option
 
 from cli.options import Token, assignments, finite
 from cli.output import plain_errors, print_table
-
-if TYPE_CHECKING:
-    from simulator.replay.traffic import RecordedTraffic
 
 USUAL_STEPS = 1000
 REPORTS = 10  # lines of progress in a run
@@ -51,16 +47,19 @@ def simulate(
     column: Annotated[
         str | None, Option(help="Of the requests, if there are several.", rich_help_panel=TRAFFIC)
     ] = None,
+    time_column: Annotated[
+        str | None, Option(help="If it is not found by itself.", rich_help_panel=TRAFFIC)
+    ] = None,
     peak: Annotated[
-        float,
+        float | None,
         Option(
             min=0.1,
             max=100,
             callback=finite,
-            help="New visitors a second at the traffic's 99th percentile.",
+            help="New visitors a second at the traffic's 99th percentile. Default: 12.",
             rich_help_panel=TRAFFIC,
         ),
-    ] = 12,
+    ] = None,
     out: Annotated[
         Path, Option(help="For the table and the plot.", rich_help_panel=TRAFFIC)
     ] = Path("results"),
@@ -73,6 +72,8 @@ def simulate(
     from simulator import play
     from simulator.environments import catalogue
     from simulator.environments.apache_prefork import ApachePrefork
+    from simulator.replay.last_week import HIGHEST_RATE, periods_of
+    from simulator.replay.traffic import read_traffic
 
     if environment is None:
         for entry in catalogue.describe():
@@ -81,12 +82,16 @@ def simulate(
         return
     if traffic and environment != "apache-prefork":
         raise typer.BadParameter("only apache-prefork takes it", param_hint="--traffic")
+    if not traffic and (column or time_column or peak):
+        raise typer.BadParameter("--column, --time-column and --peak go with --traffic")
 
     with plain_errors(Invalid, play.ServiceError, httpx.InvalidURL, OSError), ExitStack() as stack:
         params = assignments(param, "--param")
         world = catalogue.create(environment, seed, params)
         if traffic:
-            recorded, steps = _recorded(traffic, column, peak, steps)
+            recorded = read_traffic(traffic, column, peak, time_column).capped(HIGHEST_RATE)
+            typer.echo(recorded.origin)
+            steps = periods_of(recorded, steps)
             world, untuned = (ApachePrefork(seed, params, recorded) for _ in range(2))
             out.mkdir(parents=True, exist_ok=True)
         steps = steps or USUAL_STEPS
@@ -114,22 +119,6 @@ def _written(answers: Iterator[Any], log: TextIO | None) -> Iterator[Any]:
         if log:
             print(json.dumps(answer["action"]), file=log)
         yield answer
-
-
-def _recorded(
-    path: Path, column: str | None, peak: float, steps: int | None
-) -> tuple["RecordedTraffic", int]:
-    from controllers.shapes import Invalid
-    from simulator.environments.traffic import PERIOD
-    from simulator.replay.last_week import DAY, HIGHEST_RATE, LONGEST_DAYS
-    from simulator.replay.traffic import read_traffic
-
-    recorded = read_traffic(path, column, peak).capped(HIGHEST_RATE)
-    periods = min(steps or math.inf, math.ceil(recorded.duration / PERIOD))
-    if (days := periods * PERIOD / DAY) > LONGEST_DAYS:
-        why = f"spans {days:,.0f} days, and the limit is {LONGEST_DAYS}; cut it, or give --steps"
-        raise Invalid(str(path), why)
-    return recorded, int(periods)
 
 
 def _report(answers: Iterator[Any], steps: int, tuned: Any, untuned: Any, stem: Path) -> None:

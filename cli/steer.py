@@ -1,6 +1,7 @@
 """`trimtab pause`, `pin` and `resume`"""
 
-from typing import Annotated
+import json
+from typing import Annotated, Any
 
 import typer
 from typer import Argument
@@ -10,7 +11,7 @@ from cli.remote import connected, path_of
 
 
 def pause(name: str, service: Service = SERVICE_URL, token: Token = None) -> None:
-    """Hold a controller's knobs where they are. It goes on learning."""
+    """Hold a controller's knobs where they are, in place of any pins. It goes on learning."""
     with connected(service, token) as remote:
         remote.call("POST", f"{path_of(name)}/pause", {})
     typer.echo(f"{name} is paused")
@@ -22,12 +23,15 @@ def pin(
     service: Service = SERVICE_URL,
     token: Token = None,
 ) -> None:
-    """Pause a controller, and move these knobs to these values."""
+    """Pause a controller, and move these knobs to these values. Other pins stay."""
     with connected(service, token) as remote:
-        is_arm = len(values) == 1 and remote.call("GET", path_of(name))["kind"] == "bandit"
-        action = values[0] if is_arm else assignments(values, "VALUES")
+        found = remote.call("GET", path_of(name))
+        action: Any = values[0]
+        if found["kind"] != "bandit" or len(values) > 1:
+            earlier = (found["paused"] or {}).get("action") if found["kind"] == "control" else None
+            action = (earlier or {}) | assignments(values, "VALUES")
         remote.call("POST", f"{path_of(name)}/pause", {"action": action})
-    typer.echo(f"{name} is paused, and pinned to {' '.join(values)}")
+    typer.echo(f"{name} is paused, and pinned to {json.dumps(action)}")
 
 
 def resume(name: str, service: Service = SERVICE_URL, token: Token = None) -> None:

@@ -9,6 +9,7 @@ LARGEST_NUMBER = 1e18
 SMALLEST_NUMBER = 1e-18  # as a unit to divide by
 # Seeds survive a trip through a JSON parser that knows only doubles.
 SEED_LIMIT = 2**53
+MOST_FAULTS = 5000  # listing more would take a hundred times the memory of the request
 
 Number = Annotated[float, Field(ge=-LARGEST_NUMBER, le=LARGEST_NUMBER)]
 Positive = Annotated[float, Field(ge=SMALLEST_NUMBER, le=LARGEST_NUMBER)]
@@ -44,6 +45,8 @@ class Shape(BaseModel):
         try:
             return cls.model_validate(data)
         except ValidationError as error:
+            if error.error_count() > MOST_FAULTS:
+                raise Invalid(".".join(within), f"has {error.error_count()} faults") from None
             # A misspelt field is also a missing one, and the spelling is the better clue.
             fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
             path = [*within, *map(str, fault["loc"])]

@@ -51,7 +51,8 @@ def compute(loaded: Loaded, jobs: Sequence[Job], stored: Known) -> Batch:
         try:
             event, is_new = _take(loaded, job, known)
         except (FieldError, NotFound) as refusal:
-            outcomes.append(refusal)
+            refusal.__context__ = None  # which may be large, and waits for the whole batch
+            outcomes.append(refusal.with_traceback(None))
         except Exception as error:
             failure = PolicyFailed("the policy failed on this request, and learned nothing from it")
             failure.__cause__ = error

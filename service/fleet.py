@@ -1,5 +1,6 @@
 """The write path: compute outside any transaction, and answer once the version check commits."""
 
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,13 +10,14 @@ from service.batch import Batch, Job, compute
 from service.cache import Cache
 from service.loaded import Loaded
 from service.metrics import Metrics
-from service.queues import Outcomes, Queues
+from service.queues import Outcomes, Overloaded, Queues
 from service.storage import store
 from service.threads import Threads
 from service.writer import Writer
 
 # Lost races before a controller's lock is taken, which on SQLite holds up every other writer.
 TRIES_WITHOUT_A_LOCK = 2
+LONGEST_UNDER_SQLITES_LOCK = 0.5  # seconds
 # A batch of a quick policy up to this size is computed on the event loop itself.
 QUICK_JOBS = 32
 QUICK_BYTES = 4096  # of each request
@@ -60,10 +62,14 @@ class Fleet:
             row, known = await self._threads.read(_fetch, name, cached, jobs)
             if row or not cached:
                 cached = await self._threads.compute(Loaded.from_row, row)
+            started = time.monotonic()
             batch = await self._compute(cached, jobs, known)
+            took = time.monotonic() - started
             if not batch.write or await self._save(batch.write):
                 return batch
             cached = None
+        if self._threads.database.is_sqlite and took > LONGEST_UNDER_SQLITES_LOCK:
+            raise Overloaded(f"another replica keeps changing {name} first")
         return await self._threads.write(_under_lock, name, jobs)
 
     async def _compute(self, loaded: Loaded, jobs: Sequence[Job], known: store.Known) -> Batch:

@@ -14,6 +14,9 @@ from service.threads import Threads
 # Seconds for which a token is not looked up again, and so for which other replicas may still take
 # one that has been revoked.
 TRUSTED_FOR = 2.0
+# Prometheus has to see an outage of the database, so a read-only token that was good this many
+# seconds ago is taken until that ends.
+TRUSTED_IN_AN_OUTAGE = 120.0
 
 _ABOUT_A_CONTROLLER = re.compile(r"/v1/controllers/([^/]+)(.*)", re.DOTALL)
 # Not DELETE, and not pause or resume: those are the operator's.
@@ -38,8 +41,8 @@ class Grants:
             raise HTTPException(403, f"this token may only act as {grant.controller}")
         return True
 
-    def forget(self) -> None:
-        self._recent.clear()
+    def forget(self, digest: str) -> None:
+        self._recent.pop(digest, None)
 
     async def _grant_of(self, token: str) -> Grant | None:
         if self._read_token and hmac.compare_digest(token.encode(), self._read_token.encode()):
@@ -53,14 +56,15 @@ class Grants:
         try:
             found = await self._threads.read(tokens.grant_of, digest)
         except FAILURES:
-            if grant:
-                return grant  # Prometheus has to see the outage, and little else works during one
+            if grant and not grant.controller and now - checked_at < TRUSTED_IN_AN_OUTAGE:
+                self._recent[digest] = now, grant
+                return grant
             retry = {"Retry-After": "1"}
             raise HTTPException(503, "the database failed, so no token is known", retry) from None
         if found:
             self._recent[digest] = now, found
         else:
-            self._recent.pop(digest, None)
+            self.forget(digest)
         return found
 
 

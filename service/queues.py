@@ -8,7 +8,7 @@ from service.batch import Job
 
 # Several seconds of work. A caller that would wait longer is better told to come back.
 MOST_WAITING = 10_000
-MOST_WAITING_BYTES = 2**26
+MOST_WAITING_BYTES = 2**25
 # Of both limits, so that one stuck controller leaves room for the others.
 ONE_CONTROLLERS_SHARE = 0.25
 

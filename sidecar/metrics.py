@@ -17,7 +17,7 @@ def _counter(name: str, meaning: str) -> Counter:
 
 
 CHANGES = _counter("changes", "Changes that were advised and made.")
-HOLDS = _counter("holds", "Changes that were advised, and that a local rule or a failure stopped.")
+HOLDS = _counter("holds", "Changes that a cool-down, the budget or a failure stopped.")
 RELOADS = _counter("reloads", "Reloads of the server that the sidecar asked for.")
 ROLLBACKS = _counter("rollbacks", "Changes that went wrong, and were taken back.")
 GUARD_SECONDS = _counter("guard_seconds", "Time for which the guard had keep-alive off.")

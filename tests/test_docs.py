@@ -89,7 +89,6 @@ def test_the_simulator_example_runs(service_url):
 
 def test_the_sidecar_in_shell_tunes_something(service_url, tmp_path):
     require(not shutil.which("jq") and "jq")
-    (tmp_path / "workers").write_text("100")
     (probe := tmp_path / "measure-latency").write_text("#!/bin/sh\ncat workers")
     probe.chmod(0o700)
     script = blocks("sidecars.md", "sh")[0].replace("while sleep 15", "for _ in $(seq 25)")

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -70,15 +71,19 @@ class ControlController(Controller[ControlSpec]):
             if missing := [name for name in self.spec.knobs if name not in (period.knobs or {})]:
                 raise Invalid(f"readings.{index}.knobs.{missing[0]}", "is required")
             readings.append(self._read(period, within=f"readings.{index}."))
-        # The recording does not join up with the live readings at either end.
         before = self._nothing_at(readings[0].knobs)
         for reading in readings:
             if reading.complete:
                 self.policy.learn(before, Move(reading.knobs), reading)
             before = reading
-        self.memory.reading = self._nothing_at(self.memory.reading.knobs)
         self.studied += len(readings)
         return len(readings)
+
+    def inherit(self, earlier: Controller[Any]) -> None:
+        super().inherit(earlier)
+        if self.paused and (pins := self.paused["action"]):  # bounds outrank them
+            knobs = self.spec.knobs
+            self.paused = {"action": {n: nearest_allowed(knobs[n], v, v) for n, v in pins.items()}}
 
     def status(self) -> Json:
         reading, status = self.memory.reading, super().status()

@@ -38,7 +38,8 @@ function explain(error) {
 }
 
 function open() {
-  const [name, query] = location.hash.slice(1).split("?");
+  const [path, query] = location.hash.slice(1).split("?");
+  const name = new URLSearchParams(`name=${path}`).get("name"); // decodes, and never throws
   const parameters = new URLSearchParams(query);
   view = name ? controllerView(name, parameters, refresh) : fleetView(parameters, refresh);
   document.title = name ? `${name} · Trimtab` : "Trimtab";

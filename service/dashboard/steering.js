@@ -74,8 +74,8 @@ function knobFields({ spec, paused, knobs }) {
   };
 }
 
-function armField({ spec }) {
+function armField({ spec, paused }) {
   const names = Array.isArray(spec.arms) ? spec.arms : Object.keys(spec.arms);
-  const select = html("select", {}, names.map((name) => html("option", { value: name }, name)));
+  const select = html("select", {}, names.map((name) => html("option", { value: name, selected: name === paused?.action && "" }, name)));
   return { elements: html("label", {}, "Arm", select), read: () => select.value };
 }

@@ -16,11 +16,13 @@ from service.routes import schema
 from service.routes.parameters import USUAL_PAGE, Limit, Name, Position, Text
 from service.storage import overview, pages, store, trimming
 from service.threads import Threads
-from web.body import read_json
+from service.turns import Turns
+from web.body import parse_json, read_body
 
 
 def controller_routes(threads: Threads, housekeeper: Housekeeper) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["controllers"])
+    turns = Turns()
 
     async def described(name: str, status: int = 200) -> Response:
         row = await threads.read(store.row_of, name)
@@ -34,19 +36,24 @@ def controller_routes(threads: Threads, housekeeper: Housekeeper) -> APIRouter:
     )
     async def put_controller(name: Name, request: Request) -> Response:
         """Create a controller, or change its spec in a way that keeps what it has learned."""
-        created = await specs.put(threads, name, await read_json(request))
-        return await described(name, 201 if created else 200)
+        body = await read_body(request)
+        async with turns.of(name):
+            created = await specs.put(threads, name, parse_json(body))
+            return await described(name, 201 if created else 200)
 
     @router.post("/controllers/{name}/dry-run", openapi_extra=schema.body_of(schema.SPECS))
     async def rehearse_spec(name: Name, request: Request) -> Json:
         """Refuse a spec as a PUT would, and store nothing."""
-        await specs.rehearse(threads, name, await read_json(request))
+        body = await read_body(request)
+        async with turns.of(name):
+            await specs.rehearse(threads, name, parse_json(body))
         return {"status": "ok"}
 
     @router.get("/controllers/{name}", response_model=schema.ControllerDetail)
     async def get_controller(name: Name) -> Response:
         """A controller's spec, its condition, and what it has learned."""
-        return await described(name)
+        async with turns.of(name):
+            return await described(name)
 
     @router.delete("/controllers/{name}", status_code=204)
     async def delete_controller(name: Name) -> None:

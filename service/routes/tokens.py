@@ -35,7 +35,6 @@ def token_routes(threads: Threads, grants: Grants, has_admin: bool) -> APIRouter
     @router.delete("/{id}", status_code=204)
     async def revoke_token(id: Id) -> None:
         """Revoke a token. Other replicas follow within two seconds."""
-        await threads.write(tokens.revoke, id)
-        grants.forget()
+        grants.forget(await threads.write(tokens.revoke, id))
 
     return router

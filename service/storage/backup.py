@@ -20,7 +20,7 @@ def back_up(url: str, path: Path) -> dict[str, int]:
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".trimtab-") as folder:
         draft = Path(folder) / "draft"
         draft.touch(0o600)
-        counts = _copy(Database(url), _file(draft))
+        counts = _copy(Database(url, for_serving=False), _file(draft))
         draft.rename(path)
     parent = os.open(path.parent, os.O_RDONLY)
     try:
@@ -31,11 +31,11 @@ def back_up(url: str, path: Path) -> dict[str, int]:
 
 
 def restore(path: Path, url: str) -> dict[str, int]:
-    return _copy(_file(path), Database(url))
+    return _copy(_file(path), Database(url, for_serving=False))
 
 
 def _file(path: Path) -> Database:
-    return Database(URL.create("sqlite", database=str(path)))
+    return Database(URL.create("sqlite", database=str(path)), for_serving=False)
 
 
 def _copy(source: Database, target: Database) -> dict[str, int]:

@@ -34,7 +34,8 @@ def cause_of(failure: Exception) -> str:
 
 
 class Database:
-    def __init__(self, url: str | URL) -> None:
+    def __init__(self, url: str | URL, for_serving: bool = True) -> None:
+        """If it is not for serving, a SQLite file keeps its journal mode, and may be read-only."""
         self.url = _checked(url)
         self.is_sqlite = self.url.drivername == "sqlite"
         postgres = {"connect_timeout": PATIENCE, "tcp_user_timeout": 3000 * PATIENCE}
@@ -51,6 +52,8 @@ class Database:
             hide_parameters=True,
         )
         event.listen(self.engine, "connect", _set_up_sqlite if self.is_sqlite else _set_up_postgres)
+        if self.is_sqlite and for_serving:
+            event.listen(self.engine, "connect", _use_wal)
         self._turn = threading.Lock()
 
     def __str__(self) -> str:
@@ -108,6 +111,11 @@ def _checked(text: str | URL) -> URL:
 
 def _set_up_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.isolation_level = None  # `writing` begins transactions, not the driver
+    connection.execute("PRAGMA synchronous=FULL")
+    connection.execute("PRAGMA foreign_keys=ON")
+
+
+def _use_wal(connection: sqlite3.Connection, _: object) -> None:
     deadline = time.monotonic() + PATIENCE
     while True:
         try:
@@ -118,8 +126,6 @@ def _set_up_sqlite(connection: sqlite3.Connection, _: object) -> None:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
-    connection.execute("PRAGMA synchronous=FULL")
-    connection.execute("PRAGMA foreign_keys=ON")
     connection.execute(f"PRAGMA wal_autocheckpoint={WAL_PAGES}")
 
 

@@ -31,9 +31,12 @@ def issue(connection: Connection, controller: str | None, note: str | None) -> J
     return _entry(connection.execute(new.returning(tokens)).one()) | {"token": token}
 
 
-def revoke(connection: Connection, token_id: str) -> None:
-    if not connection.execute(delete(tokens).where(tokens.c.id == token_id)).rowcount:
+def revoke(connection: Connection, token_id: str) -> str:
+    """Returns its digest."""
+    gone = delete(tokens).where(tokens.c.id == token_id).returning(tokens.c.digest)
+    if (digest := connection.scalar(gone)) is None:
         raise NotFound(token_id, "token with the id", "id")
+    return str(digest)
 
 
 def grant_of(connection: Connection, digest: str) -> Grant | None:

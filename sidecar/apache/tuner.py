@@ -45,7 +45,7 @@ class ApacheTuner:
         self._plan = Plan.derive(options, server, goals, behind_proxy=False)
         self._budget = Budget(options.change_burst, options.changes_per_hour)
         self._actuator = Actuator(server, flag, stop)
-        self._watch = Watch(server, flag, options.always_tune_keep_alive)
+        self._watch = Watch(server, flag, options.always_tune_keep_alive, options.period)
         self._sensor = Sensor(server, self._watch, machine)
         self._period = Period()
         self._quiet_periods = 0

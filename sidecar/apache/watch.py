@@ -17,6 +17,7 @@ ALERT_INTERVAL = 0.1
 CALM_INTERVAL = 0.3
 # With many connections it looks less often, so as to use at most this share of a core.
 CPU_SHARE = 0.0025
+LOOKS_PER_PERIOD = 3  # but never fewer: a period with no look has no reading
 
 
 @dataclass
@@ -42,7 +43,10 @@ class Tally:
 
 
 class Watch:
-    def __init__(self, server: Server, flag: Flag | None, despite_proxy: bool) -> None:
+    def __init__(
+        self, server: Server, flag: Flag | None, despite_proxy: bool, period: float
+    ) -> None:
+        self._longest_interval = period / LOOKS_PER_PERIOD
         self._server, self._flag, self._despite_proxy = server, flag, despite_proxy
         self._guard, self.peers = Guard(), Peers()
         self.guarded_seconds = 0.0
@@ -75,7 +79,9 @@ class Watch:
                     log.warning("the guard is not working: %s", error)
                 failing = True
             usual = ALERT_INTERVAL if alert else CALM_INTERVAL
-            interval = max(usual, (time.thread_time() - cpu) / CPU_SHARE)
+            interval = min(
+                max(usual, (time.thread_time() - cpu) / CPU_SHARE), self._longest_interval
+            )
 
     def _look(self, seconds: float) -> bool:
         server, guard, guarding = self._server, self._guard, False

@@ -1,6 +1,7 @@
 """Sets each server's maxconn, and keeps the ledger of what it has set."""
 
 import logging
+from collections.abc import Collection
 
 from sidecar.client import Advice, Knobs
 from sidecar.errors import Hold
@@ -18,9 +19,34 @@ class HaproxyActuator:
         self._options, self._sensor, self._ledger = options, sensor, ledger
         self._watched = {sensor.process.identity}  # the processes that this sidecar has seen
         self._rules: dict[str, Rules] = {}
+        self._advised: set[str] = set()  # in the last period
 
     def prepare(self) -> None:
-        """Brings back the limits that a reload has lost."""
+        self._bring_back_lost_limits()
+        advised, self._advised = self._advised, set()
+        self.abandon_rescues(but=advised)
+
+    def abandon_rescues(self, but: Collection[str] = ()) -> None:
+        """A limit on its way down is a probe, which must not be what holds once advice stops."""
+        for name, rules in self._rules.items():
+            if rules.return_to and name not in but and (server := self._sensor.servers.get(name)):
+                self._set(server, min(max(rules.return_to, server.lowest), server.highest))
+                log.info("set %s back to %d, as its rescue cannot go on", server.key, server.limit)
+                rules.settle()
+
+    def permit(self, name: str, advice: Advice) -> tuple[Knobs, list[str]]:
+        servers = self._sensor.servers
+        self._advised.add(name)
+        if name not in self._rules:
+            self._rules = {kept: rules for kept, rules in self._rules.items() if kept in servers}
+            self._rules[name] = Rules(self._options.deadline)
+        limit, rule = self._rules[name].permit(servers[name], advice)
+        return {"maxconn": limit}, [rule] if rule else []
+
+    def change(self, name: str, knobs: Knobs) -> None:
+        self._set(self._sensor.servers[name], int(knobs["maxconn"]))
+
+    def _bring_back_lost_limits(self) -> None:
         entries, process = self._ledger.entries, self._sensor.process
         self._watched = {process.identity} | self._watched & {e.process for e in entries.values()}
         servers = {server.key: server for server in self._sensor.servers.values()}
@@ -36,17 +62,6 @@ class HaproxyActuator:
                 continue
             del entries[key]
             self._ledger.save()
-
-    def permit(self, name: str, advice: Advice) -> tuple[Knobs, list[str]]:
-        servers = self._sensor.servers
-        if name not in self._rules:
-            self._rules = {kept: rules for kept, rules in self._rules.items() if kept in servers}
-            self._rules[name] = Rules(self._options.deadline)
-        limit, rule = self._rules[name].permit(servers[name], advice)
-        return {"maxconn": limit}, [rule] if rule else []
-
-    def change(self, name: str, knobs: Knobs) -> None:
-        self._set(self._sensor.servers[name], int(knobs["maxconn"]))
 
     def _is_as_before(self, server: Server, entry: Entry) -> bool:
         """If the reload brought another limit of the operator's, tuning starts from that."""

@@ -1,6 +1,7 @@
 """The three things that `trimtab sidecar haproxy` does: check, tune and undo."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from sidecar import loop
 from sidecar.client import Client
@@ -27,7 +28,11 @@ def tune(options: Options, apply: bool, stop: Stop) -> None:
         ledger.lock()
     sensor = HaproxySensor(options, ledger)
     heed(_examine(options, sensor), apply)
-    loop.run(sensor, HaproxyActuator(options, sensor, ledger), client, options, apply, stop)
+    actuator = HaproxyActuator(options, sensor, ledger)
+    loop.run(sensor, actuator, client, options, apply, stop)
+    if apply:
+        with suppress(Hold):  # someone else has just set the limit
+            actuator.abandon_rescues()
 
 
 def undo(options: Options) -> str:

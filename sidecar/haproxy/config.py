@@ -8,6 +8,7 @@ import psutil
 
 PROXIES = {"defaults", "backend", "listen"}
 OTHER_SECTIONS = {"global", "frontend", "peers", "resolvers", "ring", "program", "cache"}
+UNQUOTED = str.maketrans("", "", "\"'")
 
 NO_QUEUE_TIMEOUT = "it has no `timeout queue`, so requests that wait for a slot would soon fail"
 HAS_MINCONN = "it has `minconn`, with which HAProxy varies the limit by itself"
@@ -37,7 +38,7 @@ def _obstacles_in(text: str) -> dict[str, str]:
     backends: dict[str, set[str]] = {}
     settings: set[str] = set()
     for line in text.splitlines():
-        keyword, *rest = line.partition("#")[0].replace('"', " ").split() or [""]
+        keyword, *rest = line.partition("#")[0].translate(UNQUOTED).split() or [""]
         if keyword in PROXIES:
             name, parent = next(iter(rest), ""), dict(pairwise(rest)).get("from")
             fresh = keyword == "defaults" and not parent

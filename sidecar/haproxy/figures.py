@@ -12,9 +12,12 @@ ANSWERS = ("hrsp_1xx", "hrsp_2xx", "hrsp_3xx", "hrsp_4xx", "hrsp_5xx", "hrsp_oth
 
 
 class Served(NamedTuple):
-    in_time: float  # requests; an estimate
-    in_flight: float  # at the server, at the busier end of the period or on average
+    sent: int
+    good: int  # answers that were no 5xx
+    in_time: float  # how many of those; an estimate
     answer_time: float  # the mean in seconds, without the queue; infinite if none came
+    running: int  # at the server, at the end of the period
+    in_flight: float  # the most of that, of the same at its start, and of its mean
 
 
 def number(row: Row, column: str) -> int:
@@ -33,9 +36,10 @@ def went_back(before: Row, after: Row) -> bool:
 
 def served(before: Row, after: Row, seconds: float, deadline: float) -> Served:
     earlier, answers = _answers(before), _answers(after) - _answers(before)
-    at_ends = max(number(before, "scur"), number(after, "scur"))
+    sent, running = _rise(before, after, "stot"), number(after, "scur")
+    at_ends = max(number(before, "scur"), running)
     if not answers:
-        return Served(0, at_ends, math.inf)
+        return Served(sent, 0, 0, math.inf, running, at_ends)
     queued, connecting, responding = (
         _mean_of_latest(number(before, column), earlier, number(after, column), answers) / 1000
         for column in ("qtime", "ctime", "rtime")
@@ -45,7 +49,8 @@ def served(before: Row, after: Row, seconds: float, deadline: float) -> Served:
     latency = queued + connecting + responding
     share = -math.expm1(-deadline / latency) if latency else 1.0
     at_server = connecting + responding
-    return Served(good * share, max(at_ends, answers / seconds * at_server), at_server)
+    in_flight = max(at_ends, answers / seconds * at_server)
+    return Served(sent, good, good * share, at_server, running, in_flight)
 
 
 def _mean_of_latest(before: float, earlier: int, after: float, latest: int) -> float:

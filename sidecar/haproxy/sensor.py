@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 LONGEST_NAME = 128
 # With fewer requests for each server in a period, the figures say little, and it counts as idle.
 FEWEST_REQUESTS = 10
+TAKING_REQUESTS = ("UP", "no check")  # how such a status begins
 
 
 @dataclass
@@ -35,7 +36,9 @@ class Server:
     in_time: float | None = None  # as a share of the requests that an even split would give it
     backend_in_time: float = 1.0
     in_flight: float = 0.0
+    running: int = 0
     answer_time: float = 0.0
+    answered: float = 1.0  # good answers, for each request that it was sent
     load: float | None = None
 
     @property
@@ -119,26 +122,29 @@ class HaproxySensor:
             name: figures.served(*pair, seconds, self._options.deadline)
             for name, pair in pairs.items()
         }
-        # A server that was down, or is a spare, is idle and has no share of the load.
-        active = [
-            s
-            for s in servers
-            if s.name in pairs and served[s.name].in_flight + served[s.name].in_time
-        ]
+        # One that is down, draining or a spare has no share of the load, whatever it still holds.
+        waiting = figures.number(totals[1], "qcur")
+        active = {
+            name
+            for name, (_, row) in pairs.items()
+            if row["status"].startswith(TAKING_REQUESTS)
+            and figures.number(row, "weight")
+            and (served[name].sent or (waiting and served[name].running))
+        }
         finished = figures.finished(*totals)
         each = finished / max(len(active), 1)
         arrived = figures.number(totals[1], "stot") - figures.number(totals[0], "stot")
+        backend_in_time = sum(own.in_time for own in served.values()) / max(finished, 1)
         for server in servers:
-            if server in active and each >= FEWEST_REQUESTS:
-                server.answer_time = served[server.name].answer_time
-                server.in_time = served[server.name].in_time / each
-                server.in_flight, server.load = (
-                    served[server.name].in_flight,
-                    arrived / len(active) / seconds,
-                )
-                server.backend_in_time = sum(s.in_time for s in served.values()) / finished
+            if server.name in active and each >= FEWEST_REQUESTS:
+                own = served[server.name]
+                server.in_time, server.backend_in_time = own.in_time / each, backend_in_time
+                server.in_flight, server.running = own.in_flight, own.running
+                server.answer_time, server.answered = own.answer_time, own.good / max(own.sent, 1)
+                server.load = arrived / len(active) / seconds
             elif server.name in pairs:
                 server.in_time, server.load = 1.0, 0.0
+                server.in_flight = served[server.name].in_flight
 
     def _name(self, server: Server) -> str:
         name = f"{self._options.name or f'{host_name()}-haproxy'}:{server.backend}@{server.name}"

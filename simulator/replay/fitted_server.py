@@ -13,7 +13,7 @@ from simulator.play import controller_for, play
 from simulator.replay.fitting import RISE, Fit
 
 POLICIES = ("fixed", "tracking-ofu", "tracking-psrl", "knob-thompson", "ofulq", "lazy-psrl")
-PERIODS, SEEDS = 300, 5
+PERIODS, SEEDS = 200, 4
 
 
 class FittedServer(ControlEnvironment):
@@ -47,9 +47,9 @@ class FittedServer(ControlEnvironment):
         for i, (name, model) in enumerate(
             zip(self.fit.recording.signal_names, self.fit.signals, strict=True)
         ):
-            self.levels[i] = model.coefficients @ [1, self.levels[i], changed, *inputs]
-            self.levels[i] += model.noise * self.rng.standard_normal()
             if goal := self.controller["signals"].get(name):
+                self.levels[i] = model.coefficients @ [1, self.levels[i], changed, *inputs]
+                self.levels[i] += model.noise * self.rng.standard_normal()
                 signals[name] = float(model.axis.to_user(self.levels[i]))
                 cost += _miss(signals[name], goal, model.axis.size) ** 2
         self.observation = {"signals": signals, "knobs": action} | load
@@ -73,6 +73,8 @@ def accuracy(fit: Fit) -> list[list[str]]:
 
 def effects(fit: Fit) -> list[list[str]]:
     def cell(signal: int, j: int) -> str:
+        if not fit.signals[signal].effects:
+            return "does not settle"
         effect = fit.signals[signal].effects[j]
         return f"{effect.mean:+.1f}% ± {effect.doubt:.1f}"
 

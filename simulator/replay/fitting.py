@@ -15,7 +15,6 @@ from simulator.replay.recording import Recording
 
 HELD_OUT = 0.3  # the last rows, as those that a model would have to predict are later too
 ROWS_PER_TERM = 3
-LARGEST_LAG = 0.95
 RISE = 0.1  # effects are told for a tenth more of an input
 # A knob has moved enough to tell if it changed this often, if this share of its variance is its
 # own and not another input's, and if that part has at least this deviation, as a share of its size.
@@ -58,7 +57,7 @@ class SignalFit:
     axis: Axis
     coefficients: Array  # of 1, the last value, a change, and each input
     noise: float
-    effects: list[Effect]
+    effects: list[Effect]  # none, if the signal may drift for ever
     # Root mean squares on the held-out rows, in the signal's units.
     error: float
     error_of_mean: float
@@ -66,7 +65,7 @@ class SignalFit:
 
     @property
     def predicts(self) -> bool:
-        return self.error < self.error_of_mean
+        return bool(self.effects) and self.error < self.error_of_mean
 
 
 @dataclass(frozen=True)
@@ -136,9 +135,9 @@ def _fit_signal(
     freedom = len(y) - int(rank)
     noise = float(np.sqrt(np.sum((y - terms @ coefficients) ** 2) / freedom))
     covariance = noise**2 * np.linalg.pinv(terms.T @ terms)
-    if coefficients[1] > LARGEST_LAG:  # a drift, which must not make the model unstable
-        coefficients[1] = LARGEST_LAG
-    effects = [_effect(coefficients, covariance, j, freedom) for j in range(3, terms.shape[1])]
+    settles = coefficients[1] + 2 * np.sqrt(max(covariance[1, 1], 0)) < 1
+    each = range(3, terms.shape[1])
+    effects = [_effect(coefficients, covariance, j, freedom) for j in each] if settles else []
     return SignalFit(axis, coefficients, noise, effects, *errors)
 
 

@@ -1,5 +1,6 @@
 """What Trimtab would have done under recorded traffic, beside a server that is left alone."""
 
+import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -7,12 +8,13 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from controllers.arrays import Array
-from controllers.shapes import Json
+from controllers.shapes import Invalid, Json
 from simulator.environments.apache_prefork import CEILINGS, ApachePrefork
 from simulator.environments.traffic import PERIOD
 from simulator.experiments.report import Estimate, Report, Table, panels
+from simulator.replay.traffic import RecordedTraffic
+from simulator.tables.cells import DAY
 
-DAY = 86_400
 LONGEST_DAYS = 62  # ten minutes of computing, or so
 # New sessions a second. Far past overload, and only slower to simulate beyond.
 HIGHEST_RATE = 100.0
@@ -31,6 +33,14 @@ class Periods(NamedTuple):
     requests: Array
     connections: Array
     reloads: Array
+
+
+def periods_of(traffic: RecordedTraffic, most: int | None) -> int:
+    periods = int(min(most or math.inf, math.ceil(traffic.duration / PERIOD)))
+    if (days := periods * PERIOD / DAY) > LONGEST_DAYS:
+        why = f"spans {days:,.0f} days, and the limit is {LONGEST_DAYS}; cut it, or give --steps"
+        raise Invalid("--traffic", why)
+    return periods
 
 
 def compare(answers: Iterable[Json], tuned: ApachePrefork, untuned: ApachePrefork) -> Report:

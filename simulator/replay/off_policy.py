@@ -20,6 +20,10 @@ from simulator.replay.bandit_logs import Logged
 # The weights average 1 if the log could have made every choice that the policy makes. If they are
 # surely under this, too much of what the policy does was never tried.
 LEAST_SUPPORT = 0.9
+# Replay thins the log to its lowest probability, leaving out this share of the rarest decisions:
+# one freak would otherwise leave the policy nothing to learn from.
+RAREST_SHARE = 0.002
+FEWEST_LIVED = 10
 
 
 class Estimates(NamedTuple):
@@ -37,14 +41,15 @@ class Estimates(NamedTuple):
 def estimate(controller: Controller[Any], decisions: Sequence[Logged], seed: int) -> Estimates:
     """Every decision has its reward."""
     rng = np.random.default_rng([seed, 2])
-    least = min(decision.probability for decision in decisions)
+    chances = [decision.probability for decision in decisions]
+    thinned_to = float(np.quantile(chances, RAREST_SHARE, method="lower"))
     weights, lived = np.zeros((2, len(decisions)))
     choices, before = [], copy.deepcopy(controller.policy.state)
     for index, (request, action, probability, reward) in enumerate(decisions):
         answer = controller.decide(request)
         choices.append(answer["action"])
         if answer["action"] == action:
-            weights[index], lived[index] = 1 / probability, rng.random() * probability < least
+            weights[index], lived[index] = 1 / probability, rng.random() * probability < thinned_to
         if lived[index]:
             controller.reward(request, answer, controller.read_reward({"reward": reward}))
             before = copy.deepcopy(controller.policy.state)
@@ -54,14 +59,14 @@ def estimate(controller: Controller[Any], decisions: Sequence[Logged], seed: int
     rewards = np.array([decision.reward for decision in decisions])
     bounds, support = controller.spec.reward_range, float(weights.mean())
     # By chance alone, a rarely tried choice may be missing from a short log.
-    doubt = Z * max(weights.std(), np.sqrt(1 / least - 1)) / np.sqrt(len(weights))
+    doubt = Z * max(weights.std(), np.sqrt(1 / thinned_to - 1)) / np.sqrt(len(weights))
     return Estimates(
         weighted_mean(rewards, lived, bounds),
         lived > 0,
         weighted_mean(rewards, weights, bounds),
         _effective(weights),
         support,
-        support + doubt >= LEAST_SUPPORT,
+        support + doubt >= LEAST_SUPPORT and lived.sum() >= FEWEST_LIVED,
         choices,
     )
 

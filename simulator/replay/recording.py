@@ -12,6 +12,7 @@ from controllers.shapes import Invalid, Json
 from simulator.tables.sheet import Sheet
 
 GAP = 1.75  # usual intervals; one missing row makes 2
+MOST_SHARED = 0.34  # beyond it, the times have lost digits, or several servers are mixed
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Recording:
     signals: Array
     load: Array | None
     follows: Mask  # whether the row before is the period before
+    origin: str = ""  # how the file was read, for people
 
     def readings(self) -> Iterator[Json]:
         """As the service takes them. A gap is a reading of nothing."""
@@ -39,8 +41,12 @@ class Recording:
             yield reading if math.isnan(load) else reading | {"load": load}
 
 
-def in_order(seconds: Array, table: Array) -> tuple[Array, Array]:
+def in_order(path: Path, seconds: Array, table: Array) -> tuple[Array, Array]:
     """By time. Rows that share one become their mean, so that their order does not matter."""
+    different = len(np.unique(np.column_stack([seconds, np.nan_to_num(table)]), axis=0))
+    if (shared := different - len(set(seconds))) > MOST_SHARED * different:
+        why = f"{shared} rows share their time with another; give one series, with its full times"
+        raise Invalid(str(path), why)
     times, place = np.unique(seconds, return_inverse=True)
     totals, counts = np.zeros((2, len(times), table.shape[1]))
     np.add.at(totals, place, np.nan_to_num(table))
@@ -49,27 +55,32 @@ def in_order(seconds: Array, table: Array) -> tuple[Array, Array]:
 
 
 def read_recording(
-    path: Path, knobs: Sequence[str], signals: Sequence[str], load: str | None = None
+    path: Path,
+    knobs: Sequence[str],
+    signals: Sequence[str],
+    load: str | None = None,
+    time: str | None = None,
 ) -> Recording:
     sheet, names = Sheet(path), [*knobs, *signals, *filter(None, [load])]
     columns = list(map(sheet.column, names))
     if twice := [name for name, i in zip(names, columns, strict=True) if columns.count(i) > 1]:
         raise Invalid(twice[0], "is named twice")
     table = np.transpose(list(map(sheet.numbers, columns)))
+    if (empty := np.isnan(table).all(0)).any():
+        raise Invalid(str(path), f"has no values of {names[int(empty.argmax())]}")
     if load and (table[:, -1] < 0).any():
         raise sheet.fault(int((table[:, -1] < 0).argmax()), columns[-1], "cannot be negative")
 
-    times = [i for i in sheet.time_columns() if i not in columns]
+    times = sheet.time_columns(time, but=columns)
     seconds = sheet.seconds(times) if times else np.arange(len(table), dtype=float)
-    if (shared := len(seconds) - len(set(seconds))) > len(seconds) / 3:
-        why = f"{shared} rows repeat a time; give one server's rows, with the seconds in each time"
-        raise Invalid(str(path), why)
-    seconds, table = in_order(seconds, table)
-    steps = np.diff(seconds)
-    usual = np.median(steps) if len(steps) else 1.0
+    seconds, table = in_order(path, seconds, table)
+    origin = f"Read {len(table):,} periods: {sheet.describe_times(times, seconds)}."
+    usual = np.median(np.diff(seconds)) if len(seconds) > 1 else 1.0
     has_knobs = ~np.isnan(table[:, : len(knobs)]).any(1)
-    if not has_knobs.any():
-        raise Invalid(str(path), "has no row with a value for every knob")
+    if (lacking := int((~has_knobs).sum())) > len(table) / 2:
+        raise Invalid(str(path), f"{lacking} rows lack a knob; fill in the value that was in force")
+    if lacking:
+        origin += f" {lacking:,} lack a knob, and are left out."
     seconds, table = seconds[has_knobs], table[has_knobs]
     return Recording(
         knobs,
@@ -78,4 +89,5 @@ def read_recording(
         signals=table[:, len(knobs) : len(knobs) + len(signals)],
         load=table[:, -1] if load else None,
         follows=np.append(False, np.diff(seconds) < GAP * usual),
+        origin=origin,
     )

@@ -1,6 +1,6 @@
 """Recorded traffic: a CSV of times and request counts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +19,7 @@ PEAK_PERCENTILE, PEAK_RATE = 99, 12.0
 class RecordedTraffic:
     seconds: Array
     rates: Array  # new sessions a second
+    origin: str = ""  # how the file was read, for people
 
     def __call__(self, time: float) -> float:
         """Each rate lasts until the next row, also across a gap."""
@@ -29,7 +30,7 @@ class RecordedTraffic:
         return float(self.seconds[-1] + np.median(np.diff(self.seconds)))
 
     def capped(self, rate: float) -> "RecordedTraffic":
-        return RecordedTraffic(self.seconds, np.minimum(self.rates, rate))
+        return replace(self, rates=np.minimum(self.rates, rate))
 
     def busiest(self, duration: float) -> "RecordedTraffic":
         """From the start of the stretch of this length that has the most traffic."""
@@ -39,11 +40,14 @@ class RecordedTraffic:
         return RecordedTraffic(self.seconds - self.seconds[start], self.rates)
 
 
-def read_traffic(path: Path, column: str | None = None, peak: float = PEAK_RATE) -> RecordedTraffic:
+def read_traffic(
+    path: Path, column: str | None = None, peak: float | None = None, time: str | None = None
+) -> RecordedTraffic:
     sheet = Sheet(path)
-    filled = sheet.columns_of_values()
-    times = sheet.time_columns() or filled[:1]
-    counted = [sheet.column(column)] if column else [i for i in filled if i not in times]
+    counted = [sheet.column(column)] if column else []
+    if not (times := sheet.time_columns(time, but=counted)):
+        raise Invalid(str(path), "has no column that looks like times; name it with --time-column")
+    counted = counted or [i for i in sheet.columns_of_values() if i not in times]
     if len(counted) != 1:
         names = ", ".join(sheet.names[i] for i in counted)
         why = (
@@ -56,7 +60,9 @@ def read_traffic(path: Path, column: str | None = None, peak: float = PEAK_RATE)
     if (counts < 0).any():
         raise sheet.fault(int((counts < 0).argmax()), counted[0], "a count cannot be negative")
     known = ~np.isnan(counts)
-    seconds, table = in_order(sheet.seconds(times)[known], counts[known, None])
+    seconds, table = in_order(path, sheet.seconds(times)[known], counts[known, None])
     if len(seconds) < 2 or not (usual_peak := np.percentile(table, PEAK_PERCENTILE)):
         raise Invalid(str(path), "needs at least two rows of a time and a count, with some traffic")
-    return RecordedTraffic(seconds - seconds[0], table[:, 0] / usual_peak * peak)
+    origin = f"Read {len(seconds):,} counts: {sheet.describe_times(times, seconds)}."
+    rates = table[:, 0] / usual_peak * (peak or PEAK_RATE)
+    return RecordedTraffic(seconds - seconds[0], rates, origin)

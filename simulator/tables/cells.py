@@ -14,9 +14,10 @@ from controllers.shapes import LARGEST_NUMBER
 
 DAY = 86_400
 EMPTY = {"", "-", "null", "none", "nan", "na", "n/a", "#n/a", "undefined"}
-# Times that are plain numbers: above this they are milliseconds since 1970, and between these, if
-# several rows fall within one unit, a spreadsheet's days since 1900.
-MILLISECONDS_FROM = 1e11
+TRUTHS = {"true": "1", "false": "0"}
+# Times that are plain numbers: above this they are parts of a second since 1970, and between
+# these, if several rows fall within one unit, a spreadsheet's days since 1900.
+FRACTIONS_FROM = 1e11
 SPREADSHEET_DAYS = (36_526, 73_051)  # the years 2000 to 2099
 
 _SPACES = str.maketrans("−", "-", " \u00a0\u202f\u2009'’")
@@ -28,6 +29,9 @@ _SPELLINGS = {
     for point, group in (".,", ",.")
 }
 _DAY_AND_MONTH = re.compile(r"(?<![\d:/.-])(\d{1,2})([/.-])(\d{1,2})\2\d{2,4}\b")
+_TIME = re.compile(r"^\d{1,4}([/.-])\w{1,9}\1\d{1,4}(?![\d.])|(?<![\w.])\d\d?:\d\d\b")
+_DATE_IN_DIGITS = re.compile(r"20[0-3]\d[01]\d[0-3]\d(\d\d){0,3}")
+_PLAIN_NUMBER = re.compile(r"-?\d+(\.(\d\d?|\d{4,}))?")  # nearly all are, and have one reading
 _NO_DATE = datetime(1904, 1, 1)
 
 
@@ -38,7 +42,12 @@ class BadCell(ValueError):
 
 
 def looks_like_a_value(text: str) -> bool:
-    return bool(_readings(text) or re.search(r"^\d+[/.-]\w+[/.-]\d+|(?<![\w.])\d\d?:\d\d\b", text))
+    return bool(_readings(text)) or looks_like_a_time(text)
+
+
+def looks_like_a_time(text: str) -> bool:
+    """One that is spelt out, and not a number."""
+    return bool(_TIME.search(text)) and not _readings(text)
 
 
 def decimal_mark(texts: Iterable[str]) -> str | None:
@@ -53,7 +62,7 @@ def numbers(texts: Sequence[str], mark: str | None) -> Array:
     for index, text in enumerate(texts):
         if text.casefold() in EMPTY:
             continue
-        found = _readings(text)
+        found = _readings(TRUTHS.get(text.casefold(), text))
         if not found:
             unit = "; export it without units" if re.match(r"[\d.,]+ ?[^\W\d]+$", text) else ""
             raise BadCell(index, f"{text[:40]!r} is not a number{unit}")
@@ -71,7 +80,7 @@ def numbers(texts: Sequence[str], mark: str | None) -> Array:
 
 def seconds(texts: Sequence[str], mark: str | None) -> Array:
     """From the earliest. Only differences are used, so a time with no zone is taken as UTC."""
-    if _readings(texts[0]) and not re.fullmatch(r"20\d\d[01]\d[0-3]\d(\d{4}|\d{6})?", texts[0]):
+    if _readings(texts[0]) and not _DATE_IN_DIGITS.fullmatch(texts[0]):
         times = numbers(texts, mark)
         if np.isnan(times).any():
             raise BadCell(int(np.isnan(times).argmax()), "has no time")
@@ -80,7 +89,9 @@ def seconds(texts: Sequence[str], mark: str | None) -> Array:
             if step == 1:
                 raise BadCell(0, f"is {texts[0]} in seconds or days? Write dates as 2026-01-31")
             return np.round((times - times.min()) * DAY)
-        return (times - times.min()) / (1000 if times[0] > MILLISECONDS_FROM else 1)
+        return (times - times.min()) / 1000.0 ** sum(
+            times[0] > FRACTIONS_FROM * 1000**n for n in range(2)
+        )
 
     readings = [_dates(texts, day_first) for day_first in _orders(texts)]
     if len(readings) > 1 and (differ := np.flatnonzero(readings[0] != readings[1])).size:
@@ -91,6 +102,8 @@ def seconds(texts: Sequence[str], mark: str | None) -> Array:
 
 def _readings(text: str) -> dict[str, float]:
     """By decimal mark."""
+    if _PLAIN_NUMBER.fullmatch(text):
+        return dict.fromkeys("." if "." in text else ".,", float(text))
     text, found = text.translate(_SPACES), {}
     for point, spelling in _SPELLINGS.items():
         if spelling.fullmatch(text):
@@ -102,6 +115,8 @@ def _readings(text: str) -> dict[str, float]:
 def _orders(texts: Sequence[str]) -> list[bool]:
     """Whether the day comes first: both, if the dates do not tell."""
     dates = [(i, found) for i, text in enumerate(texts) if (found := _DAY_AND_MONTH.search(text))]
+    if unclear := [i for i, date in dates if date[2] == "-" and len(date[0].split("-")[2]) < 4]:
+        raise BadCell(unclear[0], "does not show which part is the year; write it as 2026-01-31")
     day_first = [i for i, date in dates if int(date[1]) > 12 or date[2] == "."]
     month_first = [i for i, date in dates if int(date[3]) > 12]
     if day_first and month_first:
@@ -127,6 +142,8 @@ def _date(text: str, day_first: bool) -> datetime | None:
         return datetime.fromisoformat(text)
     if text.isdigit() and len(text) < len("20260131"):
         return None
+    text = re.sub(r"(/\d{4}):", r"\1 ", text)  # as in Apache's logs
+    text = re.sub(r"^(\d{8})(\d\d)$", r"\1T\2", text)
     day_first = day_first and bool(_DAY_AND_MONTH.search(text))
     with suppress(ValueError, OverflowError), warnings.catch_warnings():
         warnings.simplefilter("ignore", parser.UnknownTimezoneWarning)

@@ -5,10 +5,12 @@ import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from datetime import timedelta
 from pathlib import Path
 
 import charset_normalizer
+import numpy as np
 
 from controllers.arrays import Array
 from controllers.shapes import Invalid
@@ -17,7 +19,9 @@ from simulator.tables import cells
 LARGEST_FILE = 2**26  # bytes; a million rows, which take about a gigabyte to read
 SEPARATORS = "\t;|,"  # the comma last, as numbers and dates may hold one
 SAMPLE_ROWS = 200
-TIME_NAMES = ("time", "timestamp", "datetime", "date")
+TIME_NAME = re.compile(
+    r"(time|time.?stamp|date.?time|date|ts)( *\((s|ms|utc|gmt)\))?", re.IGNORECASE
+)
 
 Row = tuple[int, list[str]]  # its line, and its cells
 
@@ -42,8 +46,11 @@ class Sheet:
         self._text = str(text)
         self._separator = next(filter(self._splits, SEPARATORS), ",")
         self.names, self._rows = self._table(list(self._read(self._separator)))
+        # Semicolons and dates with dots are the marks of a place that writes decimal commas.
+        dotted = any(re.match(r"\d\d?\.\d\d?\.\d{2,4}\b", cell) for cell in self._rows[0][1])
+        in_doubt = self._separator == ";" or dotted
         sample = (cell for _, row in self._rows for cell in row)
-        self._decimal_mark = cells.decimal_mark(sample) or ("" if self._separator == ";" else None)
+        self._decimal_mark = cells.decimal_mark(sample) or ("" if in_doubt else None)
 
     def find(self, *names: str) -> int | None:
         """The column with the first of these names, in any case and with any punctuation."""
@@ -67,15 +74,28 @@ class Sheet:
         columns = enumerate(zip(*sample, strict=True))
         return [i for i, texts in columns if any(map(cells.looks_like_a_value, texts))]
 
-    def time_columns(self) -> list[int]:
-        """Two if the date and the time of day are apart, and none if no header says."""
-        date, time = self.find("date"), self.find(*TIME_NAMES)
-        if time is None:
-            return [i for i, name in enumerate(self.names) if re.match(r"(?i)time\w* *\(", name)][
-                :1
-            ]
-        apart = date not in (None, time) and re.match(r"\d+:", self._rows[0][1][time])
-        return [date, time] if date is not None and apart else [time]
+    def time_columns(self, named: str | None = None, but: Collection[int] = ()) -> list[int]:
+        """Two if the date and the time of day are apart, and none if nothing looks like either."""
+        if named:
+            return [self.column(named)]
+        free = [i for i in range(len(self.names)) if i not in but]
+        first = self._rows[0][1]
+        by_name = [i for i in free if TIME_NAME.fullmatch(self.names[i])]
+        spelt = [i for i in by_name + free if cells.looks_like_a_time(first[i])]
+        clocks = [i for i in spelt if re.match(r"\d\d?:\d\d", first[i])]
+        dates = [i for i in spelt if i not in clocks]
+        if dates and clocks and ":" not in first[dates[0]]:
+            return [dates[0], clocks[0]]
+        return (dates or by_name or clocks)[:1]
+
+    def describe_times(self, columns: Sequence[int], seconds: Array) -> str:
+        """So that a wrong guess cannot pass unseen."""
+        if not columns:
+            return "no column of times, so the rows are taken in order; --time-column names one"
+        names = " and ".join(self.names[i] or f"column {i + 1}" for i in columns)
+        step = float(np.median(np.diff(seconds))) if len(seconds) > 1 else 0.0
+        every, span = (timedelta(seconds=round(s, 1)) for s in (step, float(np.ptp(seconds))))
+        return f"times from {names}, every {every}, over {span}"
 
     def texts(self, column: int) -> list[str]:
         return [row[column] for _, row in self._rows]
@@ -122,6 +142,10 @@ class Sheet:
 
         def share_of_values(row: Row) -> float:
             filled = list(filter(None, row[1]))
+            if any(map(TIME_NAME.fullmatch, filled[:1])) and not cells.looks_like_a_time(
+                filled[-1]
+            ):
+                return 0  # Grafana names a series after a status code or an address
             return sum(map(cells.looks_like_a_value, filled)) / max(len(filled), 2)
 
         start = next((i for i, row in enumerate(rows) if share_of_values(row) > 0.5), len(rows))

@@ -89,6 +89,40 @@ def test_a_ceiling_that_nothing_meets_is_given_up_on():
     assert sum(answer["changed"] for answer in answers[200:]) <= 6
 
 
+def test_a_ceiling_that_the_knob_does_not_touch_leaves_it_where_it_was():
+    def signals(limit, rng):
+        return {
+            "latency": (limit / 200 + 200 / limit) * rng.normal(1, 0.03),
+            "memory": rng.normal(2, 0.02),
+        }
+
+    for seed in range(3):
+        limits = limits_tried(
+            signals, 100, changed(SPEC, seed=seed, signals__memory={"ceiling": 1})
+        )
+        assert np.mean(limits / 200 + 200 / limits) < 2.2
+        assert 140 <= np.median(limits[30:]) <= 280
+
+
+def test_a_far_ceiling_is_reached_by_the_smallest_steps():
+    spec = changed(SPEC, signals__memory={"ceiling": 80}, knobs__limit__max_change=2)
+    limits = limits_tried(
+        lambda n, rng: {"latency": 1 / n, "memory": n * rng.normal(1, 0.01)}, 130, spec
+    )
+    assert limits[-1] <= 80
+
+
+def test_a_knob_that_starts_at_zero_does_not_leap():
+    spec = changed(SPEC, knobs__limit={"min": 0, "max": 10_000, "initial": 0, "resolution": 1})
+    controller, limit = registry.create(spec), 0
+    for _ in range(100):
+        limit = controller.decide({"signals": {"latency": 1 + (limit / 30 - 1) ** 2}})["action"][
+            "limit"
+        ]
+        assert limit < 100
+    assert 22 <= limit <= 38
+
+
 def test_it_stays_near_home_when_the_knob_makes_no_difference():
     limits = limits_tried(lambda _, rng: {"latency": rng.lognormal(0, 0.05)}, 400)
     assert 100 <= np.median(limits[200:]) <= 400

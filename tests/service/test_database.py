@@ -101,7 +101,10 @@ def test_a_backup_under_load_holds_all_that_was_acknowledged(api, database_url, 
         back_up(database_url, file)
     ledger.acknowledged = before
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
+    saved = file.read_bytes()
+    assert saved[18] == 1  # not in WAL mode, which a read-only folder could not serve
     assert trimtab("restore", file, "--db", elsewhere).stdout.startswith("Restored 2 controllers")
+    assert file.read_bytes() == saved
     with service_on(open_database(elsewhere)) as restored:
         assert ledger.audit(restored) == NO_FAULTS
         assert events_of(restored, "web")[:50] == events_of(api, "web")[:50]

@@ -27,6 +27,12 @@ def test_a_large_body_is_refused_before_it_is_sent_or_once_it_has_grown(api):
     assert api.put(WEB, content=chunks, headers=JSON).status_code == 413
 
 
+def test_a_body_with_countless_faults_is_refused_without_listing_them(api):
+    api.put(WEB, json=SPEC)
+    refusal = api.post(f"{WEB}/decisions", json=dict.fromkeys(map(str, range(50_000)), 0))
+    assert refusal.json()["detail"] == "has 50001 faults"
+
+
 def test_nesting_is_limited(api):
     def detail(depth):
         return api.put(WEB, content="[" * depth + "]" * depth, headers=JSON).json()["detail"]

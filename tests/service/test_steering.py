@@ -31,6 +31,10 @@ def test_a_paused_controller_holds_through_a_new_spec_until_it_is_resumed(api):
         {"action": {"keep_alive": 16}},
     )
 
+    assert trimtab("pin", "web", "max_clients=100", *service).returncode == 0
+    narrower = api.put(WEB, json=changed(SPEC, knobs__max_clients__min=200)).json()
+    assert narrower["paused"] == {"action": {"keep_alive": 16, "max_clients": 200}}
+
     assert trimtab("resume", "web", *service).returncode == 0
     assert any(decide(api)["changed"] for _ in range(3))
 

@@ -85,10 +85,13 @@ def test_prometheus_is_still_let_in_while_the_database_is_down(admin, monkeypatc
 
     known, unseen = (bearer(issue(admin, read_only=True)["token"]) for _ in range(2))
     admin.get("/metrics", headers=known)
+    admin.delete(f"/v1/tokens/{issue(admin, read_only=True)['id']}")
     monkeypatch.setattr(grants, "TRUSTED_FOR", 0)
     monkeypatch.setattr(tokens, "grant_of", down)
     assert admin.get("/metrics", headers=known).status_code == 200
     assert admin.get("/metrics", headers=unseen).status_code == 503
+    monkeypatch.setattr(grants, "TRUSTED_IN_AN_OUTAGE", 0)
+    assert admin.get("/metrics", headers=known).status_code == 503
 
 
 @pytest.mark.parametrize(

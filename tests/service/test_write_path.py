@@ -245,3 +245,28 @@ def test_a_controller_that_keeps_losing_races_gets_its_turn_under_the_lock(api, 
     for step in range(3):
         api.post(DECISIONS, json=reading(step))
     assert_log_is_one_history(api, 3)
+
+
+def test_slow_work_is_not_done_under_sqlites_one_lock(api, database, monkeypatch):
+    async def lost(*arguments):
+        return False
+
+    api.put(WEB, json=SAMPLING)
+    monkeypatch.setattr(Fleet, "_save", lost)
+    monkeypatch.setattr("service.fleet.LONGEST_UNDER_SQLITES_LOCK", 0)
+    assert api.post(DECISIONS, json=reading(0)).status_code == (503 if database.is_sqlite else 200)
+
+
+def test_many_reads_of_one_slow_controller_take_one_thread(api, monkeypatch):
+    release, entered = threading.Event(), []
+    api.put(WEB, json=SAMPLING)
+    monkeypatch.setattr("service.turns.MOST_IN_LINE", 3)
+    monkeypatch.setattr(
+        LazyPsrl, "explain", lambda _: entered.append(1) or (release.wait(30) and [])
+    )
+    with ThreadPoolExecutor(4) as clients:
+        reads = [clients.submit(api.get, WEB) for _ in range(4)]
+        assert wait_until(lambda: entered and any(read.done() for read in reads), 30)
+        assert (api.put(f"{WEB}2", json=SPEC).status_code, len(entered)) == (201, 1)
+        release.set()
+    assert sorted(read.result().status_code for read in reads) == [200, 200, 200, 503]

@@ -113,20 +113,23 @@ def test_the_fit_of_a_real_server_predicts_rows_that_it_has_not_seen(monkeypatch
     assert float(misses["tracking-ofu"]) < float(misses["fixed"]) / 3
 
 
-def made_up(knobs, seed=0):
+def made_up(knobs, seed=0, lag=0.5):
     """The signal is the square root of the first knob, with a lag."""
     rng, level, levels = np.random.default_rng(seed), 0, []
     for setting in knobs:
-        levels.append(level := 0.5 * level + 0.25 * np.log(setting[0] / 10) + rng.normal(0, 0.02))
+        levels.append(
+            level := lag * level + (1 - lag) * (np.log(setting[0] / 10) / 2 + rng.normal(0, 0.04))
+        )
     follows = np.arange(len(knobs)) > 0
     return Recording(["a", "b"], ["y"], np.array(knobs), np.exp(levels)[:, None], None, follows)
 
 
-def test_the_intervals_of_a_fit_hold_the_true_effects():
+@pytest.mark.parametrize("lag", [0.5, 0.99])
+def test_the_intervals_of_a_fit_hold_the_true_effects(lag):
     held = []
     for seed in range(60):
-        knobs = np.random.default_rng([seed, 1]).uniform(5, 20, (30, 2)).repeat(3, axis=0)
-        effects = fit(made_up(knobs, seed)).signals[0].effects
+        knobs = np.random.default_rng([seed, 1]).uniform(5, 20, (30, 2)).repeat(30, axis=0)
+        effects = fit(made_up(knobs, seed, lag)).signals[0].effects
         held += [abs(e.mean - true) <= e.doubt for e, true in zip(effects, (4.77, 0), strict=True)]
     assert 0.88 <= np.mean(held) < 1
 

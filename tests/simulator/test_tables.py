@@ -46,6 +46,22 @@ SAME = {
     "month first": (table(["1/12/26 11:55 PM", "1/13/26 12:00 AM", "1/13/26 12:05 AM"]),),
     "month by name": (table(["12 Jan 2026 23:55", "13 Jan 2026 00:00", "13 Jan 2026 00:05"]),),
     "zones": (table(["2026-01-12T23:55:00Z", "2026-01-13T01:00:00+01:00", "2026-01-13T00:05Z"]),),
+    "another language": (
+        table(
+            [t.replace(" ", ";") for t in TIMES], separator=";", header=("Datum", "Uhrzeit", "n")
+        ),
+    ),
+    "a series named by a number": (table(header=("Time", "200")),),
+    "apache's log": (
+        table(
+            [
+                "12/Jan/2026:23:55:00 +0000",
+                "13/Jan/2026:00:00:00 +0000",
+                "13/Jan/2026:00:05:00 +0000",
+            ]
+        ),
+    ),
+    "microseconds": (table([str(1768262100_000_000 + 300_000_000 * n) for n in range(3)]),),
     "milliseconds": (table([str(1768262100_000 + 300_000 * n) for n in range(3)]),),
     "spreadsheet days": (table([f"{46034 + (287 + n) / 288:.8f}" for n in range(3)]),),
 }
@@ -71,6 +87,13 @@ def test_every_spelling_gives_the_same_traffic(saved, variant):
         (table(["23:55", "00:00", "00:05"]), "line 3, .*needs its full date"),
         ("Title\n\n" + table() + "Total,3503\n", "line 7, time: 'Total' is not a time"),
         (table(counts=["1,2"] * 3, header=("time", "a", "b")), "--column: a, b"),
+        (table(["1.77245E+12"] * 3), "2 rows share their time"),
+        (table(["26-03-02", "26-03-03", "26-03-04"]), "which part is the year"),
+        (table(["0", "5", "10"], header=("Time (min)", "n")), "--time-column"),
+        (
+            table(["12.01.2026", "13.01.2026", "14.01.2026"], ["999", "1.000", "2"], "\t"),
+            "could be 1 or 1000",
+        ),
         ("time,requests\n", "no rows of data"),
     ],
 )
@@ -90,6 +113,20 @@ def test_gaps_repeats_and_missing_readings_in_a_recording(saved):
     recording = read_recording(saved("\n".join(rows)), ["max_clients"], ["cpu"])
     readings = [reading["signals"]["cpu"] for reading in recording.readings()]
     assert readings == [None, 0.1, pytest.approx(0.3), None, 1, None, 1]
+
+
+def test_a_recording_says_how_it_was_read_and_what_it_lacks(saved):
+    def read(*rows):
+        return read_recording(saved("\n".join(["Timeouts (count),n,cpu", *rows])), ["n"], ["cpu"])
+
+    recording = read("9,1,0.1", "0,2,0.2", "3,,0.3")
+    assert recording.knobs.tolist() == [[1], [2]]
+    assert "taken in order" in recording.origin
+    assert "1 lack a knob" in recording.origin
+    with pytest.raises(Invalid, match="no values of cpu"):
+        read("9,1,", "0,2,")
+    with pytest.raises(Invalid, match="2 rows lack a knob"):
+        read("9,1,0.1", "0,,0.2", "3,,0.3")
 
 
 def test_two_weeks_of_a_real_load_balancer():

@@ -46,7 +46,8 @@ class Choice:
         favour = np.zeros(len(self.costs))
         favour[:2] = 2 * self.fee, self.fee
         self.best = int(np.argmin(self.costs - favour))
-        if not self.plainly_worse()[0] and self.costs[0] < self.costs[self.best] + HOME_ADVANTAGE:
+        is_close = self.costs[0] < self.costs[self.best] + HOME_ADVANTAGE
+        if not self.plainly_worse()[0] and (is_close or self.excess(self.belief.means[self.best])):
             self.best = 0  # the best of many looks better than it is
 
     def cost(self, values: Array, reference: Array | None = None, ceilings: bool = True) -> Array:
@@ -137,13 +138,14 @@ def nearby(model: Model, setting: Array, rng: Generator) -> Array:
     directions = rng.standard_normal((CANDIDATES, len(setting)))
     step = STEP if np.ptp(records.settings[records.used], axis=0).any() else FIRST_STEP
     lengths = step * np.sqrt(rng.random((CANDIDATES, 1)))
+    lengths[: CANDIDATES // 5] /= 5  # for when a long step is too risky
     moves = lengths * directions / np.linalg.norm(directions, axis=1, keepdims=True)
     change = model.knobs.to_user(model.knobs.to_model(setting) + moves) - setting
     # A coarse knob, such as one that goes from 1 to 3, may always take one notch.
     notch = np.where(limits.resolution > 0, limits.resolution, 1.0)
     notches = np.maximum(np.floor(np.abs(change) / notch), np.abs(moves) > step / 2)
     change = np.where(limits.resolution > 0, np.sign(moves) * notches * notch, change)
-    return np.unique(np.clip(setting + change, *limits.reach(setting)), axis=0)
+    return np.unique(np.clip(setting + change, limits.low, limits.high), axis=0)
 
 
 def step_toward(model: Model, setting: Array, goal: Array) -> Array:

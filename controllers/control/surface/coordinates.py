@@ -11,6 +11,7 @@ from controllers.shapes import SMALLEST_NUMBER
 
 # One unit is a knob's whole range, or a factor of e² if the range is wider than that.
 WIDEST_UNIT = 2.0
+NOTCHES_FROM_ZERO = 20
 # Added before the logarithm, as a share of the signal's goal or first readings. Zero is then an
 # ordinary reading, and a collapse to nearly nothing does not dwarf every other difference.
 OFFSET, OFFSET_TO_MINIMIZE = 0.1, 0.002
@@ -21,8 +22,11 @@ class KnobAxes:
     """A knob that is never negative is taken in logarithms, so that a step is a percentage."""
 
     def __init__(self, limits: Limits) -> None:
-        self.curved = (limits.low >= 0) & (limits.initial > SMALLEST_NUMBER)
-        self.offset = np.where(limits.low > SMALLEST_NUMBER, 0.0, limits.initial)
+        # From zero, a fine knob with a wide range would otherwise begin with a leap.
+        notches = NOTCHES_FROM_ZERO * limits.resolution
+        start = np.where(limits.initial > 0, limits.initial, notches * (limits.span > 10 * notches))
+        self.curved = (limits.low >= 0) & (start > SMALLEST_NUMBER)
+        self.offset = np.where(limits.low > SMALLEST_NUMBER, 0.0, start)
         self.floor = np.maximum((limits.low + self.offset) / 2, SMALLEST_NUMBER)
         self.unit = np.ones_like(limits.span)
         width = np.ptp(self.to_model(np.array([limits.low, limits.high])), axis=0)

@@ -1,5 +1,6 @@
 """`knob-thompson`: when to hold, when to try another setting, and when to flee one."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,8 +26,11 @@ NEW_LOAD, SIMILAR_LOAD = 0.2, 0.3
 LOAD_SMOOTHING = 0.3
 LONGEST_WAY = 30  # steps
 PATIENCE = 3  # periods for which it goes on advising a move that is not made
+LONGEST_LEG = 8  # moves of `max_change` in flight, before it stops to see if the way is right
 FAR_FROM_KNOWN = 2 * STEP
-GIVE_UP_AFTER = 60  # periods over a ceiling; then it no longer flees, and says so
+# Readings over a ceiling in which the miss has not shrunk by this many deviations of noise. The
+# knobs are then not the cause, so it goes back to where it was, and says so.
+GIVE_UP_AFTER, PROGRESS = 6, 3.0
 
 AT_REST = "holding: this is the best setting found for this load"
 
@@ -36,13 +40,15 @@ class SurfaceState:
     known: Knowledge
     heading: Array  # the setting to reach, and then to stay at
     refuge: Array  # the setting to flee to
+    fled_from: Array  # the last setting at which that brought progress
     on_trial: bool = False
     travel: int = 0  # periods left in which to get there
     stay: int = 0  # readings left to take there
     settled: bool = True  # whether the latest reading was the second or later at its setting
     load: float = 0.0  # smoothed
     chosen_at_load: float = 0.0
-    broken_periods: int = 0
+    fruitless_readings: int = 0
+    least_excess: float = math.inf  # since a ceiling broke
 
 
 class KnobThompson(ControlPolicy):
@@ -54,7 +60,8 @@ class KnobThompson(ControlPolicy):
     def __init__(self, spec: ControlSpec) -> None:
         super().__init__(spec)
         self.hints, self.knobs = spec.hint_signs(), KnobAxes(self.limits)
-        self.state = SurfaceState(Knowledge.blank(self), self.limits.initial, self.limits.initial)
+        own = self.limits.initial
+        self.state = SurfaceState(Knowledge.blank(self), own, own, own)
 
     @property
     def model(self) -> Model:
@@ -62,7 +69,7 @@ class KnobThompson(ControlPolicy):
 
     @property
     def unreachable(self) -> bool:
-        return self.state.broken_periods >= GIVE_UP_AFTER
+        return self.state.fruitless_readings >= GIVE_UP_AFTER
 
     def learn(self, observation: Reading, action: Move, outcome: Reading) -> None:
         state, model = self.state, self.model
@@ -71,7 +78,7 @@ class KnobThompson(ControlPolicy):
         # The first reading after a change holds the reload, and an idle server shows nothing.
         state.settled = same_setting(observation.knobs, action.knobs)
         if state.settled and outcome.load != 0 and model.take(observation, outcome):
-            state.travel = state.stay = state.broken_periods = 0
+            state.travel = state.stay = 0
 
     def act(self, observation: Reading, rng: Generator) -> Move:
         move = self._move(observation, rng)
@@ -85,14 +92,11 @@ class KnobThompson(ControlPolicy):
             if state.on_trial:  # which can no longer be judged
                 return self._head_for(state.refuge, setting, stay=0)
             return Move(setting, "holding: the server is idle")
-        if self._broken(observation).any():
-            state.broken_periods += observation.followed
-            # A reload may break a ceiling by itself, so the first reading at a refuge is excused.
-            flees = self.model.ready and not self.unreachable and (state.settled or state.on_trial)
-            if flees and (move := self._flee(observation, rng)):
-                return move
-        elif state.settled:
-            state.broken_periods = 0
+        if not self._broken(observation).any():
+            if state.settled:
+                state.fruitless_readings, state.least_excess = 0, math.inf
+        elif self.model.ready and (move := self._over_a_ceiling(observation, rng)):
+            return move
 
         if not observation.followed and not state.settled:
             self._follow_someone_to(setting)
@@ -136,12 +140,30 @@ class KnobThompson(ControlPolicy):
         stay = min(1 + experience // READINGS_PER_EXTRA, LONGEST_TRIAL)
         return self._head_for(trial, setting, stay, on_trial=True)
 
+    def _over_a_ceiling(self, reading: Reading, rng: Generator) -> Move | None:
+        state, known, had_given_up = self.state, self.state.known, self.unreachable
+        broken = self._broken(reading)
+        over = known.axes.to_model(reading.signals) - known.axes.to_model(self.goals)
+        if over @ broken < state.least_excess - PROGRESS * known.noise @ broken:
+            state.fruitless_readings, state.least_excess = 0, float(over @ broken)
+            state.fled_from = state.refuge if state.on_trial else reading.knobs
+        else:
+            state.fruitless_readings += reading.followed and state.settled
+        if self.unreachable:
+            if had_given_up:
+                return None
+            state.refuge = known.home = state.fled_from
+            return self._head_for(state.fled_from, reading.knobs, stay=LONGEST_WAY)
+        # A reload may break a ceiling by itself, so the first reading at a refuge is excused.
+        return self._flee(reading, rng) if state.settled or state.on_trial else None
+
     def _flee(self, reading: Reading, rng: Generator) -> Move | None:
         state, model, setting = self.state, self.model, reading.knobs
         broken = self._broken(reading)
         if not state.settled:
             model.take(reading, reading)  # there will be no second reading to learn this from
-        if not same_setting(state.refuge, setting) and self._keeps_ceilings(state.refuge):
+        is_safe = state.on_trial or self._keeps_ceilings(state.refuge)
+        if is_safe and not same_setting(state.refuge, setting):
             refuge = state.refuge
         elif not state.settled:
             return None
@@ -153,6 +175,8 @@ class KnobThompson(ControlPolicy):
             hope = belief.doubts_beside(0) * rng.standard_normal(belief.means.shape) / 2
             scores = (belief.means + hope)[1:] @ broken
             refuge = options[np.argmin(np.where(steps.any(1), scores, np.inf))]
+            leg = LONGEST_LEG * self.limits.max_change
+            refuge = refuge.clip(setting - leg, setting + leg)
         self._head_for(refuge, setting, stay=1)
         return Move(refuge, self.describe_worst_miss(reading.signals))
 
@@ -179,7 +203,8 @@ class KnobThompson(ControlPolicy):
 
     def spec_changed(self) -> None:
         state = self.state
-        state.travel = state.stay = state.broken_periods = 0
+        state.travel = state.stay = state.fruitless_readings = 0
+        state.least_excess = math.inf
         state.known.home = self.limits.allowed(state.known.home, state.known.home)
         state.refuge = self.limits.allowed(state.refuge, state.refuge)
 

@@ -188,3 +188,35 @@ def test_it_brings_a_collapsed_backend_back(proxy, backend, start, service_url, 
     sidecar = start("--apply", "--deadline", 0.5, "--service", service_url)
     sidecar.says("the server has collapsed")
     sidecar.says(r"in_time 0\.[5-9]\d* at maxconn \d:", times=5)
+
+
+def test_a_draining_server_is_left_alone_whatever_it_still_holds(
+    proxy, backend, service, start, in_background
+):
+    stuck = Backend(cores=100, work=1000, seed=1)
+    address = f"127.0.0.1:{in_background(stuck.start()).result()}"
+    backend.cores = 100
+    proxy.load(
+        QUEUE, f"server one {backend.address} maxconn 50", f"server two {address} maxconn 50"
+    )
+    in_background(visit(proxy.port, [(60, 80)], patience=25, seed=1))
+    eventually(lambda: len(stuck.running) > 5)
+    proxy.ask("set server app/two state drain")
+    start("--apply").says("app@two: in_time 1 at maxconn 50", times=5)
+    assert proxy.limits() == {"one": 50, "two": 50}
+
+
+@pytest.mark.parametrize("ending", ["service", "sidecar"])
+def test_a_rescue_that_cannot_go_on_is_taken_back(
+    proxy, backend, service, start, in_background, ending
+):
+    backend.work = 1000
+    proxy.load(QUEUE, f"server one {backend.address} maxconn 500")
+    in_background(visit(proxy.port, [(60, 100)], patience=1.5, seed=1))
+    sidecar = start("--apply", "--min-conn", 1)
+    sidecar.says("set maxconn .* the server has collapsed")
+    service.advice = {"maxconn": "no number"}
+    if ending == "sidecar":
+        sidecar.stop()
+    sidecar.says("its rescue cannot go on")
+    assert proxy.limits() == {"one": 500}
