@@ -9,7 +9,8 @@ from typer import Argument, Option
 
 from cli.options import SERVICE_URL, Service, Token, assignments, finite
 from cli.output import plain_errors, print_table
-from cli.remote import ServiceError, connected, path_of
+from cli.remote import connected
+from web.client import ServiceError
 
 File = Annotated[Path, Argument(exists=True, dir_okay=False)]
 
@@ -18,7 +19,7 @@ def export(name: str, service: Service = SERVICE_URL, token: Token = None) -> No
     """Write a controller's log to standard output, as JSON Lines."""
     with connected(service, token) as remote:
         first = None
-        for page in remote.pages(f"{path_of(name)}/events"):
+        for page in remote.events(name):
             was_cut = first and page["events"] and page["events"][0]["type"] == "snapshot"
             first = first or page
             if was_cut or page["log"] != first["log"]:

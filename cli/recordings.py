@@ -11,7 +11,7 @@ from typer import Option
 from cli.logs import File
 from cli.options import SERVICE_URL, Service, Token, assignments
 from cli.output import plain_errors, print_table
-from cli.remote import connected, path_of
+from cli.remote import connected
 
 BATCH_BYTES = 2**19  # half of what the service takes
 
@@ -77,7 +77,7 @@ def teach(
     from simulator.replay.recording import read_recording
 
     with connected(service, token) as remote, plain_errors(ValueError, OSError):
-        wanted = _json_in(spec) if spec else remote.call("GET", path_of(name))["spec"]
+        wanted = _json_in(spec) if spec else remote.call_about(name, "GET")["spec"]
         if registry.create(wanted).spec.kind != "control":
             raise ValueError("only a controller of the control kind learns from a recording")
         recording = read_recording(
@@ -85,17 +85,17 @@ def teach(
         )
         typer.echo(recording.origin)
         if spec:
-            remote.call("PUT", path_of(name), wanted)
+            remote.call_about(name, "PUT", body=wanted)
         readings = list(recording.readings())
         size = min(MOST_READINGS, BATCH_BYTES // max(map(len, map(json.dumps, readings))))
         for start in range(0, len(readings), size):
             batch = readings[start : start + size]
             # The same rows get the same id, so that running this twice teaches them once.
             id = hashlib.sha256(json.dumps([start, batch], sort_keys=True).encode()).hexdigest()
-            remote.call("POST", f"{path_of(name)}/history", {"id": id, "readings": batch})
+            remote.call_about(name, "POST", "/history", {"id": id, "readings": batch})
         complete = sum(None not in reading["signals"].values() for reading in readings)
         typer.echo(f"{name} has been given {complete:,} periods that have every signal.")
-        for sentence in remote.call("GET", path_of(name))["explanation"]:
+        for sentence in remote.call_about(name, "GET")["explanation"]:
             typer.echo(f"  {sentence}")
 
 

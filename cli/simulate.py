@@ -12,6 +12,7 @@ from typer import Argument, Option
 
 from cli.options import Token, assignments, finite
 from cli.output import plain_errors, print_table
+from web.client import ServiceError, connect
 
 USUAL_STEPS = 1000
 REPORTS = 10  # lines of progress in a run
@@ -65,8 +66,6 @@ def simulate(
     ] = Path("results"),
 ) -> None:
     """Run one policy in one environment, and print its regret."""
-    import httpx
-
     from controllers import registry
     from controllers.shapes import Invalid
     from simulator import play
@@ -85,7 +84,7 @@ def simulate(
     if not traffic and (column or time_column or peak):
         raise typer.BadParameter("--column, --time-column and --peak go with --traffic")
 
-    with plain_errors(Invalid, play.ServiceError, httpx.InvalidURL, OSError), ExitStack() as stack:
+    with plain_errors(Invalid, ServiceError, OSError), ExitStack() as stack:
         params = assignments(param, "--param")
         world = catalogue.create(environment, seed, params)
         if traffic:
@@ -100,7 +99,7 @@ def simulate(
         player: play.Player = local
         typer.echo(f"{local.spec.policy} on {environment}, seed {seed}")
         if service:
-            client = stack.enter_context(play.connect(service, token))
+            client = stack.enter_context(connect(service, token))
             name = name or f"{environment}-{uuid.uuid4().hex[:8]}"
             player = play.RemoteController(client, name, spec)
             typer.echo(f"through the controller {name}, which stays in the service")

@@ -7,13 +7,13 @@ import typer
 from typer import Argument
 
 from cli.options import SERVICE_URL, Service, Token, assignments
-from cli.remote import connected, path_of
+from cli.remote import connected
 
 
 def pause(name: str, service: Service = SERVICE_URL, token: Token = None) -> None:
     """Hold a controller's knobs where they are, in place of any pins. It goes on learning."""
     with connected(service, token) as remote:
-        remote.call("POST", f"{path_of(name)}/pause", {})
+        remote.call_about(name, "POST", "/pause", {})
     typer.echo(f"{name} is paused")
 
 
@@ -25,17 +25,17 @@ def pin(
 ) -> None:
     """Pause a controller, and move these knobs to these values. Other pins stay."""
     with connected(service, token) as remote:
-        found = remote.call("GET", path_of(name))
+        found = remote.call_about(name, "GET")
         action: Any = values[0]
         if found["kind"] != "bandit" or len(values) > 1:
             earlier = (found["paused"] or {}).get("action") if found["kind"] == "control" else None
             action = (earlier or {}) | assignments(values, "VALUES")
-        remote.call("POST", f"{path_of(name)}/pause", {"action": action})
+        remote.call_about(name, "POST", "/pause", {"action": action})
     typer.echo(f"{name} is paused, and pinned to {json.dumps(action)}")
 
 
 def resume(name: str, service: Service = SERVICE_URL, token: Token = None) -> None:
     """Let a controller's policy decide again."""
     with connected(service, token) as remote:
-        remote.call("POST", f"{path_of(name)}/resume", {})
+        remote.call_about(name, "POST", "/resume", {})
     typer.echo(f"{name} is running")

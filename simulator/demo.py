@@ -12,7 +12,8 @@ from simulator.environments.apache_prefork import ApachePrefork
 from simulator.environments.arms import Bernoulli
 from simulator.environments.base import Environment
 from simulator.environments.mdps import RiverSwim
-from simulator.play import RemoteController, connect, play, spec_for
+from simulator.play import RemoteController, play, spec_for
+from web.client import connect
 
 PERIODS_BETWEEN_TABLES = 27  # half of the rush
 

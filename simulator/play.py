@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, Protocol
-from urllib.parse import quote
 
 import httpx
 import numpy as np
@@ -13,8 +12,7 @@ from controllers.arrays import Array
 from controllers.controller import Controller
 from controllers.shapes import Json
 from simulator.environments.base import Environment
-
-TIMEOUT_SECONDS = 60  # longer than the slowest replan
+from web.client import Remote, ServiceError
 
 
 class Player(Protocol):
@@ -23,43 +21,26 @@ class Player(Protocol):
     def reward(self, request: Json, answer: Json, reward: float) -> None: ...
 
 
-class ServiceError(Exception):
-    pass
-
-
 class RemoteController:
     """A new controller in a live service."""
 
-    def __init__(self, service: httpx.Client, name: str, spec: Json) -> None:
-        self.service, self.path = service, f"/v1/controllers/{quote(name, safe='')}"
-        # A PUT would revise it, and it may be someone's real one.
-        if self._call("GET", "", may_be_missing=True).is_success:
+    def __init__(self, http: httpx.Client, name: str, spec: Json) -> None:
+        self.service, self.name = Remote(http), name
+        try:
+            self.service.call_about(name, "GET")
+        except ServiceError as error:
+            if error.status != 404:
+                raise
+        else:  # a PUT would revise it, and it may be someone's real one
             raise ServiceError(f"there is a controller named {name} already; choose another name")
-        self._call("PUT", "", spec)
+        self.service.call_about(name, "PUT", body=spec)
 
     def decide(self, body: Any) -> Json:
-        return self._call("POST", "/decisions", body).json()
+        return self.service.call_about(self.name, "POST", "/decisions", body)
 
     def reward(self, request: Json, answer: Json, reward: float) -> None:
-        self._call("POST", f"/decisions/{answer['id']}/reward", {"reward": reward})
-
-    def _call(
-        self, method: str, path: str, body: Json | None = None, may_be_missing: bool = False
-    ) -> httpx.Response:
-        try:
-            response = self.service.request(method, self.path + path, json=body)
-        except httpx.HTTPError as error:
-            raise ServiceError(f"no answer from the service: {error}") from None
-        if not response.is_success and not (may_be_missing and response.status_code == 404):
-            raise ServiceError(
-                f"the service answered {response.status_code}: {response.text[:500]}"
-            )
-        return response
-
-
-def connect(url: str, token: str | None = None) -> httpx.Client:
-    headers = {"Authorization": f"Bearer {token.strip()}"} if token else {}
-    return httpx.Client(base_url=url, headers=headers, timeout=TIMEOUT_SECONDS, trust_env=False)
+        path = f"/decisions/{answer['id']}/reward"
+        self.service.call_about(self.name, "POST", path, {"reward": reward})
 
 
 def spec_for(environment: Environment, policy: str | None, seed: int, **options: Any) -> Json:

@@ -1,1 +1,1 @@
-"""What Trimtab's servers share: the access guard, size limits and the error format."""
+"""What Trimtab's servers share: access, size limits, the error format, and a client."""

@@ -95,7 +95,7 @@ def test_after_kill_9_every_bandit_and_mdp_policy_goes_on_as_if_nothing_had_happ
                     world, spec = start(*key)
                     remotes[key] = RemoteController(api, "-".join(key), spec)
                     runs[key] = play(remotes[key], world, 50)
-                remotes[key].service = api
+                remotes[key].service.http = api
                 actions[key] += [next(runs[key])["action"] for _ in range(25)]
     for key in policies:
         world, spec = start(*key)

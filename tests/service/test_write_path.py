@@ -270,3 +270,22 @@ def test_many_reads_of_one_slow_controller_take_one_thread(api, monkeypatch):
         assert (api.put(f"{WEB}2", json=SPEC).status_code, len(entered)) == (201, 1)
         release.set()
     assert sorted(read.result().status_code for read in reads) == [200, 200, 200, 503]
+
+
+def test_an_export_that_takes_long_stalls_no_decision_and_no_probe(api, monkeypatch):
+    entered, release, event_of = threading.Event(), threading.Event(), store.event_of
+
+    def stalled(row):
+        entered.set()
+        assert release.wait(30)
+        return event_of(row)
+
+    api.put(WEB, json=SPEC)
+    monkeypatch.setattr(store, "event_of", stalled)
+    with ThreadPoolExecutor(1) as client:
+        export = client.submit(api.get, f"{WEB}/events")
+        assert entered.wait(30)
+        assert api.post(DECISIONS, json=reading(0)).status_code == 200
+        assert (api.get("/readyz").status_code, export.done()) == (200, False)
+        release.set()
+        assert export.result().status_code == 200

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from cli import remote
 from cli.main import app
 from controllers import registry
 from simulator.environments.arms import Bernoulli
@@ -32,7 +31,7 @@ def run(*arguments, status=0):
 
 @pytest.fixture
 def export(api, tmp_path, monkeypatch):
-    monkeypatch.setattr(remote, "LARGEST_PAGE", 17)
+    monkeypatch.setattr("web.client.LARGEST_PAGE", 17)
 
     def export(name):
         (path := tmp_path / "log.jsonl").write_text(run("export", name, "--service", api.base_url))

@@ -5,10 +5,8 @@ from numpy.random import Generator
 
 from controllers.arrays import Array, Mask
 from controllers.control.surface.model import Model
+from controllers.control.surface.steps import nearby
 
-STEP = 0.15  # the longest move: this share of a knob's range, and at most 35% of its value
-FIRST_STEP = 0.08  # with nothing to go by, the operator may be at the edge of a cliff
-CANDIDATES = 30  # around each of the best setting, the present one, and one at the frontier
 # A setting is expected to keep a ceiling if it is this many deviations of noise under it, and a
 # trial must also be this many of the model's doubt under that.
 NOISE_MARGIN, CAUTION = 2.5, 1.0
@@ -36,13 +34,12 @@ class Choice:
         self.settings = np.vstack([self.known.home, setting, recorded[within]])
         self.belief = model.believe(self.settings)
         self.reference = self._size_of(self.belief.means[1])
-        self.costs = self.cost(self.belief.means) + CEILING_PRICE * model.near_a_break(
-            self.settings
-        )
+        risky = model.near_a_break(self.settings)
+        self.costs = self.cost(self.belief.means) + CEILING_PRICE * risky
         noisy = self.cost(self.belief.means[1] + np.diag(self.known.noise), ceilings=False)
         swing = np.abs(noisy - self.cost(self.belief.means[1], ceilings=False)).sum()
         self.fee = min(FEE_SHARE * swing, HIGHEST_FEE)
-        # Other things being equal, the operator's own setting is the best, and then the present.
+        # Other things being equal, home is the best setting, and then the present one.
         favour = np.zeros(len(self.costs))
         favour[:2] = 2 * self.fee, self.fee
         self.best = int(np.argmin(self.costs - favour))
@@ -64,11 +61,8 @@ class Choice:
 
     def excess(self, values: Array) -> Array:
         top = self.known.axes.to_model(self.policy.goals) - NOISE_MARGIN * self.known.noise
-        return (
-            np.maximum(values - top - ROUNDING, 0)
-            @ (self.policy.is_ceiling * self.policy.weights)
-            / self.policy.weights.mean()
-        )
+        weights = self.policy.is_ceiling * self.policy.weights
+        return np.maximum(values - top - ROUNDING, 0) @ weights / self.policy.weights.mean()
 
     def trial(self, rng: Generator, far: bool) -> Array | None:
         """The best of a draw from the posterior, if it beats the best known and is affordable."""
@@ -115,47 +109,18 @@ class Choice:
         homes = np.tile(self.known.home, (len(used), 1))
         at_home = self.model.believe(homes, records.loads[used]).means
         reference, periods = self._size_of(at_home), records.readings[used] + 1
-        saved = self.cost(at_home, reference, ceilings=False) - self.cost(
-            records.means[used], reference, ceilings=False
-        )
-        saved += np.clip(
-            CEILING_PRICE * (self.excess(at_home) - self.excess(records.means[used])), -1, 1
-        )
+        both = np.array([at_home, records.means[used]])
+        costs, excesses = self.cost(both, reference, ceilings=False), self.excess(both)
+        saved = costs[0] - costs[1] + np.clip(CEILING_PRICE * (excesses[0] - excesses[1]), -1, 1)
         return float(saved @ periods + ALLOWANCE * max(periods.sum(), LEAST_PERIODS))
 
     def _size_of(self, values: Array) -> Array:
-        signals = self.known.axes.to_user(values)
-        noise = self.known.axes.to_user(values + self.known.noise) - signals
-        return np.maximum(
-            np.maximum(np.abs(signals), LEAST_LEVEL * noise * ~self.known.axes.curved),
-            1e-3 * self.known.axes.size,
-        )
-
-
-def nearby(model: Model, setting: Array, rng: Generator) -> Array:
-    """Allowed settings within a step, most of them a long one."""
-    limits, records = model.policy.limits, model.known.records
-    directions = rng.standard_normal((CANDIDATES, len(setting)))
-    step = STEP if np.ptp(records.settings[records.used], axis=0).any() else FIRST_STEP
-    lengths = step * np.sqrt(rng.random((CANDIDATES, 1)))
-    lengths[: CANDIDATES // 5] /= 5  # for when a long step is too risky
-    moves = lengths * directions / np.linalg.norm(directions, axis=1, keepdims=True)
-    change = model.knobs.to_user(model.knobs.to_model(setting) + moves) - setting
-    # A coarse knob, such as one that goes from 1 to 3, may always take one notch.
-    notch = np.where(limits.resolution > 0, limits.resolution, 1.0)
-    notches = np.maximum(np.floor(np.abs(change) / notch), np.abs(moves) > step / 2)
-    change = np.where(limits.resolution > 0, np.sign(moves) * notches * notch, change)
-    return np.unique(np.clip(setting + change, limits.low, limits.high), axis=0)
-
-
-def step_toward(model: Model, setting: Array, goal: Array) -> Array:
-    limits, (here, there) = model.policy.limits, model.knobs.to_model(np.array([setting, goal]))
-    distance = float(np.linalg.norm(there - here))
-    if distance <= STEP * (1 + ROUNDING):
-        return goal
-    change = model.knobs.to_user(here + (there - here) * STEP / distance) - setting
-    least = np.minimum(limits.resolution, np.abs(goal - setting))
-    return setting + np.sign(goal - setting) * np.maximum(np.abs(change), least)
+        """What a change in each signal is a share of."""
+        axes = self.known.axes
+        signals = axes.to_user(values)
+        noise = axes.to_user(values + self.known.noise) - signals
+        least = np.maximum(LEAST_LEVEL * noise * ~axes.curved, ROUNDING * axes.size)
+        return np.maximum(np.abs(signals), least)
 
 
 def _draw(covariance: Array, rng: Generator) -> Array:

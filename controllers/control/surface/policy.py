@@ -10,9 +10,11 @@ from controllers.arrays import Array
 from controllers.control.limits import same_setting
 from controllers.control.policy import ControlPolicy, Move, Reading
 from controllers.control.spec import ControlSpec
-from controllers.control.surface.choice import STEP, Choice, nearby, step_toward
+from controllers.control.surface.choice import Choice
 from controllers.control.surface.coordinates import KnobAxes
+from controllers.control.surface.findings import findings, in_words
 from controllers.control.surface.model import FIRST_READINGS, Knowledge, Model
+from controllers.control.surface.steps import STEP, nearby, step_toward
 from controllers.shapes import Json
 
 # After this many readings near the present load, it rests between trials for this share of them,
@@ -209,35 +211,7 @@ class KnobThompson(ControlPolicy):
         state.refuge = self.limits.allowed(state.refuge, state.refuge)
 
     def learned(self) -> Json:
-        known = self.state.known
-        summary = {"readings": known.readings, "changes_detected": known.deploys}
-        if not self.model.ready:
-            return summary
-        choice = Choice(self.model, known.home)
-        expected = known.axes.to_user(choice.belief.means)
-
-        def describe(index: int) -> Json:
-            return {
-                "knobs": dict(zip(self.knob_names, choice.settings[index].tolist(), strict=True)),
-                "signals": dict(zip(self.signal_names, expected[index].tolist(), strict=True)),
-            }
-
-        tried = len(np.unique(choice.settings, axis=0))
-        return summary | {"settings": tried, "best": describe(choice.best), "start": describe(0)}
+        return findings(self.model)
 
     def explain(self) -> list[str]:
-        learned = self.learned()
-
-        def sentence(which: str) -> str:
-            knobs, signals = (
-                ", ".join(f"{name} {value:.3g}" for name, value in part.items())
-                for part in learned[which].values()
-            )
-            return f"at {knobs}, it expects {signals}"
-
-        if "best" not in learned:
-            return []
-        return [
-            f"The best of {learned['settings']} settings, at this load: {sentence('best')}",
-            f"Where it began: {sentence('start')}",
-        ]
+        return in_words(self.learned())
