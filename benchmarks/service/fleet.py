@@ -27,6 +27,7 @@ def main(
     sidecars: int = 5000,
     off_target: float = 0.1,
     seconds: int = 60,
+    watched: bool = True,
 ) -> None:
     """Measures for `seconds` from when the last sidecar has had a decision."""
     _, allowed = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -45,7 +46,7 @@ def main(
         command = [sys.executable, "-m", "locust", *options.split(), *files, "-H", hosts]
         processes = [psutil.Process(replica.pid) for replica in started]
         with subprocess.Popen(command, stderr=subprocess.DEVNULL) as locust:
-            busy = _look_on(started[0].url, processes[0], run_time)
+            busy = _look_on(started[0].url, processes[0], run_time, watched)
             locust.wait()
         with Path(f"{folder}/run_stats.csv").open() as file:
             row = next(row for row in csv.DictReader(file) if row["Name"] == "decide")
@@ -57,15 +58,17 @@ def main(
     )
 
 
-def _look_on(url: str, replica: psutil.Process, seconds: int) -> float:
+def _look_on(url: str, replica: psutil.Process, seconds: int, watched: bool) -> float:
     """Returns the share of a core that the replica used in the last period."""
     busy = 0.0
     with httpx.Client(base_url=url, trust_env=False, timeout=30) as client:
         for elapsed in range(0, seconds - LOOK_EVERY, LOOK_EVERY):
             due = time.monotonic() + LOOK_EVERY
-            client.get("/v1/fleet?limit=50").raise_for_status()
+            if watched:
+                client.get("/v1/fleet?limit=50").raise_for_status()
             if elapsed % PERIOD == 0:
-                client.get("/metrics").raise_for_status()
+                if watched:
+                    client.get("/metrics").raise_for_status()
                 busy = replica.cpu_percent()
             time.sleep(max(due - time.monotonic(), 0))
     return busy
