@@ -17,7 +17,7 @@ app = typer.Typer(
     no_args_is_help=True,
 )
 
-GOALS, KNOBS = "Goals", "Limits on the knobs"
+GOALS, KNOBS, SHEDDING = "Goals", "Limits on the knobs", "Shedding in an overload"
 MOST_CONNECTIONS = 2**31 - 1  # HAProxy keeps a limit in an int
 
 
@@ -44,7 +44,28 @@ def apache(
         Option(exists=True, dir_okay=False, help="Apache's main config, if several are running."),
     ] = None,
     status_url: Annotated[
-        str | None, Option(help="mod_status's page, if it is not found by itself.")
+        str | None, Option(help="mod_status's page, for where the scoreboard cannot be read.")
+    ] = None,
+    deadline: Annotated[
+        float | None,
+        Option(
+            min=0.5,
+            max=LONGEST_SECONDS,
+            callback=finite,
+            help="Seconds that visitors wait. Needed where a load balancer hides who has left.",
+            rich_help_panel=SHEDDING,
+        ),
+    ] = None,
+    no_shed: Annotated[
+        bool, Option("--no-shed", help="Never answer with 503.", rich_help_panel=SHEDDING)
+    ] = False,
+    never_shed: Annotated[
+        list[str] | None,
+        Option(
+            metavar="PATTERN",
+            help="A path, with all below it, such as /wp-admin or /shop/*/checkout. Repeatable.",
+            rich_help_panel=SHEDDING,
+        ),
     ] = None,
     memory_ceiling: Annotated[
         str | None, goal("Such as 230MiB or 60%. Default: 80% of what Apache can get.", "SIZE")
@@ -60,7 +81,7 @@ def apache(
     min_workers: Annotated[int | None, limit("Default: a fifth of your own.", 1)] = None,
     max_workers: Annotated[int | None, limit("Default: your own MaxRequestWorkers.", 1)] = None,
     min_keep_alive: Annotated[
-        float | None, limit("Seconds. Default: 0.2.", 0.001, LONGEST_SECONDS)
+        float | None, limit("Seconds. Default: 1.", 0.001, LONGEST_SECONDS)
     ] = None,
     max_keep_alive: Annotated[
         float | None, limit("Seconds. Default: your own KeepAliveTimeout.", 0.001, LONGEST_SECONDS)
@@ -76,7 +97,7 @@ def apache(
     change_burst: Annotated[int, limit("Changes that may come in a row.", 1)] = 12,
     changes_per_hour: Annotated[float, limit("The rate at which that is refilled.", 0)] = 4,
 ) -> "ServerType":
-    """Tune Apache 2.4's KeepAliveTimeout and MaxRequestWorkers. Only recommends, until --apply."""
+    """Keep Apache 2.4 up in a rush, and tune its workers. Only recommends, until --apply."""
     from sidecar.apache.commands import Apache
     from sidecar.apache.options import Options
 

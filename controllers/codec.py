@@ -21,7 +21,8 @@ def encode(value: Any) -> Any:
 def decode(stored: Any, like: Any) -> Any:
     """Rebuild what `encode` stored. The types come from `like`, never from the stored data."""
     if dataclasses.is_dataclass(like) and not isinstance(like, type):
-        names = [f.name for f in dataclasses.fields(like)]
+        # A field that an earlier release did not store must have a default.
+        names = [f.name for f in dataclasses.fields(like) if f.name in stored]
         return type(like)(**{name: decode(stored[name], getattr(like, name)) for name in names})
     if isinstance(like, list):
         return [decode(*pair) for pair in zip(stored, like, strict=True)]

@@ -27,6 +27,7 @@ _FAMILIES = {
     "signal_target": ("Where the signal is to be held.", "controller", "signal"),
     "signal_ceiling": ("What the signal is to stay under.", "controller", "signal"),
     "knob": ("The value in force.", "controller", "knob"),
+    "visitors": ("What visitors got in the latest period.", "controller", "reading"),
 }
 _OF_A_SIGNAL = {"value": "signal", "target": "signal_target", "ceiling": "signal_ceiling"}
 
@@ -75,3 +76,6 @@ def _samples(row: Any) -> Iterator[tuple[str, list[str], float]]:
                 yield family, [name], signal[part]
     for name, value in entry.get("knobs", {}).items():
         yield "knob", [name], value
+    for name, value in entry.get("visitors", {}).items():
+        if value is not None:
+            yield "visitors", [name], value

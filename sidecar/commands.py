@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
 
-from sidecar import loop, state
+from sidecar import loop, priority, state
 from sidecar.client import Client, Json
 from sidecar.findings import Finding, about_service, heed
 from sidecar.loop import Actuator, Sensor
@@ -41,6 +41,7 @@ def tune(server: ServerType, options: Common, apply: bool, stop: Stop) -> None:
     client = Client(options.service, options.token, options.policy)
     # One that only recommends must not take the controller from one that is at work.
     client.may_start_afresh = lambda: apply or not state.is_locked(server.lock_file)
+    priority.go_first()
     heed(server.examine(), apply)
     with server.tuning(apply, stop) as (sensor, actuator):
         loop.run(sensor, actuator, client, options, apply, stop)

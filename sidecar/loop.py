@@ -48,7 +48,7 @@ def run(
     metrics.serve(options.metrics)
     metrics.APPLYING.set(apply)
     metrics.LAST_PERIOD.set_to_current_time()
-    # A refusal at the start is a wrong flag. Later it is no reason to give up the local guard.
+    # A refusal at the start is a wrong flag. Later it is no reason to give up the reflexes.
     try:
         for name, spec in sensor.specs().items():
             client.register(name, spec)
@@ -76,6 +76,8 @@ def _one_period(
         reports.pop(name, None)
     for name, request in requests.items():
         seen = f"{_listed(_readings(request))} at {_listed(request['knobs'])}"
+        if visitors := request.get("visitors"):
+            seen += f"; {_listed(visitors)}"
         seen = f"{name}: {seen}" if len(specs) > 1 else seen
         try:
             advice = client.decide(name, specs[name], request)
@@ -96,7 +98,7 @@ def _readings(request: Json) -> Json:
 
 @contextmanager
 def _holding(context: str) -> Iterator[None]:
-    """Whatever goes wrong in one period, the sidecar stays, and with it the guard."""
+    """Whatever goes wrong in one period, the sidecar stays, and with it the reflexes."""
     try:
         yield
     except (Problem, Hold, OSError, psutil.Error) as why:

@@ -21,6 +21,7 @@ HOLDS = _counter("holds", "Changes that a cool-down, the budget or a failure sto
 RELOADS = _counter("reloads", "Reloads of the server that the sidecar asked for.")
 ROLLBACKS = _counter("rollbacks", "Changes that went wrong, and were taken back.")
 GUARD_SECONDS = _counter("guard_seconds", "Time for which the guard had keep-alive off.")
+SHED_REQUESTS = _counter("shed_requests", "Requests that were answered with 503 in an overload.")
 SENSOR_FAILURES = _counter("sensor_failures", "Periods in which the server could not be read.")
 SERVICE_FAILURES = _counter("service_failures", "Requests that got no advice from the service.")
 APPLYING = Gauge("trimtab_sidecar_applying", "1 with --apply, and 0 if it only recommends.")

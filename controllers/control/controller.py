@@ -10,6 +10,7 @@ from controllers.control.knobs import KnobController, refuse_unknown
 from controllers.control.limits import same_setting
 from controllers.control.policy import ControlPolicy, Move, Reading
 from controllers.control.spec import ControlRequest, ControlSpec, History, Period
+from controllers.control.visitors import how_they_are_failed, per_second
 from controllers.shapes import Invalid, Json
 
 
@@ -17,6 +18,8 @@ from controllers.shapes import Invalid, Json
 class Memory:
     reading: Reading
     advice: Array
+    visitors: Json | None = None  # their latest readings
+    overload: str | None = None  # how the server is failing them
 
 
 class ControlController(KnobController[ControlSpec]):
@@ -42,6 +45,13 @@ class ControlController(KnobController[ControlSpec]):
             move = self._holding(reading.knobs, missing)
         advice, answer = self._advise(move, reading.knobs)
         self.memory = Memory(reading, advice)
+        if request.visitors:
+            self.memory.visitors = per_second(request.visitors)
+            self.memory.overload = how_they_are_failed(request.visitors)
+        if overload := self.memory.overload:
+            # That the policy's own goals are met must not sound as if all were well.
+            more = f"; {answer['reason']}" if answer["changed"] or self.paused else ""
+            answer["reason"] = f"overloaded: {overload}{more}"
         return answer
 
     def study(self, body: object) -> int:
@@ -59,7 +69,11 @@ class ControlController(KnobController[ControlSpec]):
 
     def status(self) -> Json:
         reading, status = self.memory.reading, super().status()
-        if (self.policy.is_ceiling & (reading.signals > self.policy.goals)).any():
+        if self.memory.visitors:
+            status["visitors"] = self.memory.visitors
+        if self.memory.overload:
+            status["condition"] = "overloaded"
+        elif (self.policy.is_ceiling & (reading.signals > self.policy.goals)).any():
             status["condition"] = "over_ceiling"
         elif self.policy.unreachable and not self.paused:
             status["condition"] = "unreachable"

@@ -154,8 +154,20 @@ class Period(Shape):
     load: Number | None = Field(None, ge=0, description="Any measure of demand.")
 
 
+class Visitors(Shape):
+    """What a server's visitors got in one period. No policy steers by it."""
+
+    seconds: Positive = Field(description="The length of the period.")
+    answers: Number | None = Field(None, ge=0, description="To visitors who were still there.")
+    answer_seconds: Number | None = Field(None, ge=0, description="Their mean time, queue and all.")
+    queue: Number = Field(0, ge=0, description="The mean number of requests that were waiting.")
+    left: Number = Field(0, ge=0, description="Visitors who left before their answer.")
+    shed: Number = Field(0, ge=0, description="Requests that were refused to protect the others.")
+    deadline: Positive = Field(5.0, description="The seconds that visitors wait.")
+
+
 class ControlRequest(Period, Request):
-    pass
+    visitors: Visitors | None = None
 
 
 class History(Request):

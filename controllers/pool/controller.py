@@ -11,11 +11,9 @@ from controllers.control.policy import Move
 from controllers.pool.policy import Choice, Period, PoolPolicy
 from controllers.pool.spec import PoolHistory, PoolPeriod, PoolRequest, PoolSpec
 from controllers.shapes import Json
+from reflexes.overload import are_too_many
 
 REQUIRED = ("arrivals", "answers", "refusals", "in_flight", "waiting")
-# A server is overloaded if this share of its requests, and at least so many, got no good answer
-# while it was full or slow. Quick errors are the application's, and no limit would cure them.
-UNANSWERED_SHARE, FEWEST_UNANSWERED = 0.05, 3
 
 
 @dataclass
@@ -86,10 +84,10 @@ class PoolController(KnobController[PoolSpec]):
         }
 
     def _is_overloaded(self, period: Period) -> bool:
+        # Quick errors are the application's, and no limit would cure them.
         is_slow = period.answer_time > self.spec.deadline
         unanswered = period.refusals + period.failures * is_slow
-        many = unanswered >= max(UNANSWERED_SHARE * period.arrivals, FEWEST_UNANSWERED)
-        return many or self.policy.is_swamped
+        return are_too_many(unanswered, period.arrivals) or self.policy.is_swamped
 
     def _read(self, reading: PoolPeriod, within: str = "") -> Period:
         (limit,) = self._in_force(reading.knobs, self.memory.advice, within).tolist()

@@ -1,17 +1,16 @@
 """Takes Apache from one setting to another without dropping its visitors."""
 
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
-from pathlib import Path
 
 import psutil
 
 from sidecar import sockets
-from sidecar.apache import reload, rules, slots
+from sidecar.apache import flag_directives, probe, reload, rules, slots
 from sidecar.apache.config import Pool, Setting
-from sidecar.apache.flag import Flag
+from sidecar.apache.leases import Leases
 from sidecar.apache.owned import opening, render
 from sidecar.apache.server import Server
 from sidecar.errors import Hold
@@ -24,31 +23,52 @@ REGROWTH_SECONDS = 3.0  # the parent starts the rest of a pool after a second wi
 COLLAPSED_BELOW = 0.75  # of the pool that was asked for
 
 
+class Undrained(Hold):
+    """Keep-alive was off for as long as a drain may take, in vain."""
+
+
 class Actuator:
-    def __init__(self, server: Server, flag: Flag | None, stop: Stop) -> None:
-        self._server, self._flag, self._stop = server, flag, stop
+    def __init__(
+        self,
+        server: Server,
+        leases: Leases | None,
+        stop: Stop,
+        sheds: bool = False,
+        never_shed: Sequence[str] = (),
+    ) -> None:
+        self._server, self._leases, self._stop = server, leases, stop
+        self._sheds, self._never_shed = sheds, never_shed
+        self._drain_flag = ExitStack()
 
     @property
     def installed(self) -> bool:
-        """Whether Apache has loaded the owned file, with the flag if it needs one."""
-        server, flag = self._server, self._flag_path
-        text = (server.owned.text() or "") if server.owned.file in server.config.files else ""
-        return opening(server.config.mpm) in text and (flag is None or str(flag) in text)
+        """Whether Apache has loaded the owned file, with the very flags that are wanted."""
+        text = self._server.owned_text
+        return opening(self._server.config.mpm) in text and text.endswith(
+            f"</IfModule>\n{self._flag_directives()}\n"
+        )
 
     @property
-    def _flag_path(self) -> Path | None:
-        needed = self._server.idle_connections_hold_workers
-        return self._flag.path if self._flag and needed else None
+    def has_flags(self) -> bool:
+        """Whether Apache has loaded any that these leases can raise."""
+        folder = flag_directives.folder_in(self._server.owned_text)
+        return self._leases is not None and folder == self._leases.folder
 
     def check_ready(self) -> None:
         reload.check_reloadable(self._server)
         if self._server.lingering():
             raise Hold("workers from before the last reload are still serving")
 
-    def move_to(self, setting: Setting, pool: Pool) -> None:
-        """Raises `Hold` if the setting is not in force afterwards."""
+    def move_to(
+        self, setting: Setting, pool: Pool, go_on: Callable[[], None] = lambda: None
+    ) -> None:
+        """Raises `Hold` if the setting is not in force afterwards.
+
+        `go_on` is called between the drain and the reload, and may raise it too.
+        """
         server, before = self._server, self._server.config.setting
         with self._changing():
+            go_on()
             try:
                 self._transition(self._text(setting, pool), setting, pool)
             except reload.Unwell as unwell:
@@ -67,34 +87,31 @@ class Actuator:
     def _changing(self) -> Iterator[None]:
         """Drain idle connections. Each would keep an old worker, and its slot, past a reload."""
         self._server.owned.before_change = self._server.owned.text()
-        if not self._flag_path or not self._flag:
+        with self._drain_flag:
+            if self._leases and self.has_flags and self._server.idle_connections_hold_workers:
+                self._drain(self._leases)
             yield
-            return
-        self._flag.hold("drain", up=True)
-        try:
-            if self.installed:
-                self._drain(self._flag)
-            yield
-        finally:
-            self._flag.hold("drain", up=False)
 
-    def _drain(self, flag: Flag) -> None:
+    def _drain(self, leases: Leases) -> None:
         server = self._server
-
-        def drained() -> bool:
-            return self._stop.requested or not sockets.connections(server.listeners).idle
-
-        time.sleep(2 * sockets.QUIET_MILLISECONDS / 1000)
-        if not drained() and server.status_page.offers_keep_alive():
-            raise Hold(f"Apache does not see the flag {flag.path}, so it cannot be drained")
-        seconds = min(server.config.longest_keep_alive + CLOSING_SECONDS, LONGEST_DRAIN)
-        wait_until(drained, seconds, poll=0.1)
+        if probe.sees_flags(server.client, leases) is False and server.idle_connections():
+            raise Hold(f"Apache does not see the flags in {leases.folder}, so it cannot be drained")
+        self._drain_flag.enter_context(leases.holding("keep-alive-off", "drain"))
+        time.sleep(2 * sockets.QUIET_SECONDS)
+        seconds = min(server.hosts.longest_keep_alive + CLOSING_SECONDS, LONGEST_DRAIN)
+        if not wait_until(
+            lambda: self._stop.requested or not server.idle_connections(), seconds, 0.1
+        ):
+            raise Undrained(
+                f"connections were still idle after {seconds:g} s with keep-alive off, and would "
+                "hold their workers past a reload; Apache keeps those with HTTP/2 or a Via header"
+            )
         if self._stop.requested:
             raise Hold("the sidecar is stopping")
 
     def _transition(self, text: str | None, setting: Setting, pool: Pool) -> None:
         server = self._server
-        status = server.status_page.try_read()
+        was_answering = server.client.is_answered()
         last_check = None
         if server.config.mpm == "prefork" and setting.workers < server.setting.workers:
             self._shrink_pool(setting.workers, pool)
@@ -109,9 +126,8 @@ class Actuator:
             collapsed = server.config.mpm == "prefork" and self._pool_share() < COLLAPSED_BELOW
             if not collapsed or server.lingering() or not server.httpd.alive:
                 break
-        if self._flag:
-            self._flag.hold("drain", up=False)
-        reload.verify(server, status and status.generation)
+        self._drain_flag.close()
+        reload.verify(server, was_answering)
 
     def _pool_share(self) -> float:
         """How much of the pool that the config asks for has started."""
@@ -125,13 +141,13 @@ class Actuator:
         seen = sockets.connections(server.listeners)
         # With more spares than the low slots hold, Apache would keep filling the high ones.
         pool = pool._replace(min_spare=min(pool.min_spare, max(limit // 2, slots.IDLE_TO_KEEP + 1)))
-        few = min(rules.workers_for(seen.held - seen.idle, pool), limit)
+        few = min(rules.workers_for(seen.held - server.idle_connections(), pool), limit)
         setting = server.config.setting
         reload.publish(server, self._text(setting, pool._replace(start=few)), setting)
         try:
             self._vacate_slots_from(limit, old_workers)
         except reload.Failed:
-            reload.verify(server, generation=None)
+            reload.verify(server, was_answering=False)
             raise
 
     def _vacate_slots_from(self, limit: int, old_workers: Sequence[psutil.Process] = ()) -> None:
@@ -149,4 +165,10 @@ class Actuator:
             )
 
     def _text(self, setting: Setting, pool: Pool) -> str:
-        return render(self._server.operator, setting, pool, self._flag_path)
+        return render(self._server.operator, setting, pool, self._flag_directives())
+
+    def _flag_directives(self) -> str:
+        if not self._leases:
+            return ""
+        folder = self._leases.folder
+        return flag_directives.render(self._server, folder, self._sheds, self._never_shed)

@@ -6,10 +6,10 @@ from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 
-from sidecar.apache import flag as flags
-from sidecar.apache import process, rules
+from sidecar.apache import flag_directives, process, rules
 from sidecar.apache.actuator import OLD_WORKERS_SECONDS, Actuator
 from sidecar.apache.config import Config
+from sidecar.apache.leases import Leases, choose_folder
 from sidecar.apache.options import Options
 from sidecar.apache.owned import Owned
 from sidecar.apache.plan import Goals, Plan
@@ -27,6 +27,8 @@ from sidecar.waiting import Stop, wait_until
 class Apache:
     def __init__(self, options: Options) -> None:
         self._options = options
+        for pattern in options.never_shed or []:
+            flag_directives.as_regex(pattern)  # to refuse a bad one at once
 
     @cached_property
     def _server(self) -> Server:
@@ -48,12 +50,14 @@ class Apache:
     @contextmanager
     def tuning(self, apply: bool, stop: Stop) -> Iterator[tuple[ApacheTuner, ApacheTuner]]:
         server = self._server
-        flag = _take_over(server) if apply else None
+        leases = _take_over(server) if apply else None
         try:
-            with closing(ApacheTuner(self._options, server, flag, stop)) as tuner:
+            with closing(ApacheTuner(self._options, server, leases, stop)) as tuner:
                 yield tuner, tuner
         finally:
-            if apply and not server.owned.file.exists():
+            if leases:
+                leases.clear()
+            if apply and server.owned.text() is None:
                 server.owned.remove()  # it never got as far as a change
 
     def undo(self, stop: Stop) -> str:
@@ -67,8 +71,13 @@ def _undo(options: Options, stop: Stop) -> str:
         server = Server(options.config, options.status_url)
         if not server.owned.present:
             return f"there is nothing to undo in {server.owned.main}"
-        actuator = Actuator(server, _take_over(server), stop)
-        note = _restore(server, actuator) if server.owned.text() is not None else ""
+        leases = _take_over(server)
+        try:
+            is_included = server.owned.text() is not None
+            note = _restore(server, Actuator(server, leases, stop)) if is_included else ""
+        finally:
+            if leases:
+                leases.clear()
     except NotRunning as stopped:
         if not options.config:
             raise Problem(f"{stopped}, or name its config with --config") from None
@@ -94,12 +103,14 @@ def _remove_files(options: Options) -> str:
     )
 
 
-def _take_over(server: Server) -> flags.Flag | None:
+def _take_over(server: Server) -> Leases | None:
     server.owned.lock()
     server.owned.recover(server.loaded_at)
     server.adopt(Config.read(server.httpd))
-    place = flags.choose_place(server.config)
-    return flags.Flag(place) if place else None
+    if not (folder := choose_folder(server.config, server.owned)):
+        return None
+    (leases := Leases(folder)).clear()
+    return leases
 
 
 def _restore(server: Server, actuator: Actuator) -> str:

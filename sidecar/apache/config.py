@@ -47,12 +47,26 @@ class Pool(NamedTuple):
     max_spare: int
 
 
+class Section(NamedTuple):
+    name: str  # in lower case
+    arguments: tuple[str, ...]
+    number: int  # in the order of the config, as two may read alike
+
+
 class Directive(NamedTuple):
     name: str  # in lower case
-    value: str  # the first argument
+    arguments: tuple[str, ...]
     file: str
     line: int
-    sections: tuple[tuple[str, str], ...]  # the (name, first argument) of each section around it
+    sections: tuple[Section, ...]  # around it, outermost first
+
+    @property
+    def value(self) -> str:
+        return self.arguments[0] if self.arguments else ""
+
+    @property
+    def host(self) -> Section | None:
+        return next((each for each in self.sections if each.name == "virtualhost"), None)
 
     @property
     def place(self) -> str:
@@ -114,11 +128,7 @@ class Config:
         threads = self.threads_per_child
         workers = min(self._number("maxrequestworkers"), self.worker_limit)
         timeout = self._last("keepalivetimeout") or DEFAULT_KEEP_ALIVE
-        return Setting(_seconds(timeout), max(workers // threads, 1) * threads)
-
-    @cached_property
-    def keeps_alive(self) -> bool:
-        return (self._last("keepalive") or "on").lower() != "off" and self.setting.keep_alive > 0
+        return Setting(as_seconds(timeout), max(workers // threads, 1) * threads)
 
     @cached_property
     def threads_per_child(self) -> int:
@@ -138,20 +148,24 @@ class Config:
         return Pool(start, self._number(f"minspare{unit}"), self._number(f"maxspare{unit}"))
 
     @cached_property
-    def host_timeouts(self) -> list[Directive]:
-        """Where a virtual host has a KeepAliveTimeout of its own."""
-        return [d for d in self.directives if d.name == "keepalivetimeout" and d.sections]
+    def http2_threads(self) -> int:
+        """The most that each process starts to run HTTP/2 requests, beside its other threads."""
+        fewest = int(self._last("h2minworkers") or self.threads_per_child)
+        return int(self._last("h2maxworkers") or max(3 * fewest // 2, 4))
 
     @cached_property
-    def longest_keep_alive(self) -> float:
-        return max([self.setting.keep_alive, *(_seconds(d.value) for d in self.host_timeouts)])
+    def counts_requests(self) -> bool:
+        """Whether the scoreboard does. Loading mod_status turns that on."""
+        usual = "on" if "status" in self.modules else "off"
+        return (self._last("extendedstatus") or usual).lower() == "on"
 
     @cached_property
     def status_paths(self) -> list[str]:
-        handlers = [
-            d for d in self.directives if (d.name, d.value) == ("sethandler", "server-status")
-        ]
-        return [path for d in handlers for section, path in d.sections if section == "location"]
+        handlers = [d for d in self.named("sethandler") if d.value == "server-status"]
+        return [s.arguments[0] for d in handlers for s in d.sections if s.name == "location"]
+
+    def named(self, *names: str) -> list[Directive]:
+        return [directive for directive in self.directives if directive.name in names]
 
     def sets_a_knob(self, file: str) -> bool:
         knobs = {"keepalivetimeout", "maxrequestworkers", "serverlimit", "threadsperchild"}
@@ -169,25 +183,27 @@ class Config:
         return max(int(digits[0]), 1) if digits else 1
 
 
-def _seconds(timeout: str) -> float:
+def as_seconds(timeout: str) -> float:
     found = re.match(r"(\d+)\s*(ms|mi|s|h|)", timeout.lower())
     return round(int(found[1]) * SECONDS_IN[found[2]], 3) if found else 0.0
 
 
 def _directives(dump: str) -> tuple[Directive, ...]:
-    directives, sections, file, line = [], list[tuple[str, str]](), "", 0
-    for text in map(str.strip, dump.splitlines()):
+    directives, sections, file, line = [], list[Section](), "", 0
+    for number, text in enumerate(map(str.strip, dump.splitlines())):
         if text.startswith("# In file: "):
             file = text.removeprefix("# In file: ")
         elif found := re.fullmatch(r"# *(\d+):", text):
             line = int(found[1])
         elif text.startswith("</"):
             del sections[-1:]
-        elif found := re.match(r"""(<?)(\w+)\s*(?:"([^"]*)"|'([^']*)'|([^\s>]*))""", text):
-            name = found[2].lower().replace("maxclients", "maxrequestworkers")
-            value = found[3] or found[4] or found[5] or ""
-            if found[1]:
-                sections.append((name, value))
-            else:
-                directives.append(Directive(name, value, file, line, tuple(sections)))
+        elif found := re.fullmatch(r"<(\w+)(.*)>", text):
+            sections.append(Section(found[1].lower(), _words(found[2]), number))
+        elif found := re.fullmatch(r"(\w+)(.*)", text):
+            name = found[1].lower().replace("maxclients", "maxrequestworkers")
+            directives.append(Directive(name, _words(found[2]), file, line, tuple(sections)))
     return tuple(directives)
+
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(map("".join, re.findall(r"""'([^']*)'|"([^"]*)"|(\S+)""", text)))

@@ -13,7 +13,7 @@ WILDCARD_INCLUDE = re.compile(rb'(?im)^\s*Include(?:Optional)?\s+"?([^"\s*?$]*)/
 LOGS = ("errorlog", "customlog", "transferlog", "globallog")
 
 
-def unopenable_log(config: Config) -> str | None:
+def unopenable_log(config: Config, pid: int) -> str | None:
     """Such a log kills the server at its next reload."""
     for target in (d.value for d in config.directives if d.name in LOGS):
         if target.startswith("|"):
@@ -22,9 +22,9 @@ def unopenable_log(config: Config) -> str | None:
                 return program
         elif not target.startswith(("syslog", "journald")):
             path = config.server_root / target
-            if path.is_dir() or not os.access(
-                path if path.exists() else path.resolve().parent, os.W_OK
-            ):
+            written = path if path.exists() else path.resolve().parent
+            # Through Apache's own mounts: in a sandbox, the sidecar's may be read-only.
+            if path.is_dir() or not os.access(f"/proc/{pid}/root{written.resolve()}", os.W_OK):
                 return str(path)
     return None
 

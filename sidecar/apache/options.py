@@ -11,6 +11,9 @@ class Options(Common):
     no_reload: bool
     config: Path | None
     status_url: str | None
+    deadline: float | None
+    no_shed: bool
+    never_shed: list[str] | None
     memory_ceiling: str | None
     saturation_ceiling: str | None
     cpu_ceiling: str | None

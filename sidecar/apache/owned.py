@@ -4,6 +4,7 @@ import math
 import os
 import re
 import shutil
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -48,7 +49,7 @@ class Owned:
         )
         # Optional, so that the config stays valid even if someone deletes the folder.
         self._include = os.fsencode(f'IncludeOptional "{self.file}"')
-        self._locked = False
+        self._locked = self._operator_includes_it = False
         self.before_change: str | None = None  # a change can take several writes
         self.state = self._state_file.read() or State()
 
@@ -67,19 +68,32 @@ class Owned:
             self.folder.mkdir(mode=0o755, exist_ok=True)
             self._state_file.write(asdict(self.state))
 
+    def note_includes(self, config: Config) -> None:
+        """The operator may include the file from elsewhere. The main config is then left alone."""
+        times = sum(path.resolve() == self.file for path in config.files)
+        self._operator_includes_it = times > self._has_include
+
+    @property
+    def _has_include(self) -> bool:
+        return self._include in self.main.read_bytes()
+
     @property
     def present(self) -> bool:
-        return self.folder.exists() or self._include in self.main.read_bytes()
+        is_placeholder = list(self.folder.glob("*")) == [self.file] and not self.file.stat().st_size
+        return self._has_include or (self.folder.exists() and not is_placeholder)
 
     def text(self) -> str | None:
         """The owned file's content, if Apache would read it."""
-        included = self._include in self.main.read_bytes() and self.file.exists()
-        return os.fsdecode(self.file.read_bytes()) if included else None
+        included = (self._has_include or self._operator_includes_it) and self.file.exists()
+        return (os.fsdecode(self.file.read_bytes()) or None) if included else None
 
-    def write(self, text: str | None) -> None:
+    def write(self, text: str | None, read_config: Callable[[], Config]) -> None:
         """Have Apache's next reload read `text`, or with None, only the operator's config."""
         self.state.previous = self.text()
         self.save_state()
+        if text is not None and not self.file.exists():
+            write_atomically(self.file, b"")  # only now can an Include of the operator's show
+            self.note_includes(read_config())
         self.put(text)
 
     def take_back(self, loaded_at: int) -> None:
@@ -95,11 +109,25 @@ class Owned:
             self.take_back(loaded_at)
 
     def remove(self) -> None:
-        flag = re.search(r"-f '(.*-keep-alive-off)'", self.text() or "")
-        if flag and Path(flag[1]).is_symlink():  # a killed sidecar leaves it, leading nowhere
-            Path(flag[1]).unlink()
+        flags = re.findall(
+            r"-f '(/.*/trimtab-[0-9a-f]{8}(?:-keep-alive-off)?)['/]", self._content()
+        )
+        for flag in map(Path, set(flags)):  # a killed sidecar leaves its folder, or its link
+            flag.unlink() if flag.is_symlink() else shutil.rmtree(flag, ignore_errors=True)
         self.put(None)
-        shutil.rmtree(self.folder)
+        shutil.rmtree(self.folder, ignore_errors=True)
+        if self._is_required():
+            self.folder.mkdir(mode=0o755)
+            self.file.touch()
+
+    def _content(self) -> str:
+        return os.fsdecode(self.file.read_bytes()) if self.file.exists() else ""
+
+    def _is_required(self) -> bool:
+        """By a plain Include of the operator's, with which Apache would not start without it."""
+        include = re.compile(rb"(?im)^\s*Include\s.*" + re.escape(os.fsencode(self.folder.name)))
+        files = filter(Path.is_file, map(Path, self.state.digests))
+        return any(include.search(file.read_bytes()) for file in files)
 
     def without_include(self, content: bytes) -> bytes:
         # A last line that had no newline gets none back.
@@ -109,8 +137,11 @@ class Owned:
     def put(self, text: str | None, modified_ns: int | None = None) -> None:
         now = self.main.read_bytes()
         wanted = self.without_include(now)
-        if text is not None:
-            write_atomically(self.file, os.fsencode(text), modified_ns)
+        if text is not None or self._operator_includes_it:
+            write_atomically(self.file, os.fsencode(text or ""), modified_ns)
+        if self._operator_includes_it:
+            wanted = wanted if text is None else now
+        elif text is not None:
             # Last in the config, because the last directive wins.
             wanted += self._include + b"\n" if wanted.endswith(b"\n") else b"\n" + self._include
         if wanted != now:
@@ -123,7 +154,7 @@ def opening(mpm: str) -> str:
     return f"<IfModule mpm_{mpm}_module>"
 
 
-def render(operator: Config, setting: Setting, pool: Pool, flag: Path | None) -> str:
+def render(operator: Config, setting: Setting, pool: Pool, flag_directives: str) -> str:
     """The owned file. A value that is the operator's own is left to the operator's own line."""
     own, threads, lines = operator.setting, operator.threads_per_child, []
     if setting.keep_alive != own.keep_alive:
@@ -138,24 +169,9 @@ def render(operator: Config, setting: Setting, pool: Pool, flag: Path | None) ->
     if pool.max_spare != operator.pool.max_spare:
         unit = "Servers" if operator.mpm == "prefork" else "Threads"
         lines.append(f"MaxSpare{unit} {pool.max_spare}")
-    if flag:
-        lines.append(
-            "# Keep-alive is off while this link leads somewhere. It dies with the sidecar."
-        )
-        # mod_setenvif acts early enough to reach redirects, which mod_env does not.
-        if "setenvif" in operator.modules:
-            lines += ["<IfModule setenvif_module>", f"""SetEnvIfExpr "-f '{flag}'" nokeepalive"""]
-        else:
-            lines += [
-                "<IfModule env_module>",
-                f"""<If "-f '{flag}'">""",
-                "SetEnv nokeepalive 1",
-                "</If>",
-            ]
-        lines.append("</IfModule>")
     header = [
         "# Written by Trimtab, which overwrites any edit. To take it out, stop the sidecar and",
         "# run: trimtab sidecar apache --undo",
         f"# Without this file: keep-alive timeout {own.keep_alive:g} s, {own.workers} workers.",
     ]
-    return "\n".join([*header, opening(operator.mpm), *lines, "</IfModule>", ""])
+    return "\n".join([*header, opening(operator.mpm), *lines, "</IfModule>", flag_directives, ""])

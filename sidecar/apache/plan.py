@@ -20,8 +20,8 @@ from sidecar.machine import MIB, Machine, parse_memory, parse_share
 MEMORY_SHARE = 0.8
 # Connections come in bursts: at this average, their peaks just fit.
 SATURATION_CEILING = 0.7
-# Long enough for a browser to fetch a page's images over the connection that it has.
-SHORTEST_KEEP_ALIVE = 0.2
+# Apache advertises whole seconds. A client that heeds "timeout=0", as Node.js does, reuses nothing.
+SHORTEST_KEEP_ALIVE = 1.0
 KEEP_ALIVE_STEP_MS = 100
 FEWEST_WORKERS_SHARE = 0.2  # of the operator's own
 # The papers' weights. Their policies know no caution, so they also get a limit on each move.
@@ -100,14 +100,16 @@ class Range(NamedTuple):
 def why_keep_alive_is_left_alone(server: Server, options: Options) -> str | None:
     if server.config.mpm == "event":
         return "on the event MPM an idle connection holds no worker"
-    if not server.operator.keeps_alive:
+    hosts = server.operators_hosts
+    if not hosts.longest_keep_alive:
         return "keep-alive is off in the config"
-    if (hosts := server.operator.host_timeouts) and not options.always_tune_keep_alive:
-        return (
-            f"a virtual host has its own KeepAliveTimeout ({hosts[0].place}), which overrides "
-            "any other; remove it, or pass --always-tune-keep-alive"
-        )
-    return None
+    if not hosts.own_timeouts or (options.always_tune_keep_alive and hosts.any_takes_main_timeout):
+        return None
+    override = ", or pass --always-tune-keep-alive" if hosts.any_takes_main_timeout else ""
+    return (
+        f"a virtual host has its own KeepAliveTimeout ({hosts.own_timeouts[0].place}), which "
+        f"overrides any other; remove it{override}"
+    )
 
 
 @dataclass(frozen=True)
@@ -115,6 +117,8 @@ class Plan:
     goals: Goals
     keep_alive: Range | None
     workers: Range
+    # Where virtual hosts have the last word on keep-alive: what visitors get, whatever is set.
+    hosts_keep_alive: float | None = None
 
     @classmethod
     def derive(cls, options: Options, server: Server, goals: Goals, behind_proxy: bool) -> "Plan":
@@ -122,16 +126,26 @@ class Plan:
         keep_alive = _keep_alive_range(options, own)
         proxied = behind_proxy and not options.always_tune_keep_alive
         # Pinned, not dropped: a controller keeps what it has learned only with the same knobs.
-        if proxied or why_keep_alive_is_left_alone(server, options):
+        is_left_alone = why_keep_alive_is_left_alone(server, options)
+        hosts = server.operators_hosts
+        of_hosts = hosts.longest_keep_alive if is_left_alone and hosts.own_timeouts else None
+        if of_hosts is not None:
+            keep_alive = Range.pinned(of_hosts, _keep_alive_range(options, of_hosts).step)
+        elif proxied or is_left_alone:
             keep_alive = Range.pinned(own, keep_alive.step)
         workers = _workers_range(options, server)
         if server.lost_slots:
             workers = Range.pinned(server.capacity, workers.step)
-        return cls(goals, None if server.config.mpm == "event" else keep_alive, workers)
+        return cls(goals, None if server.config.mpm == "event" else keep_alive, workers, of_hosts)
 
     def knobs(self, setting: Setting) -> dict[str, float]:
-        keep_alive = {"keep_alive": setting.keep_alive} if self.keep_alive else {}
+        seconds = setting.keep_alive if self.hosts_keep_alive is None else self.hosts_keep_alive
+        keep_alive = {"keep_alive": seconds} if self.keep_alive else {}
         return keep_alive | {"max_clients": setting.workers}
+
+    def nearest_keep_alive(self, seconds: float, otherwise: float) -> float:
+        is_ours_to_set = self.hosts_keep_alive is None
+        return self.keep_alive.nearest(seconds) if self.keep_alive and is_ours_to_set else otherwise
 
     def describe_ranges(self) -> str:
         workers = f"{self.workers.low:g} to {self.workers.high:g} workers"

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Literal
 
 from sidecar import sockets
-from sidecar.apache import flag, reload
-from sidecar.apache.guard import mostly_proxied
+from sidecar.apache import reflex_findings, reload
+from sidecar.apache.hosts import Hosts
 from sidecar.apache.options import Options
+from sidecar.apache.peers import mostly_proxied
 from sidecar.apache.plan import Goals, Plan, why_keep_alive_is_left_alone
 from sidecar.apache.server import Server
 from sidecar.errors import Hold, Problem
@@ -19,7 +20,14 @@ from sidecar.machine import Machine
 
 def examine(options: Options, server: Server) -> list[Finding]:
     status = list(_status(server))  # first, as it can reveal a lower limit
-    return [*_server(server), *status, *_plan(options, server), *_reloads(server), *_rights(server)]
+    return [
+        *_server(server),
+        *status,
+        *_plan(options, server),
+        *reflex_findings.examine(options, server),
+        *_reloads(server),
+        *_rights(server),
+    ]
 
 
 def _server(server: Server) -> Iterator[Finding]:
@@ -32,8 +40,8 @@ def _server(server: Server) -> Iterator[Finding]:
     )
     yield Finding(
         "found",
-        f"in force: KeepAliveTimeout {now.keep_alive:g} s and MaxRequestWorkers {now.workers}; "
-        f"your own: {own.keep_alive:g} s and {own.workers}; "
+        f"in force: {_keep_alive(server.hosts)} and MaxRequestWorkers {now.workers}; "
+        f"your own: {_keep_alive(server.operators_hosts)} and {own.workers}; "
         f"ServerLimit allows {server.worker_limit} workers",
     )
     saved = server.owned.state.operator
@@ -45,20 +53,34 @@ def _server(server: Server) -> Iterator[Finding]:
         )
 
 
+def _keep_alive(hosts: Hosts) -> str:
+    if not hosts.longest_keep_alive:
+        return "KeepAlive Off"
+    where = " in the virtual host that has the longest" if hosts.own_timeouts else ""
+    return f"KeepAliveTimeout {hosts.longest_keep_alive:g} s{where}"
+
+
 def _status(server: Server) -> Iterator[Finding]:
     try:
-        answered = server.status_page.read() and server.status()
+        answered = (server.scoreboard or server.status_page.read()) and server.status()
     except Problem as error:
         yield Finding("problem", str(error))
         return
+    if server.scoreboard:
+        yield Finding("found", "the scoreboard, in Apache's shared memory")
+    else:
+        yield Finding(
+            "warning",
+            "the scoreboard cannot be read, which takes Apache 2.4.35 and the right to trace it; "
+            f"the status page at {server.status_page.address} stands in while a worker is free",
+        )
     if not answered:
         yield Finding("warning", "the status page is silent, as it is when all workers are busy")
         return
-    yield Finding("found", f"the status page at {server.status_page.urls[0]}")
     if answered.accesses is None:
         yield Finding(
             "warning",
-            "with ExtendedStatus Off the load is unknown, and lowering the workers may fail",
+            "ExtendedStatus is off, so Apache does not count or time its answers",
         )
     server.count_lost_slots(answered, server.httpd.workers())
     if server.lost_slots:
@@ -94,7 +116,7 @@ def _plan(options: Options, server: Server) -> Iterator[Finding]:
     elif server.operator.setting.workers >= server.worker_limit:
         yield Finding("found", "ServerLimit leaves no headroom: the workers can only be lowered")
     if why := why_keep_alive_is_left_alone(server, options):
-        level: Literal["found", "warning"] = "warning" if server.operator.host_timeouts else "found"
+        level: Literal["found", "warning"] = "warning" if server.hosts.own_timeouts else "found"
         yield Finding(level, f"KeepAliveTimeout is left alone: {why}")
 
     try:
@@ -128,14 +150,4 @@ def _rights(server: Server) -> Iterator[Finding]:
     ):
         yield Finding(
             "blocks --apply", f"{main} is a mount and cannot be replaced; mount its folder"
-        )
-    if not server.idle_connections_hold_workers:
-        return
-    if not {"setenvif", "env"} & server.config.modules:
-        yield Finding("blocks --apply", "draining needs mod_setenvif or mod_env; enable one")
-    if not flag.choose_place(server.config):
-        yield Finding(
-            "blocks --apply",
-            "draining needs a flag that Apache's workers can see, but they cannot look into "
-            f"{server.config.pid_file.parent}, or into this process's /proc entry (hidepid)",
         )

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import psutil
 
+from sidecar import priority
 from sidecar.errors import Problem
 from sidecar.sockets import Listener
 from sidecar.usage import Family
@@ -93,15 +94,16 @@ class Httpd:
                 ):
                     process.terminate()
         by_systemd = ["systemctl", "restart", self._unit] if self._unit else None
-        subprocess.Popen(
-            by_systemd or [self.binary, *self._started_with],
-            env=None if by_systemd else self._environment,
-            cwd=self._folder,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
+        with priority.as_usual():
+            subprocess.Popen(
+                by_systemd or [self.binary, *self._started_with],
+                env=None if by_systemd else self._environment,
+                cwd=self._folder,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
 
     def _config_path(self, options: dict[str, str]) -> Path:
         if Path(options.get("-f", "")).is_absolute():

@@ -44,7 +44,7 @@ def check_reloadable(server: Server) -> Config:
             f"{edits[0]} has changed since Apache loaded it, and a reload would publish that; "
             "reload Apache yourself, or take the edit back"
         )
-    if target := unopenable_log(config):
+    if target := unopenable_log(config, server.httpd.parent.pid):
         raise Hold(f"the log {target} cannot be opened, so a reload would kill Apache")
     return config
 
@@ -58,7 +58,7 @@ def publish(
     """Write the owned file and have Apache load it. On any failure the old file is back."""
     loaded_at = server.loaded_at
     try:
-        server.owned.write(text)
+        server.owned.write(text, lambda: Config.read(server.httpd))
         config = check_reloadable(server)
         if config.setting != expected:
             raise Failed("a directive that comes after the sidecar's Include overrides it")
@@ -83,15 +83,14 @@ def publish(
         raise Failed(f"Apache reloaded, but then: {error}") from None
 
 
-def verify(server: Server, generation: int | None) -> None:
-    """`generation` is from before the reload, and None if the status page was silent then too."""
+def verify(server: Server, was_answering: bool) -> None:
+    """A server that answered before the reload must answer after it."""
 
     def serving() -> bool:
-        status = server.status_page.try_read()
-        if status and status.generation and generation:
-            return status.generation > generation
+        if not server.new_workers():
+            return server.all_workers_busy()
         # A full server is silent, and another reload is the last thing that it needs.
-        return server.all_workers_busy() or (generation is None and server.new_workers() > 0)
+        return not was_answering or server.client.is_answered() or server.all_workers_busy()
 
     answered = wait_until(lambda: not server.httpd.alive or serving(), ANSWER_SECONDS, poll=0.2)
     wait_until(

@@ -36,9 +36,7 @@ def permitted(
 ) -> tuple[Setting, list[str]]:
     """What may be done of the advice, and the rules that had a say."""
     rules = []
-    keep_alive = (
-        plan.keep_alive.nearest(advice["keep_alive"]) if plan.keep_alive else now.keep_alive
-    )
+    keep_alive = plan.nearest_keep_alive(advice.get("keep_alive", 0), otherwise=now.keep_alive)
     workers = int(plan.workers.nearest(advice["max_clients"]))
     if plan.knobs(Setting(keep_alive, workers)) != advice:
         rules.append("kept within the local bounds")
@@ -58,16 +56,20 @@ def permitted(
 def within_own_config(now: Setting, own: Setting, plan: Plan) -> Setting:
     """`now`, less anything that the operator's config or flags no longer allow."""
     keep_alive = own.keep_alive
-    if plan.keep_alive and now.keep_alive != own.keep_alive:
-        keep_alive = plan.keep_alive.nearest(now.keep_alive)
+    if now.keep_alive != own.keep_alive:
+        keep_alive = plan.nearest_keep_alive(now.keep_alive, otherwise=own.keep_alive)
     return Setting(keep_alive, int(min(now.workers, max(plan.workers.high, own.workers))))
+
+
+def is_over_memory_ceiling(plan: Plan, period: Period) -> bool:
+    return period.memory is not None and period.memory.total > plan.goals.memory_ceiling
 
 
 def relieves(now: Setting, wanted: Setting, plan: Plan, period: Period) -> bool:
     """Whether a change moves a knob in a direction that relieves a broken ceiling."""
     readings = plan.goals.readings(period)
     broken = {name for name, top in plan.goals.ceilings.items() if (readings[name] or 0) > top}
-    if period.memory and period.memory.total > plan.goals.memory_ceiling:
+    if is_over_memory_ceiling(plan, period):
         broken.add("memory")
     shorter, longer = wanted.keep_alive < now.keep_alive, wanted.keep_alive > now.keep_alive
     fewer, more = wanted.workers < now.workers, wanted.workers > now.workers

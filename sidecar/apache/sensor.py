@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import psutil
 
+from reflexes.guard import HIDDEN_SATURATION
+from reflexes.overload import are_too_many
 from sidecar import usage
 from sidecar.apache.server import Server
 from sidecar.apache.status import Status
@@ -15,15 +17,29 @@ from sidecar.machine import Machine
 
 log = logging.getLogger(__name__)
 
-# The guard hides the saturation that it prevents: while it is on, connections that would have been
-# kept are not. It holds about this share of the workers, so as much is added for that time, and the
-# policy goes on to cure the cause.
-GUARD_SATURATION = 0.75
 # Connections that queue for less of a period than this are only the usual wait for accept().
 QUEUEING_SHARE = 0.1
 # A worker is small until it has served, so the size seen in the last hour or so is remembered:
 # each period it sinks to this share.
 WORKER_SIZE_MEMORY = 0.997
+# Apache counts a request of the sidecar's a moment after the sidecar has taken it off.
+OWN_ACCESSES_UNDER_WAY = 2
+
+
+class Visitors(NamedTuple):
+    """What they got in one period. None is a missing reading."""
+
+    seconds: float
+    answers: int | None  # that someone was still there to take
+    answer_seconds: float | None
+    queue: float
+    left: int
+    shed: int
+
+    @property
+    def are_failed(self) -> bool:
+        lost = self.left + self.shed
+        return are_too_many(lost, lost + (self.answers or 0))
 
 
 @dataclass(frozen=True)
@@ -36,6 +52,7 @@ class Period:
     load: float | None = None  # requests a second
     tally: Tally = field(default_factory=Tally)
     busy_workers: int = 0  # at its peak
+    visitors: Visitors | None = None
 
     @property
     def short_of_workers(self) -> bool:
@@ -47,19 +64,31 @@ class Counters(NamedTuple):
     time: float
     cpu_seconds: float
     accesses: int | None
+    access_seconds: float | None = None
 
-
-def rates(before: Counters, after: Counters) -> tuple[float, float | None] | None:
-    """Cores in use and requests a second, or None if the counters have started again."""
-    seconds = after.time - before.time
-    if seconds <= 0 or after.cpu_seconds < before.cpu_seconds:
-        return None
-    load = None
-    if before.accesses is not None and after.accesses is not None:
-        if after.accesses < before.accesses:
+    def since(self, before: "Counters") -> "Counters | None":
+        """None if they have started again."""
+        accesses = access_seconds = None
+        if self.accesses is not None and before.accesses is not None:
+            accesses = self.accesses - before.accesses
+        if self.access_seconds is not None and before.access_seconds is not None:
+            access_seconds = max(self.access_seconds - before.access_seconds, 0)
+        seconds, cpu_seconds = self.time - before.time, self.cpu_seconds - before.cpu_seconds
+        if seconds <= 0 or cpu_seconds < 0 or (accesses or 0) < -OWN_ACCESSES_UNDER_WAY:
             return None
-        load = max(after.accesses - before.accesses - 1, 0) / seconds  # one was the sidecar's
-    return (after.cpu_seconds - before.cpu_seconds) / seconds, load
+        return Counters(seconds, cpu_seconds, accesses and max(accesses, 0), access_seconds)
+
+
+def visitors_of(tally: Tally, rise: Counters | None) -> Visitors:
+    answers = answer_seconds = None
+    if rise and rise.accesses is not None:
+        worked_on = max(rise.accesses - tally.shed, 0)
+        answers = max(worked_on - tally.wasted, 0)
+        if worked_on and rise.access_seconds:
+            # Apache's clock starts when a worker has the request. Little's law gives the rest.
+            answer_seconds = rise.access_seconds / worked_on + tally.queued / rise.accesses
+    queue = tally.waiting / tally.seconds
+    return Visitors(tally.seconds, answers, answer_seconds, queue, tally.left, tally.shed)
 
 
 class Sensor:
@@ -81,25 +110,33 @@ class Sensor:
             return Period()
         self._worker_size = max(memory.per_process, WORKER_SIZE_MEMORY * self._worker_size)
         memory = memory._replace(per_process=self._worker_size)
-        self._counters = Counters(time.monotonic(), cpu_seconds, status and status.accesses)
-        measured = before and rates(before, self._counters)
-        if not measured or not tally.seconds:
+        counted = (status.accesses, status.seconds) if status else (None, None)
+        self._counters = Counters(time.monotonic(), cpu_seconds, *counted)
+        rise = before and self._counters.since(before)
+        if not tally.seconds:
             return Period()
+        visitors = visitors_of(tally, rise)
+        if not rise:
+            return Period(visitors=visitors)
 
-        cores, load = measured
         taken, peak = self._workers_taken(tally, status)
-        saturation = None
-        if taken is not None:
-            saturation = (taken + tally.queued / tally.seconds) / self._server.capacity
-            saturation += GUARD_SATURATION * tally.guarded_seconds / tally.seconds
-        return Period(cores / self._machine.cores, memory, saturation, load, tally, peak)
+        saturation = None if taken is None else self._saturation(taken, tally, visitors)
+        cpu = rise.cpu_seconds / rise.time / self._machine.cores
+        load = None if rise.accesses is None else rise.accesses / rise.time
+        return Period(cpu, memory, saturation, load, tally, peak, visitors)
 
     def _workers_taken(self, tally: Tally, status: Status | None) -> tuple[float | None, int]:
         """On average, and at the peak."""
-        if self._server.config.mpm != "event":
-            return tally.held / tally.seconds, tally.most_open
-        # On event an idle connection holds no thread.
+        if tally.workers_taken is not None:
+            return tally.workers_taken / tally.seconds, tally.most_taken
         if status:
-            return max(status.busy - 1, 0), status.busy  # one was serving the sidecar
+            return status.busy, status.busy
         capacity = self._server.capacity
         return (capacity if tally.most_active >= capacity else None), capacity
+
+    def _saturation(self, taken: float, tally: Tally, visitors: Visitors) -> float:
+        """With what the reflexes hid. A shed request would have held a worker as others did."""
+        shed_seconds = tally.shed * (visitors.answer_seconds or 0)
+        wanted = taken + (tally.queued + shed_seconds) / tally.seconds
+        guarded_share = tally.guarded_seconds / tally.seconds
+        return wanted / self._server.capacity + HIDDEN_SATURATION * guarded_share

@@ -9,7 +9,10 @@ from sidecar import sockets
 from sidecar.apache import process
 from sidecar.apache.config import Config, Setting
 from sidecar.apache.hazards import unloaded_edits
+from sidecar.apache.hosts import Hosts
+from sidecar.apache.local_client import LocalClient
 from sidecar.apache.owned import Owned
+from sidecar.apache.scoreboard import Reading, Scoreboard
 from sidecar.apache.status import Status, StatusPage
 from sidecar.errors import Problem
 
@@ -21,8 +24,10 @@ class Server:
     def __init__(self, config_path: Path | None, status_url: str | None) -> None:
         self.httpd = process.find(config_path)
         self.owned = Owned(self.httpd.config_path)
-        self._status_url = status_url
-        self.status_page = StatusPage([])
+        self.client = LocalClient()
+        self.status_page = StatusPage(
+            self.client, status_url, lambda: [worker.pid for worker in self.httpd.workers()]
+        )
         self._observed_limit: int | None = None
         self._status_was_silent = False
         self.lost_slots = self._slots_without_process = 0
@@ -37,13 +42,17 @@ class Server:
             raise Problem(f"Apache's PidFile {config.pid_file} is missing; reload Apache") from None
         self.listeners = self.httpd.listeners()
         self.config, self.operator = config, config.without(self.owned.file)
+        self.hosts = Hosts.of(config, self.listeners)
+        self.operators_hosts = Hosts.of(self.operator, self.listeners)
+        self.scoreboard = Scoreboard.find(self.httpd.parent)
+        self.owned.note_includes(config)
         # Apache writes its pid file again each time that it loads its config.
         self.loaded_at = loaded_at
         pending = unloaded_edits(config, self.owned, loaded_at)
         # With such a file, `config` is not what is in force, and nothing else can tell what is.
         self.unloaded_knobs = next(filter(config.sets_a_knob, pending), None)
-        urls = [self._status_url] if self._status_url else None
-        self.status_page.urls = urls or StatusPage.candidates(config, self.listeners)
+        self.client.aim_at(config, self.listeners)
+        self.status_page.aim_at(config)
 
     def refresh(self) -> bool:
         """Catch up with a restart or a reload, and say whether there was one."""
@@ -60,13 +69,39 @@ class Server:
             return self.config.pid_file.stat().st_mtime_ns != self.loaded_at
         return False
 
+    def read_scoreboard(self) -> Reading | None:
+        if scoreboard := self.scoreboard:
+            with suppress(FileNotFoundError, ProcessLookupError):  # Apache has stopped
+                return scoreboard.read(self.config.threads_per_child)
+        return None
+
+    def read_status(self) -> Status | None:
+        """From the scoreboard, or else the status page. None if that is silent."""
+        own_accesses = self.client.answered
+        if self.scoreboard:
+            board = self.read_scoreboard()
+            status = board.as_status() if board else None
+        else:
+            try:
+                status, own_accesses = self.status_page.read(), self.client.answered - 1
+            except Problem:
+                return None
+        if status and status.accesses is not None and self.config.counts_requests:
+            seconds = status.seconds and status.seconds / self.times_timed
+            return status._replace(accesses=status.accesses - own_accesses, seconds=seconds)
+        return status and status._replace(accesses=None, seconds=None)
+
+    def pids_by_slot(self) -> dict[int, int]:
+        board = self.read_scoreboard()
+        return dict(enumerate(board.pids)) if board else self.status_page.pids()
+
     def status(self) -> Status | None:
-        """Read the status page, and with it any limit that the config does not show."""
+        """Read the status, and with it any limit that the config does not show."""
         # A request that timed out stays in the queue, so do not add another each period.
         if self._status_was_silent and sockets.connections(self.listeners).queued:
             return None
-        status = self.status_page.try_read()
-        self._status_was_silent = status is None
+        status = self.read_status()
+        self._status_was_silent = status is None and not self.scoreboard
         is_unloaded = self.unloaded_knobs or self.owned.is_unloaded(self.loaded_at)
         if status is None or self.reloaded() or is_unloaded:
             return status
@@ -90,6 +125,17 @@ class Server:
         self._slots_without_process = without_process
 
     @property
+    def owned_text(self) -> str:
+        """As far as Apache has loaded it."""
+        is_loaded = any(path.resolve() == self.owned.file for path in self.config.files)
+        return (self.owned.text() or "") if is_loaded else ""
+
+    @property
+    def times_timed(self) -> int:
+        """Prefork and worker add a request's time to the scoreboard twice (http_request.c)."""
+        return 1 if self.config.mpm == "event" else 2
+
+    @property
     def worker_limit(self) -> int:
         return self._observed_limit or self.config.worker_limit
 
@@ -104,7 +150,13 @@ class Server:
 
     @property
     def idle_connections_hold_workers(self) -> bool:
-        return self.config.mpm != "event" and self.operator.keeps_alive
+        return self.config.mpm != "event" and self.operators_hosts.longest_keep_alive > 0
+
+    @property
+    def can_guard(self) -> bool:
+        # Over TLS 1.3, only the scoreboard tells a running request from an idle connection.
+        tells_idle_from_busy = self.scoreboard is not None or "ssl" not in self.config.modules
+        return self.idle_connections_hold_workers and tells_idle_from_busy
 
     def lingering(self) -> bool:
         """Whether workers of an earlier generation are still serving.
@@ -116,13 +168,19 @@ class Server:
             with suppress(psutil.NoSuchProcess):
                 if any(s.raddr and s.laddr[1] in ports for s in worker.net_connections("tcp")):
                     return True
-        status = self.status_page.try_read() if earlier else None
+        status = self.read_status() if earlier else None
         return bool(status and "G" in status.scoreboard)
+
+    def idle_connections(self) -> int:
+        seen, board = sockets.connections(self.listeners), self.read_scoreboard()
+        serving = sum(slot.letter == "W" for slot in board.slots) if board else 0
+        return min(seen.idle, max(seen.held - serving, 0))
 
     def workers_in_use(self) -> int:
         """With those that are waited for."""
         seen = sockets.connections(self.listeners)
-        return seen.held + seen.queued - (seen.idle if self.config.mpm == "event" else 0)
+        idle = self.idle_connections() if self.config.mpm == "event" else 0
+        return max(seen.held + seen.queued - idle, 0)
 
     def all_workers_busy(self) -> bool:
         seen = sockets.connections(self.listeners)

@@ -15,8 +15,8 @@ IDLE_TO_KEEP = 2
 def retire_above(server: Server, limit: int) -> bool:
     """Ask a worker in a slot above `limit` to finish and leave. True once there is none."""
     # The scoreboard last, so that a caller acts on it while it is fresh.
-    pids, workers = server.status_page.pids(), {w.pid: w for w in server.httpd.workers()}
-    status = server.status_page.try_read()
+    pids, workers = server.pids_by_slot(), {w.pid: w for w in server.httpd.workers()}
+    status = server.read_status()
     if status is None:
         return False
     taken = [
@@ -27,7 +27,7 @@ def retire_above(server: Server, limit: int) -> bool:
         and letter not in ".G"
         and (letter in "_S" or slot not in pids or pids[slot] in workers)
     ]
-    spare = status.scoreboard.count("_") + 1 - IDLE_TO_KEEP  # one was serving the sidecar
+    spare = status.scoreboard.count("_") - IDLE_TO_KEEP
     for slot in [slot for slot in taken if pids.get(slot) in workers][: max(spare, 0)]:
         with suppress(psutil.NoSuchProcess):
             workers[pids[slot]].send_signal(signal.SIGUSR1)

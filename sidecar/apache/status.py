@@ -1,19 +1,22 @@
-"""mod_status. It needs a free worker, so it is silent just when the server is in trouble."""
+"""mod_status, for where the scoreboard itself cannot be read.
+
+It needs a free worker, so it is silent just when the server is in trouble.
+"""
 
 import re
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import httpx
 
 from sidecar.apache.config import Config
+from sidecar.apache.local_client import LocalClient
 from sidecar.errors import Problem
-from sidecar.sockets import Listener
 
-TIMEOUT_SECONDS = 1.0
-LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "::": "127.0.0.1"}
 REMEDY = (
-    "enable mod_status for this machine (<Location /server-status> with SetHandler server-status "
-    "and Require local; on Debian, a2enmod status), or give its address with --status-url"
+    "let the sidecar read Apache's scoreboard (as root, with the capability SYS_PTRACE), or enable "
+    "mod_status for this machine (<Location /server-status> with SetHandler server-status and "
+    "Require local, and no rewrite rule or proxy for that path), or give its --status-url"
 )
 
 
@@ -22,6 +25,7 @@ class Status(NamedTuple):
     accesses: int | None
     busy: int
     scoreboard: str
+    seconds: float | None = None  # that all the accesses took
 
     @classmethod
     def parse(cls, page: str) -> "Status":
@@ -30,7 +34,7 @@ class Status(NamedTuple):
             return int(found[1]) if found else None
 
         scoreboard = re.search(r"^Scoreboard: *(\S+)", page, re.MULTILINE)
-        busy = number("BusyWorkers")
+        busy, milliseconds = number("BusyWorkers"), number("Total Duration")
         if busy is None or not scoreboard:
             raise ValueError("not the machine-readable status page")
         return cls(
@@ -38,73 +42,73 @@ class Status(NamedTuple):
             number("Total Accesses"),
             busy,
             scoreboard[1],
+            None if milliseconds is None else milliseconds / 1000,
         )
 
 
 class StatusPage:
-    def __init__(self, urls: list[str]) -> None:
-        self.urls = urls
-        # No idle connection, which would hold a worker. No certificate names a loopback address.
-        self._http = httpx.Client(
-            timeout=TIMEOUT_SECONDS,
-            limits=httpx.Limits(max_keepalive_connections=0),
-            headers={"User-Agent": "trimtab-sidecar"},
-            verify=False,
-            trust_env=False,
-        )
+    def __init__(
+        self, client: LocalClient, url: str | None, worker_pids: Callable[[], Collection[int]]
+    ) -> None:
+        self._client, self._worker_pids = client, worker_pids
+        try:
+            self._given = [httpx.URL(url)] if url else []
+        except httpx.InvalidURL:  # its message may quote the password
+            raise Problem("--status-url is not a URL; percent-encode any password in it") from None
+        self._urls, self._is_ours = self._given, False
 
-    @staticmethod
-    def candidates(config: Config, listeners: list[Listener]) -> list[str]:
-        hosts = [(LOOPBACK_FOR.get(each.address, each.address), each.port) for each in listeners]
-        return [
-            str(httpx.URL(scheme=scheme, host=host, port=port, path=path))
-            for scheme in (["http", "https"] if "ssl" in config.modules else ["http"])
-            for host, port in hosts
-            for path in config.status_paths
-            if path.startswith("/")
-        ]
+    def aim_at(self, config: Config) -> None:
+        paths = [path for path in config.status_paths if path.startswith("/")]
+        found = [origin.copy_with(path=path) for origin in self._client.origins for path in paths]
+        self._urls, self._is_ours = self._given or found, False
+
+    @property
+    def address(self) -> str:
+        return _without_password(self._urls[0])
 
     def read(self) -> Status | None:
         """None if the server is too busy to answer. A wrong answer is a `Problem`."""
         faults = []
-        for url in self.urls:
+        for url in self._urls:
             try:
-                response = self._get(url)
-                status = Status.parse(response.text) if response.is_success else None
+                status = self._read(url)
             except httpx.TimeoutException:
                 return None
             except (httpx.HTTPError, httpx.InvalidURL) as error:
-                faults.append(f"{url} failed ({error})")
-            except ValueError:
-                faults.append(f"{url} gave another page than Apache's status, such as HTML")
+                faults.append(f"{_without_password(url)} failed ({type(error).__name__})")
+            except Problem as fault:
+                faults.append(f"{_without_password(url)} {fault}")
             else:
-                if status:
-                    self.urls = [url]
-                    return status
-                faults.append(f"{url} answered {response.status_code}")
+                self._urls, self._is_ours = [url], True
+                # Less the worker that was serving the sidecar.
+                scoreboard = status.scoreboard.replace("W", "_", 1)
+                return status._replace(busy=status.busy - 1, scoreboard=scoreboard)
         raise Problem(f"{faults[0] if faults else 'the config has no status page'}: {REMEDY}")
-
-    def try_read(self) -> Status | None:
-        try:
-            return self.read()
-        except Problem:
-            return None
-
-    def offers_keep_alive(self) -> bool:
-        """False also if it does not answer."""
-        try:
-            return "close" not in self._get(self.urls[0]).headers.get("connection", "").lower()
-        except (httpx.HTTPError, IndexError):
-            return False
 
     def pids(self) -> dict[int, int]:
         """By slot, for those that have served. Only the page for people has them."""
         try:
-            page = self._get(self.urls[0], query=None).text
+            page = self._client.get(self._urls[0].copy_with(query=None)).text
         except (httpx.HTTPError, IndexError):
             return {}
         rows = re.findall(r"<tr><td><b>(\d+)-\d+</b></td><td>(\d+)</td>", page)
         return {int(slot): int(pid) for slot, pid in rows}
 
-    def _get(self, url: str, query: bytes | None = b"auto") -> httpx.Response:
-        return self._http.get(httpx.URL(url).copy_with(query=query))
+    def _read(self, url: httpx.URL) -> Status:
+        page_for_people = "" if self._is_ours else self._client.get(url.copy_with(query=None)).text
+        response = self._client.get(url.copy_with(query=b"auto"))
+        if not response.is_success:
+            raise Problem(f"answered {response.status_code}")
+        try:
+            status = Status.parse(response.text)
+        except ValueError:
+            raise Problem("gave another page than Apache's status, such as HTML") from None
+        listed = set(map(int, re.findall(r"(?:<td>|   )(\d+)(?:</td>| in state)", page_for_people)))
+        if not self._is_ours and listed.isdisjoint(self._worker_pids()):
+            raise Problem("is the status of another Apache, as happens behind ProxyPass /")
+        return status
+
+
+def _without_password(url: httpx.URL) -> str:
+    """An unescaped one may have been parsed as a port and a path, so all before any @ goes."""
+    return re.sub(r"^(\w+://)?.*@", r"\1", str(url))

@@ -1,6 +1,7 @@
 """Apache, as the loop's sensor and its actuator. A change depends on what was just measured."""
 
 import logging
+import math
 import operator
 import time
 from collections.abc import Mapping
@@ -8,13 +9,14 @@ from collections.abc import Mapping
 import psutil
 
 from sidecar import metrics, sockets
-from sidecar.apache import reload, rules
-from sidecar.apache.actuator import Actuator
+from sidecar.apache import flag_directives, probe, reload, rules
+from sidecar.apache.actuator import Actuator, Undrained
 from sidecar.apache.config import Pool, Setting
-from sidecar.apache.flag import Flag
-from sidecar.apache.guard import mostly_proxied
+from sidecar.apache.leases import Leases
 from sidecar.apache.options import Options
+from sidecar.apache.peers import mostly_proxied
 from sidecar.apache.plan import Goals, Plan
+from sidecar.apache.reflex_findings import GIVE_A_DEADLINE, needs_deadline
 from sidecar.apache.sensor import Period, Sensor
 from sidecar.apache.server import Server
 from sidecar.apache.watch import Watch
@@ -31,6 +33,9 @@ log = logging.getLogger(__name__)
 PERIODS_AFTER_FAILURE = 20
 # A pool that was sized for a peak is cut back once it has been twice too large for this long.
 PERIODS_TO_SHRINK = 240
+# Apache's time zone may change its clocks when the sidecar's does not, so it is asked this often.
+PROBE_SECONDS = 60
+NO_RELOAD = "no reload into an overload, which it would make worse"
 
 
 def default_name(server: Server) -> str:
@@ -38,18 +43,22 @@ def default_name(server: Server) -> str:
 
 
 class ApacheTuner:
-    def __init__(self, options: Options, server: Server, flag: Flag | None, stop: Stop) -> None:
-        self._options, self._server = options, server
+    def __init__(self, options: Options, server: Server, leases: Leases | None, stop: Stop) -> None:
+        self._options, self._server, self._leases = options, server, leases
         self.name = options.name or default_name(server)
         machine = Machine.of(server.httpd.parent.pid)
         goals = Goals.derive(options, server, machine)
         self._plan = Plan.derive(options, server, goals, behind_proxy=False)
         self._budget = Budget(options.change_burst, options.changes_per_hour)
-        self._actuator = Actuator(server, flag, stop)
-        self._watch = Watch(server, flag, options.always_tune_keep_alive, options.period)
+        self._actuator = Actuator(
+            server, leases, stop, not options.no_shed, options.never_shed or ()
+        )
+        self._watch = Watch(server, leases, options, machine.cores)
         self._sensor = Sensor(server, self._watch, machine)
         self._period = Period()
         self._quiet_periods = 0
+        self._probed_at = -math.inf
+        self._was_behind_proxy = False
 
     def close(self) -> None:
         self._watch.stop()
@@ -71,7 +80,9 @@ class ApacheTuner:
                 raise Problem(f"{edited} has changed since Apache loaded it; reload Apache")
             period = self._sensor.read()
             self._replan()
-            if not reloaded and not self._server.reloaded():
+            if reloaded or self._server.reloaded():
+                self._period, self._probed_at = Period(visitors=period.visitors), -math.inf
+            else:
                 self._period = period
                 needed = self._pool_for(self._server.setting).max_spare
                 oversized = self._server.config.pool.max_spare > 2 * needed
@@ -79,31 +90,63 @@ class ApacheTuner:
         except (Problem, psutil.Error, OSError) as error:
             metrics.SENSOR_FAILURES.inc()
             log.warning("waiting for Apache: %s", error)
-        request = {
+        request: Json = {
             "signals": self._plan.goals.readings(self._period),
             "knobs": self._plan.knobs(self._in_force()),
         }
-        load = {} if self._period.load is None else {"load": self._period.load}
-        return {self.name: request | load}
+        if self._period.load is not None:
+            request["load"] = self._period.load
+        if visitors := self._period.visitors:
+            deadline = {"deadline": self._options.deadline} if self._options.deadline else {}
+            request["visitors"] = visitors._asdict() | deadline
+        return {self.name: request}
 
     def prepare(self) -> None:
         server, plan = self._server, self._plan
         if not server.httpd.alive:
             return
+        self._probe()
         # The owned file comes last, so it would hide what the operator has since asked for.
         now = server.config.setting
         allowed = rules.within_own_config(now, server.operator.setting, plan)
         smaller_pool = any(map(operator.lt, server.config.pool, server.operator.pool))
         if not self._actuator.installed:
-            # The guard needs its flag in the config, and that may be what cures an overload.
-            self._change(allowed, relieves=True)
-            log.info("Apache now includes %s", server.owned.file)
+            self._install(allowed)
         elif allowed != now or smaller_pool:
             self._change(allowed, relieves=True, free=True)
             log.info("set %s, to stay within your own config", plan.knobs(allowed))
         elif self._quiet_periods >= PERIODS_TO_SHRINK:
             self._change(now, relieves=False)
             log.info("the traffic has passed, so the pool of spare workers is smaller again")
+
+    def _install(self, setting: Setting) -> None:
+        server = self._server
+        can_shed = self._actuator.has_flags and flag_directives.sheds_in(server.owned_text)
+        # An overload does not end by itself, and only this one reload can bring its cure.
+        if self._is_overloaded() and not can_shed and not self._options.no_shed:
+            self._change(server.config.setting, relieves=True, even_in_overload=True)
+        else:
+            self._change(setting, relieves=True)
+        self._probed_at = -math.inf
+        self._probe()
+        log.info("Apache now includes %s", server.owned.file)
+
+    def _probe(self) -> None:
+        is_due = time.monotonic() - self._probed_at > PROBE_SECONDS
+        if not self._leases or not is_due or not self._actuator.has_flags:
+            return
+        is_seen = probe.sees_flags(self._server.client, self._leases)
+        if is_seen is not None:
+            self._probed_at = time.monotonic()
+        if is_seen is False:
+            log.warning("Apache does not see the flags in %s: no reflex works", self._leases.folder)
+
+    def _is_overloaded(self) -> bool:
+        visitors = self._period.visitors
+        return self._watch.sees_overload or (visitors is not None and visitors.are_failed)
+
+    def _may_reload(self) -> bool:
+        return not self._is_overloaded() or rules.is_over_memory_ceiling(self._plan, self._period)
 
     def permit(self, name: str, advice: Advice) -> tuple[Knobs, list[str]]:
         seen, now = sockets.connections(self._server.listeners), self._in_force()
@@ -113,20 +156,31 @@ class ApacheTuner:
         if proxied and setting.keep_alive < now.keep_alive:
             setting = setting._replace(keep_alive=now.keep_alive)
             said.append("a few peers hold most connections, so keep-alive is not shortened")
+        if setting != now and not self._may_reload():
+            setting, said = now, [NO_RELOAD]
         return self._plan.knobs(setting), said
 
     def change(self, name: str, knobs: Knobs) -> None:
         server, now = self._server, self._in_force()
-        keep_alive = knobs.get("keep_alive", server.operator.setting.keep_alive)
+        own = server.operator.setting.keep_alive
+        keep_alive = knobs.get("keep_alive", own) if self._plan.hosts_keep_alive is None else own
         wanted = Setting(keep_alive, int(knobs["max_clients"]))
         relieves = rules.relieves(now, wanted, self._plan, self._period)
         if wanted.workers == now.workers:  # what is written may be more than is in force
             wanted = wanted._replace(workers=server.config.setting.workers)
         self._change(wanted, relieves)
 
-    def _change(self, setting: Setting, relieves: bool, free: bool = False) -> None:
+    def _change(
+        self, setting: Setting, relieves: bool, free: bool = False, even_in_overload: bool = False
+    ) -> None:
         """A `free` change waits for the cool-down, but not for the budget."""
         server, period = self._server, self._options.period
+
+        def check_calm() -> None:
+            if not even_in_overload and not self._may_reload():
+                raise Hold(NO_RELOAD)
+
+        check_calm()
         if free:
             self._budget.check_cool_down(server.owned.state.spending, time.time())
         else:
@@ -137,14 +191,16 @@ class ApacheTuner:
         self._spend(0 if free else 1, cool_down=period)
         cool_down = period / 2
         try:
-            self._actuator.move_to(setting, self._pool_for(setting))
+            self._actuator.move_to(setting, self._pool_for(setting), go_on=check_calm)
         except reload.Failed:
             metrics.ROLLBACKS.inc()
             cool_down = PERIODS_AFTER_FAILURE * period
             raise
-        except Hold:
+        except Hold as hold:
             if server.loaded_at == loaded_at:
                 server.owned.state.spending = unspent
+            if isinstance(hold, Undrained):
+                cool_down = PERIODS_AFTER_FAILURE * period
             raise
         finally:
             self._spend(0, cool_down)
@@ -154,6 +210,9 @@ class ApacheTuner:
     def _pool_for(self, setting: Setting) -> Pool:
         server = self._server
         in_use = max(self._period.busy_workers, server.workers_in_use())
+        if self._watch.sees_overload and self._watch.latest:
+            # More workers would only wait for the same cores.
+            in_use = max(server.workers_in_use() - self._watch.latest.pressure.queue, 0)
         affordable = rules.affordable_workers(self._plan, self._period)
         return rules.pool_for(in_use, server.setting, setting, server.operator.pool, affordable)
 
@@ -170,6 +229,9 @@ class ApacheTuner:
 
     def _replan(self) -> None:
         behind_proxy = self._watch.peers.behind_proxy
+        if behind_proxy and not self._was_behind_proxy and needs_deadline(self._options):
+            log.warning("a few peers hold most connections, and %s", GIVE_A_DEADLINE)
+        self._was_behind_proxy = behind_proxy
         plan = Plan.derive(self._options, self._server, self._plan.goals, behind_proxy)
         if plan != self._plan:
             if self._server.lost_slots:

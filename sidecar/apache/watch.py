@@ -1,102 +1,129 @@
-"""A thread that looks at the connections several times a second, and works the guard."""
+"""A thread that looks at Apache several times a second, works the reflexes and keeps a tally."""
 
 import logging
 import threading
 import time
 from dataclasses import dataclass
 
-from sidecar import metrics, sockets
-from sidecar.apache.flag import Flag
-from sidecar.apache.guard import Guard, Peers
+from reflexes.shedding import LOOK_SECONDS
+from sidecar import metrics
+from sidecar.apache.leases import RENEWAL_SECONDS, Leases
+from sidecar.apache.look import Look, Looker
+from sidecar.apache.options import Options
+from sidecar.apache.peers import Peers
+from sidecar.apache.reflexes import Reflexes
 from sidecar.apache.server import Server
 
 log = logging.getLogger(__name__)
 
-# Seconds between looks: while over half of the workers are taken, and otherwise.
-ALERT_INTERVAL = 0.1
-CALM_INTERVAL = 0.3
-# With many connections it looks less often, so as to use at most this share of a core.
-CPU_SHARE = 0.0025
+CALM_INTERVAL = 0.3  # seconds between looks, while no reflex is near to acting
+# Where a look takes long it looks less often, so as to use at most this share of a core: usually,
+# and while a queue stands.
+CPU_SHARE, CPU_SHARE_IN_TROUBLE = 0.005, 0.05
 LOOKS_PER_PERIOD = 3  # but never fewer: a period with no look has no reading
+# A queue for the cores or for PHP that has stood this long is an overload in the making.
+STRAINED_AFTER = 1.0  # seconds
 
 
 @dataclass
 class Tally:
-    """Integrals over time, and peaks."""
+    """Integrals over time, counts and peaks."""
 
     seconds: float = 0.0
-    held: float = 0.0
-    queued: float = 0.0
+    workers_taken: float | None = 0.0
+    queued: float = 0.0  # for a worker
+    waiting: float = 0.0  # for a worker, a core or PHP
     queueing_seconds: float = 0.0
     guarded_seconds: float = 0.0
-    most_open: int = 0
+    left: int = 0
+    wasted: int = 0  # answers to visitors who had left
+    shed: int = 0
+    most_taken: int = 0  # with those that are waited for
     most_active: int = 0
 
-    def add(self, seen: sockets.Connections, guarded: bool, seconds: float) -> None:
+    def add(self, look: Look, guarded: bool, seconds: float) -> None:
+        seen, taken = look.connections, look.workers_taken
         self.seconds += seconds
-        self.held += seen.held * seconds
+        if taken is None or self.workers_taken is None:
+            self.workers_taken = None
+        else:
+            self.workers_taken += taken * seconds
+            self.most_taken = max(self.most_taken, round(taken) + seen.queued)
         self.queued += seen.queued * seconds
+        self.waiting += (seen.queued + look.waiting_for_cpu_or_php) * seconds
         self.queueing_seconds += (seen.queued > 0) * seconds
         self.guarded_seconds += guarded * seconds
-        self.most_open = max(self.most_open, seen.held + seen.queued)
         self.most_active = max(self.most_active, seen.held + seen.queued - seen.idle)
 
 
 class Watch:
     def __init__(
-        self, server: Server, flag: Flag | None, despite_proxy: bool, period: float
+        self, server: Server, leases: Leases | None, options: Options, cores: float
     ) -> None:
-        self._longest_interval = period / LOOKS_PER_PERIOD
-        self._server, self._flag, self._despite_proxy = server, flag, despite_proxy
-        self._guard, self.peers = Guard(), Peers()
+        self._server, self._longest_interval = server, options.period / LOOKS_PER_PERIOD
+        self._looker, self.peers = Looker(server, cores), Peers()
+        self._reflexes = Reflexes(server, leases, options, cores)
+        self.latest: Look | None = None
         self.guarded_seconds = 0.0
         self._tally = Tally()
         self._lock = threading.Lock()
-        self._stopping = threading.Event()
+        self._has_looked, self._stopping = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
+        self._has_looked.wait()
+
+    @property
+    def sees_overload(self) -> bool:
+        shedder, latest = self._reflexes.shedder, self.latest
+        is_short_inside = latest is not None and latest.waiting_for_cpu_or_php > shedder.bound
+        return shedder.in_episode or (is_short_inside and shedder.standing_seconds > STRAINED_AFTER)
 
     def take_tally(self) -> Tally:
         with self._lock:
             tally, self._tally = self._tally, Tally()
+            tally.shed += self._reflexes.take_shed_count()
         return tally
 
     def stop(self) -> None:
         self._stopping.set()
         self._thread.join()
-        if self._flag:
-            self._flag.hold("guard", up=False)
+        self._reflexes.stand_down()
 
     def _run(self) -> None:
         interval, looked_at, failing = 0.0, time.monotonic(), False
         while not self._stopping.wait(interval):
             cpu, earlier, looked_at = time.thread_time(), looked_at, time.monotonic()
-            alert = False
             try:
-                alert, failing = self._look(looked_at - earlier), False
-            except OSError as error:
+                self._look(looked_at - earlier)
+                failing = False
+            except Exception as error:
+                # Reflexes that cannot see must not act, and must be back when they can.
+                self._reflexes.stand_down()
                 if not failing:
-                    log.warning("the guard is not working: %s", error)
+                    log.warning("the reflexes are not working: %r", error)
                 failing = True
-            usual = ALERT_INTERVAL if alert else CALM_INTERVAL
-            interval = min(
-                max(usual, (time.thread_time() - cpu) / CPU_SHARE), self._longest_interval
-            )
+            finally:
+                self._has_looked.set()
+            interval = min(self._interval(time.thread_time() - cpu), self._longest_interval)
 
-    def _look(self, seconds: float) -> bool:
-        server, guard, guarding = self._server, self._guard, False
-        try:
-            seen, workers = sockets.connections(server.listeners), server.capacity
-            armed = self._flag is not None and server.idle_connections_hold_workers
-            self.guarded_seconds += (armed and guard.on) * seconds
-            metrics.GUARD_SECONDS.inc((armed and guard.on) * seconds)
-            with self._lock:
-                self._tally.add(seen, armed and guard.on, seconds)
-            self.peers.look(seen, seconds)
-            guard.look(seen, workers, self._despite_proxy)
-            guarding = armed and guard.on
-        finally:
-            # A guard that cannot see must not leave keep-alive off.
-            if self._flag:
-                self._flag.hold("guard", guarding)
-        return armed and (guard.on or seen.queued > 0 or seen.held > workers / 2)
+    def _look(self, seconds: float) -> None:
+        departures, was_guarding = self._looker.departures, self._reflexes.is_guarding
+        left, wasted = departures.left, departures.wasted
+        self.latest = look = self._looker.look()
+        self.guarded_seconds += was_guarding * seconds
+        metrics.GUARD_SECONDS.inc(was_guarding * seconds)
+        self.peers.look(look.connections, seconds)
+        with self._lock:
+            self._reflexes.react(look, seconds)
+            self._tally.add(look, was_guarding, seconds)
+            self._tally.left += departures.left - left
+            self._tally.wasted += departures.wasted - wasted
+            self._tally.shed += self._reflexes.take_shed_count()
+
+    def _interval(self, cpu_seconds: float) -> float:
+        shedder, server = self._reflexes.shedder, self._server
+        if shedder.in_episode or shedder.standing_seconds or self._reflexes.is_guarding:
+            return min(max(LOOK_SECONDS, cpu_seconds / CPU_SHARE_IN_TROUBLE), RENEWAL_SECONDS)
+        seen = self.latest and self.latest.connections
+        is_filling = seen and server.can_guard and (seen.queued or seen.held > server.capacity / 2)
+        return max(LOOK_SECONDS if is_filling else CALM_INTERVAL, cpu_seconds / CPU_SHARE)

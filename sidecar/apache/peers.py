@@ -1,14 +1,8 @@
-"""When to turn keep-alive off, and who the peers are, judged from the connections alone."""
+"""Tells a load balancer from a crowd of browsers, by the connections alone."""
 
 from dataclasses import dataclass
 
 from sidecar.sockets import Connections
-
-# Shares of the workers. The gap keeps the guard from flapping at every look.
-ON_ABOVE = 0.9
-OFF_BELOW = 0.75
-# Below this share of idle connections the workers are really busy, and keep-alive is not why.
-IDLE_SHARE = 0.25
 
 # A browser opens at most this many connections to a host. A peer with more is a proxy.
 BROWSER_CONNECTIONS = 6
@@ -23,19 +17,6 @@ def from_proxies(seen: Connections) -> int:
 
 def mostly_proxied(seen: Connections) -> bool:
     return from_proxies(seen) > seen.held / 2
-
-
-@dataclass
-class Guard:
-    on: bool = False
-    _was_queueing: bool = False
-
-    def look(self, seen: Connections, workers: int, despite_proxy: bool) -> None:
-        # A queue that lasts means that the pool is all taken, even if it has yet to grow.
-        queueing, self._was_queueing = self._was_queueing and seen.queued > 0, seen.queued > 0
-        full = seen.held + seen.queued >= (OFF_BELOW if self.on else ON_ABOVE) * workers
-        idle = seen.idle > 0 and seen.idle >= IDLE_SHARE * seen.held
-        self.on = (full or queueing) and idle and (despite_proxy or not mostly_proxied(seen))
 
 
 @dataclass

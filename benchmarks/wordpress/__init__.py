@@ -1,0 +1,1 @@
+"""Debian's WordPress in a rush, with and without Trimtab."""

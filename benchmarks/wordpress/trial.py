@@ -1,0 +1,61 @@
+"""Debian's WordPress through a rush, with and without Trimtab."""
+
+import itertools
+import os
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+
+from benchmarks.wordpress import contest, report
+from benchmarks.wordpress.cases import CASES
+from benchmarks.wordpress.site import Site, missing_packages
+from benchmarks.wordpress.stack import STACKS
+from service.app import create_app
+from service.storage.migrate import open_database
+from web.server import in_background, listen
+
+
+def main(
+    seed: int = 1,
+    mpm: Annotated[list[str] | None, typer.Option(help=f"Any of: {', '.join(STACKS)}.")] = None,
+    only: Annotated[list[str] | None, typer.Option(help=f"Any of: {', '.join(CASES)}.")] = None,
+    out: Path = Path("results"),
+) -> None:
+    """Each case takes about two minutes on each MPM. Exits with 1 if a mark is missed."""
+    if missing := missing_packages():
+        raise SystemExit(f"The trial needs: apt-get install --no-install-recommends {missing}")
+    if os.geteuid() != 0 or len(contest.CORES) < 2:
+        raise SystemExit("The trial needs two cores, and root to start its servers.")
+    mpms, cases = mpm or list(STACKS), only or list(CASES)
+    if unknown := (set(mpms) - set(STACKS)) | (set(cases) - set(CASES)):
+        raise typer.BadParameter(f"there is no {unknown.pop()}; see --help")
+    out.mkdir(parents=True, exist_ok=True)
+    console, records = Console(markup=False, highlight=False, width=120), report.Records()
+
+    with ExitStack() as stack:
+        with contest.on_the_sites_core():
+            site = stack.enter_context(Site())
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        app = create_app(open_database(f"sqlite:///{folder}/trimtab.db"))
+        url = stack.enter_context(in_background(app, listen("127.0.0.1", 0, None)))
+        for each, case in itertools.product(mpms, cases):
+            console.print(f"{STACKS[each]}: {CASES[case].title}")
+            log = out / f"wordpress-trial-{each}-{case}.log"
+            records[each, case] = contest.run(site, each, CASES[case], url, seed, log)
+
+    for each in mpms:
+        console.print(report.table(records, each))
+    report.plot(records, out / "wordpress-trial.png")
+    console.print(f"The plot is {out / 'wordpress-trial.png'}, with the sidecars' logs beside it.")
+    marks = dict(report.marks(records))
+    for mark, met in marks.items():
+        console.print(f"{'met   ' if met else 'MISSED'} {mark}")
+    raise typer.Exit(not all(marks.values()))
+
+
+if __name__ == "__main__":
+    typer.run(main)

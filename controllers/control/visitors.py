@@ -1,0 +1,31 @@
+"""Judges a server by what its visitors got, whatever its signals say."""
+
+from controllers.control.spec import Visitors
+from controllers.shapes import Json
+from reflexes.overload import FEWEST_LOST, are_too_many
+
+
+def per_second(visitors: Visitors) -> Json:
+    answers, seconds = visitors.answers, visitors.seconds
+    return {
+        "answers_per_second": None if answers is None else answers / seconds,
+        "answer_seconds": visitors.answer_seconds,
+        "queue": visitors.queue,
+        "left_per_second": visitors.left / seconds,
+        "shed_per_second": visitors.shed / seconds,
+    }
+
+
+def how_they_are_failed(visitors: Visitors) -> str | None:
+    answers, left, shed = visitors.answers, visitors.left, visitors.shed
+    if are_too_many(left + shed, left + shed + (answers or 0)):
+        counts = [f"{left:g} visitors left"] * (left > 0) + [f"{shed:g} were shed"] * (shed > 0)
+        answered = "" if answers is None else f", and {answers:g} were answered"
+        return f"in {visitors.seconds:.3g} s, {', '.join(counts)}{answered}"
+    # Nobody is seen to leave behind a load balancer, or a queue too full to join.
+    cleared_in_time = (answers or 0) / visitors.seconds * visitors.deadline
+    if visitors.queue >= max(cleared_in_time, FEWEST_LOST):
+        return (
+            f"{visitors.queue:.0f} requests queue, more than it answers in {visitors.deadline:g} s"
+        )
+    return None

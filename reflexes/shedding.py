@@ -1,0 +1,141 @@
+"""When to answer new requests with 503, so that the others are served in time.
+
+Once visitors leave a standing queue, shed while
+
+    queue > answers a second * target wait
+
+and stop when that has not been needed for a while. The queue counts only requests that wait for
+something that shedding frees, so a server with cores and workers to spare never sheds.
+See Nichols and Jacobson, "Controlling Queue Delay", 2012.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from reflexes.overload import FEWEST_LOST
+
+LOOK_SECONDS = 0.1  # between looks while a queue stands
+# The target wait: a second at most, and little enough of the patience to leave time for the answer.
+LONGEST_TARGET_WAIT = 1.0
+TARGET_SHARE_OF_PATIENCE = 0.2
+# An answer that took less, such as a static file, says nothing of how fast the queue moves.
+QUICK_ANSWER_SECONDS = 0.025
+MEMORY_SECONDS = 3.0  # of the mean rate and time of answers
+# A shorter queue is chance, and never starts an episode.
+SHORTEST_STANDING_QUEUE = 4
+# Of those who have waited as long, this share must have left. An impatient health check among
+# patient clients is less.
+LEFT_SHARE = 0.15
+# An episode ends when nothing has had to be shed for this long.
+CALM_SECONDS = 10.0
+# Shedding hides whether visitors would still leave, so after this long the queue may grow again.
+# Finding out costs about ten seconds of answers.
+LONGEST_EPISODE = 180.0
+
+
+class Abandoned(NamedTuple):
+    """A request that the server still has, though its visitor has left. In seconds."""
+
+    age: float
+    patience: float
+
+
+class Pressure(NamedTuple):
+    """One look at a server."""
+
+    queue: int = 0  # requests that wait for a worker, a PHP child or a core
+    abandoned: Sequence[Abandoned] = ()
+    silences: Sequence[float] = ()  # how long each of the others has heard nothing
+    answer_times: Sequence[float] = ()  # of the answers since the last look
+    untimed_answers: int = 0  # any others
+    ages_in_service: Sequence[float] = ()  # of the requests that workers have
+    is_full: bool = False  # whether every worker has one
+
+
+class Shedder:
+    """`deadline` is the visitors' patience, for where their leaving cannot be seen."""
+
+    def __init__(self, cores: float, deadline: float | None = None) -> None:
+        self._cores, self._deadline = cores, deadline
+        self._patience = deadline or math.inf
+        self._answer_rate = self._answer_seconds_rate = self._untimed_rate = 0.0
+        # A queue that is there at the first look may have stood for any time.
+        self.standing_seconds, self._longest_queue = math.inf, 0
+        self._most_who_stayed = 0
+        self._since_visitors_left = self._since_shedding = math.inf
+        self._queue_is_out_of_sight = False
+        self.on = False
+
+    @property
+    def in_episode(self) -> bool:
+        return self._since_shedding < CALM_SECONDS and self._since_visitors_left < LONGEST_EPISODE
+
+    @property
+    def bound(self) -> float:
+        """The longest queue at which it still admits requests. Each core keeps one ready."""
+        target_wait = min(LONGEST_TARGET_WAIT, TARGET_SHARE_OF_PATIENCE * self._patience)
+        return max(self._answer_rate * target_wait, self._cores)
+
+    def look(self, pressure: Pressure, seconds: float) -> None:
+        """`seconds` have passed since the last look."""
+        if pressure.queue or self._queue_is_out_of_sight:  # otherwise the rate is only the demand
+            self._count_answers(pressure, seconds)
+        self._time_the_queue(pressure.queue, seconds)
+        self._since_visitors_left += seconds
+        self._since_shedding += seconds
+        if not self.in_episode:
+            self._patience, self._queue_is_out_of_sight = self._deadline or math.inf, False
+        if patience := self._exhausted_patience(pressure):
+            self._patience = patience
+            self._since_visitors_left = self._since_shedding = 0.0
+            answers_are_late = self._answer_seconds_rate > self._answer_rate * patience
+            self._queue_is_out_of_sight |= pressure.is_full and answers_are_late
+
+        has_surplus = pressure.queue > self.bound or self._has_unseen_surplus(pressure)
+        self.on = self.in_episode and has_surplus
+        if self.on:
+            self._since_shedding = 0.0
+
+    def _count_answers(self, pressure: Pressure, seconds: float) -> None:
+        slow = [time for time in pressure.answer_times if time >= QUICK_ANSWER_SECONDS]
+        kept = math.exp(-seconds / MEMORY_SECONDS)
+        self._answer_rate = kept * self._answer_rate + len(slow) / MEMORY_SECONDS
+        self._answer_seconds_rate = kept * self._answer_seconds_rate + sum(slow) / MEMORY_SECONDS
+        self._untimed_rate = kept * self._untimed_rate + pressure.untimed_answers / MEMORY_SECONDS
+
+    def _time_the_queue(self, queue: int, seconds: float) -> None:
+        if queue > self.bound and queue >= SHORTEST_STANDING_QUEUE:
+            self.standing_seconds += seconds
+            self._longest_queue = max(self._longest_queue, queue)
+        else:
+            self.standing_seconds, self._longest_queue, self._most_who_stayed = 0.0, 0, 0
+
+    def _exhausted_patience(self, pressure: Pressure) -> float | None:
+        """How long visitors wait, if the queue is costing them more than that."""
+        # One who asked before the queue formed, as a long poll did, is not its victim.
+        victims = [each for each in pressure.abandoned if each.age <= self.standing_seconds]
+        if victims:
+            patience = sorted(each.patience for each in victims)[len(victims) // 2]
+            stayed = sum(patience <= wait <= self.standing_seconds for wait in pressure.silences)
+            self._most_who_stayed = max(self._most_who_stayed, stayed)
+            # An idle connection is silent too, but is in no queue.
+            waited = min(len(victims) + self._most_who_stayed, self._longest_queue)
+            if len(victims) >= max(LEFT_SHARE * waited, FEWEST_LOST):
+                return min(patience, self._deadline or math.inf)
+        if not self._deadline or self.standing_seconds < self._deadline:
+            return None
+        cleared_in_time = (self._answer_rate + self._untimed_rate) * self._deadline
+        return self._deadline if pressure.queue > cleared_in_time else None
+
+    def _has_unseen_surplus(self, pressure: Pressure) -> bool:
+        """Requests may queue where they cannot be counted, as in a database on another machine.
+
+        That looks like a slow outside service, until every worker is taken and even those who get
+        one are answered too late. Nobody is being served then, so it is safe to admit only as many
+        as are answered in half of the patience.
+        """
+        if not self._queue_is_out_of_sight:
+            return False
+        admitted = sum(age < self._patience for age in pressure.ages_in_service)
+        return admitted > max(self._answer_rate * self._patience / 2, self._cores)

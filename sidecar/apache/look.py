@@ -1,0 +1,119 @@
+"""One look at Apache, which takes none of its workers: who is being served, and who waits."""
+
+import math
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+from reflexes.guard import ON_ABOVE, is_held_by_idlers
+from reflexes.shedding import Pressure
+from sidecar import run_queue, sockets
+from sidecar.apache.http2 import Http2Threads
+from sidecar.apache.scoreboard import Reading, Slot
+from sidecar.apache.server import Server
+from sidecar.departures import Departures
+from sidecar.sockets import Connections
+
+LOOPBACK = ("localhost", "127.", "[::1]")
+
+
+class Look(NamedTuple):
+    connections: Connections
+    pressure: Pressure
+    workers_taken: float | None  # None where only the status page can tell
+    waiting_for_cpu_or_php: int
+
+
+class Looker:
+    def __init__(self, server: Server, cores: float) -> None:
+        self._server, self._cores = server, math.ceil(cores)
+        self.departures = Departures()
+        self._run_queue, self._http2 = run_queue.RunQueue(), Http2Threads()
+        self._slots_before: dict[int, Slot] | None = None
+
+    def look(self) -> Look:
+        server, began = self._server, time.time()
+        # In this order, a worker that was at work throughout has its connection in the list.
+        seen, board = sockets.connections(server.listeners), server.read_scoreboard()
+        slots = board.slots if board else []
+        serving = [slot for slot in slots if slot.letter == "W" and not slot.is_http2]
+        http2 = self._http2.busy(board) if board else []
+        at_work = len(serving) + sum(http2) if board else seen.held - seen.idle
+        # TLS 1.3 sends its tickets after the request, which makes that look answered.
+        seen.idle = min(seen.idle, max(seen.held - at_work, 0))
+        unconnected = sum(slot.started < began for slot in serving) - seen.held
+        self.departures.look(seen.each, unconnected, time.monotonic())
+
+        taken = self._workers_taken(seen, board, http2)
+        is_full = (seen.held if taken is None else taken) >= ON_ABOVE * server.capacity
+        # Workers that idle connections hold are for the guard to free.
+        is_full &= server.config.mpm == "event" or not is_held_by_idlers(seen.held, seen.idle)
+        inside = self._waiting_for_cpu(at_work) + self._waiting_for_php(at_work)
+        # With room for more workers, and cores for them, the pool is only growing.
+        queue = inside + (seen.queued if is_full or inside > self._cores else 0)
+        answer_times, untimed = self._answers(slots)
+        pressure = Pressure(
+            queue,
+            self.departures.abandoned,
+            self.departures.silences,
+            answer_times,
+            untimed,
+            ages_in_service=[began - slot.started for slot in serving],
+            is_full=is_full,
+        )
+        return Look(seen, pressure, taken, inside)
+
+    def _workers_taken(
+        self, seen: Connections, board: Reading | None, http2: list[int]
+    ) -> float | None:
+        server = self._server
+        if server.config.mpm != "event":
+            taken = seen.held
+        elif board:  # an idle connection holds no thread
+            taken = sum(slot.is_busy for slot in board.slots)
+        else:
+            return None
+        # A connection stays with its process, so its requests wait as soon as that one is full.
+        return max(taken, server.capacity * max(http2, default=0) / server.config.http2_threads)
+
+    def _waiting_for_cpu(self, at_work: int) -> int:
+        if at_work <= self._cores:
+            return 0
+        server = self._server
+        parent = server.httpd.parent.pid if server.config.mpm == "prefork" else None
+        names = [run_queue.DATABASES, *[run_queue.PHP] * bool(server.hosts.php_pools)]
+        return max(min(self._run_queue.count(parent, b"|".join(names)), at_work) - self._cores, 0)
+
+    def _waiting_for_php(self, at_work: int) -> int:
+        pool = visible_php_pool(self._server)
+        if not pool or not at_work:
+            return 0
+        if pool.startswith("/"):
+            with suppress(FileNotFoundError):  # the kernel lacks unix_diag, as --check says
+                return min(sockets.unix_queue(pool), at_work)
+            return 0
+        return min(sockets.tcp_queue(int(pool.rpartition(":")[2])), at_work)
+
+    def _answers(self, slots: list[Slot]) -> tuple[list[float], int]:
+        """Since the last look: the time that each slot spent on its answers, and those untimed."""
+        before, self._slots_before = self._slots_before, {slot.number: slot for slot in slots}
+        times, untimed = list[float](), 0
+        for slot in slots if before is not None else []:
+            earlier = (before or {}).get(slot.number) or slot._replace(accesses=0, seconds=0)
+            if slot.seconds > earlier.seconds:
+                times.append((slot.seconds - earlier.seconds) / self._server.times_timed)
+            elif slot.is_http2:
+                untimed += max(slot.accesses - earlier.accesses, 0)
+        return times, untimed
+
+
+def visible_php_pool(server: Server) -> str | None:
+    """The one PHP-FPM pool, if it is on this machine.
+
+    The flag sheds for every site. With several pools, one site's queue is no reason to refuse
+    another's visitors, until it has taken the cores or the workers that they share.
+    """
+    pools = server.hosts.php_pools
+    if len(pools) != 1 or not (pool := min(pools)).startswith(("/", *LOOPBACK)):
+        return None
+    return pool if pool.startswith("/") or pool.rpartition(":")[2].isdigit() else None
