@@ -15,7 +15,8 @@ from simulator.environments.mdps import RiverSwim
 from simulator.play import RemoteController, play, spec_for
 from web.client import connect
 
-PERIODS_BETWEEN_TABLES = 27  # half of the rush
+PERIODS_BETWEEN_TABLES = 15  # so that every other one shows WordPress in its rush
+PERIODS_BETWEEN_OVERLOAD_LINES = 5
 
 
 @dataclass
@@ -29,8 +30,19 @@ class DemoServer:
 
 def _servers() -> list[DemoServer]:
     rush = {"traffic": "rush"}
+    stampede = {
+        "site": "wordpress",
+        "traffic": "stampede",
+        "max_clients": 150,
+        "memory_ceiling": 1600,
+    }
+    with_reflexes = ApachePrefork(1, stampede | {"reflexes": True})
     return [
-        DemoServer("shop", "tracking-ofu", ApachePrefork(1, rush), "prefork, meeting a rush"),
+        DemoServer("news", "tracking-ofu", with_reflexes, "WordPress, with too many visitors"),
+        DemoServer("news-untuned", "fixed", ApachePrefork(1, stampede), "the same, left as it is"),
+        DemoServer(
+            "shop", "tracking-ofu", ApachePrefork(1, rush), "a quick page, short of workers"
+        ),
         DemoServer("shop-untuned", "fixed", ApachePrefork(1, rush), "the same, left as it is"),
         DemoServer("blog", "tracking-ofu", ApacheLinear(2, {}), "linear, starting off target"),
         DemoServer("wiki", "tracking-psrl", ApacheLinear(3, {}), "the same, with another policy"),
@@ -56,16 +68,24 @@ def run_demo(url: str, periods: int, pace: float) -> None:
             remote = RemoteController(service, name, spec_for(world, None, seed=1))
             others.append(play(remote, world, periods))
         console.print("Watch it on the dashboard (Ctrl-C stops it):", style="bold")
-        console.print(f"  {url}/#shop?beside=shop-untuned", soft_wrap=True)
+        for name in ("news", "shop"):
+            console.print(f"  {url}/#{name}?beside={name}-untuned", soft_wrap=True)
         console.print(f"  {url}/ has the whole fleet, with a bandit and an MDP\n")
 
         for period in range(1, periods + 1):
             for server, run in zip(servers, runs, strict=True):
                 before, answer = server.environment.observation["knobs"], next(run)
-                if answer["changed"]:
+                after = server.environment.observation["knobs"]
+                if after != before:
                     server.changes += 1
-                    moves = _moves(before, answer["action"])
+                    moves = _moves(before, after)
                     line = f"period {period:<4} {server.name:5} {moves}: {answer['reason']}"
+                    console.print(line, soft_wrap=True)
+                elif (
+                    answer["reason"].startswith("overloaded")
+                    and period % PERIODS_BETWEEN_OVERLOAD_LINES == 0
+                ):
+                    line = f"period {period:<4} {server.name} is {answer['reason']}"
                     console.print(line, soft_wrap=True)
             for run in others:
                 next(run)
@@ -78,8 +98,15 @@ def _moves(before: Json, after: Json) -> str:
     return ", ".join(f"{k} {before[k]:g} to {v:g}" for k, v in after.items() if v != before[k])
 
 
+def _visitors(server: ApachePrefork) -> str:
+    totals = server.totals
+    return f"{totals.answers} served\n{totals.timeouts} timeouts" + f"\n{totals.shed} shed" * (
+        totals.shed > 0
+    )
+
+
 def _table(servers: list[DemoServer], period: int) -> Table:
-    table = Table("server", "signals (goal)", "knobs", "changes", "timeouts")
+    table = Table("server", "signals (goal)", "knobs", "changes", "visitors so far")
     table.title = f"After {period} periods"
     for server in servers:
         environment = server.environment
@@ -93,6 +120,6 @@ def _table(servers: list[DemoServer], period: int) -> Table:
             "\n".join(f"{name} {value:.3g} ({goals[name]})" for name, value in signals.items()),
             "\n".join(f"{name} {value:g}" for name, value in knobs.items()),
             str(server.changes),
-            str(environment.totals.timeouts) if isinstance(environment, ApachePrefork) else "",
+            _visitors(environment) if isinstance(environment, ApachePrefork) else "",
         )
     return table

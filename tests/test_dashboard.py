@@ -43,8 +43,16 @@ def test_the_demo_shows_a_peak_being_handled_beside_an_untuned_server(page, serv
     requested = []
     page.on("request", lambda request: requested.append(request.url))
     page.goto(service_url)
-    expect(page.locator("tbody tr").first).to_contain_text("shop-untunedOver a ceiling")
+    for name in ("news-untuned", "shop-untuned"):
+        row = page.locator("tbody tr", has_text=name)
+        expect(row).to_contain_text(f"{name}Overloadedvisitors lost")
 
+    page.goto(f"{service_url}/#news?beside=news-untuned")
+    left = page.get_by_role("img", name="left over time")
+    expect(left.locator(".beside")).to_be_attached()
+    expect(page.get_by_role("img", name="shed over time").locator(".line")).to_be_attached()
+
+    page.goto(service_url)
     page.get_by_role("link", name="shop", exact=True).click()
     page.get_by_label("Beside").fill("shop-untuned")
     page.keyboard.press("Enter")

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import random
 import socket
+import struct
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -22,8 +23,8 @@ class Stream(NamedTuple):
     rate: float  # a second, at random
     paths: Sequence[str] = ("/index.php",)
     patience: float = PATIENCE
-    # Some close their sending side after the request, and a TCP check sends none.
-    habit: Literal["plain", "half-closes", "only connects"] = "plain"
+    # Some leave with a reset, some close their sending side after asking, and a check never asks.
+    habit: Literal["plain", "resets", "half-closes", "only connects"] = "plain"
     method: str = "GET"
 
 
@@ -68,6 +69,8 @@ def send(port: int, streams: Sequence[Stream], seed: int) -> list[Page]:
 async def _fetch(connection: socket.socket, stream: Stream, path: str) -> int:
     request = f"{stream.method} {path} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n"
     connection.send(request.encode())
+    if stream.habit == "resets":
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
     if stream.habit == "half-closes":
         connection.shutdown(socket.SHUT_WR)
     answer = b""

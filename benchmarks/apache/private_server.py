@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
@@ -13,6 +14,7 @@ import httpx
 import psutil
 
 from benchmarks.ports import free_port
+from sidecar.apache.leases import CLOCK_FORMAT
 from sidecar.apache.status import Status
 from sidecar.waiting import wait_until
 
@@ -21,9 +23,12 @@ MODULES = Path("/usr/lib/apache2/modules")
 START_SECONDS = 20
 
 # About 3 ms and 2 MiB. With ?sleep=N it waits as if for a database: in a loop, because a
-# reload's signal cuts one sleep short.
+# reload's signal cuts one sleep short. With &alone, only one at a time does. ?spin=N takes CPU.
 PAGE = """<?php
+if (isset($_GET['alone'])) flock($lock = fopen(__FILE__, 'r'), LOCK_EX);
 for ($end = microtime(true) + ($_GET['sleep'] ?? 0); microtime(true) < $end;) usleep(50000);
+$cpu = fn () => ($used = getrusage())['ru_utime.tv_sec'] + $used['ru_utime.tv_usec'] / 1e6;
+for ($end = $cpu() + ($_GET['spin'] ?? 0); $cpu() < $end;) md5(str_repeat('x', 100000));
 $rows = array_map(fn ($row) => str_repeat(chr(65 + $row), 100000), range(1, 20));
 echo md5($rows[0] . $rows[1]), "\\n";
 """
@@ -37,6 +42,10 @@ STATUS = "<Location /server-status>\nSetHandler server-status\nRequire local\n</
 
 def php_module() -> Path | None:
     return next(iter(sorted(MODULES.glob("libphp*.so"))), None)
+
+
+def loading(*modules: str) -> str:
+    return "".join(f"LoadModule {name}_module {MODULES}/mod_{name}.so\n" for name in modules)
 
 
 def missing_packages() -> str | None:
@@ -69,8 +78,7 @@ class PrivateApache:
         (self.root / "www/index.html").write_text("hello\n")
         self.site.write_text(extra.replace("{port}", str(self.port)) + "\n")
 
-        modules = [f"mpm_{mpm}", "authz_core", "authz_host", "env", "status"]
-        lines = [f"LoadModule {name}_module {MODULES}/mod_{name}.so" for name in modules]
+        lines = [loading(f"mpm_{mpm}", "authz_core", "authz_host", "env", "status")]
         if mpm == "prefork":
             lines += [
                 f"LoadModule php_module {php_module()}",
@@ -139,7 +147,7 @@ class PrivateApache:
 
     @property
     def keep_alive_is_flagged_off(self) -> bool:
-        return any(flag.exists() for flag in self.pid_file.parent.glob("*keep-alive-off"))
+        return any(self.pid_file.parent.glob(f"*/keep-alive-off-{time.strftime(CLOCK_FORMAT)}"))
 
     def workers(self) -> list[psutil.Process]:
         return psutil.Process(self.pid).children()

@@ -23,7 +23,9 @@ class Visit(NamedTuple):
 class Visitor:
     def __init__(self, port: int, path: str, address: str) -> None:
         self._port, self._address = port, address
-        self._request = f"GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode()
+        self._request = (
+            f"GET {path} HTTP/1.1\r\nHost: localhost\r\nConnection: keep-alive\r\n\r\n".encode()
+        )
         self._connection: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
 
     async def visit(self) -> Visit:
@@ -71,7 +73,8 @@ class Visitor:
             await reader.readexactly(int(length[1]))
         else:
             await reader.readuntil(b"0\r\n\r\n")
-        if b"connection: close" in head:
+        # A timeout under a second is advertised as 0, and some clients take that at its word.
+        if b"connection: close" in head or b"keep-alive: timeout=0" in head:
             self.close()
 
 

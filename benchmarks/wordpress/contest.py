@@ -27,9 +27,9 @@ from benchmarks.wordpress.stack import serving
 from sidecar.waiting import wait_until
 
 CORES = sorted(os.sched_getaffinity(0))
-LOOK_SECONDS = 0.5
+LOOK_SECONDS = 1.0
 # Two clients who ask again at once keep the core busy. The first pages fill the opcache.
-CLIENTS, WARMING_SECONDS, MEASURING_SECONDS = 2, 2, 8
+CLIENTS, WARMING_SECONDS, MEASURING_SECONDS = 2, 3, 15
 
 
 @dataclass

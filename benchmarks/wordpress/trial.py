@@ -1,6 +1,7 @@
 """Debian's WordPress through a rush, with and without Trimtab."""
 
 import itertools
+import json
 import os
 import tempfile
 from contextlib import ExitStack
@@ -46,11 +47,14 @@ def main(
             console.print(f"{STACKS[each]}: {CASES[case].title}")
             log = out / f"wordpress-trial-{each}-{case}.log"
             records[each, case] = contest.run(site, each, CASES[case], url, seed, log)
+            log.with_suffix(".json").write_text(json.dumps(vars(records[each, case])))
 
     for each in mpms:
         console.print(report.table(records, each))
     report.plot(records, out / "wordpress-trial.png")
-    console.print(f"The plot is {out / 'wordpress-trial.png'}, with the sidecars' logs beside it.")
+    console.print(
+        f"The plot is {out / 'wordpress-trial.png'}, with logs and raw figures beside it."
+    )
     marks = dict(report.marks(records))
     for mark, met in marks.items():
         console.print(f"{'met   ' if met else 'MISSED'} {mark}")

@@ -6,6 +6,15 @@ import { aim, clock, number } from "./words.js";
 
 const MOST_CHANGES = 30;
 
+const perSecond = (name) => ({ visitors }) => (visitors?.[name] == null ? null : visitors[name] / visitors.seconds);
+const VISITORS = [
+  ["answers", "a second, to visitors who were still there", perSecond("answers")],
+  ["time to an answer", "seconds, on average", ({ visitors }) => visitors?.answer_seconds],
+  ["queue", "requests waiting, on average", ({ visitors }) => visitors?.queue],
+  ["left", "a second, before their answer", perSecond("left")],
+  ["shed", "a second, with 503", perSecond("shed")],
+];
+
 export function controlPanels(controller, decisions, beside) {
   const signals = (lines, shown) => [
     Object.entries(controller.spec.signals).map(([name, signal]) =>
@@ -16,11 +25,13 @@ export function controlPanels(controller, decisions, beside) {
     shown.some((period) => period.load != null) &&
       chart({ title: "load", detail: "as measured", ...lines((period) => period.load) }),
   ];
-  return knobPanels(controller, decisions, beside, signals);
+  const visitors = decisions.some(({ request }) => request.visitors) &&
+    ((lines) => VISITORS.map(([title, detail, pick]) => chart({ title, detail, ...lines(pick) })));
+  return knobPanels(controller, decisions, beside, { signals, visitors });
 }
 
-// `signals` makes their charts, and `picture` shows what was learned.
-export function knobPanels({ spec, explanation }, decisions, beside, signals, picture) {
+// `signals` and `visitors` make their charts, and `picture` shows what was learned.
+export function knobPanels({ spec, explanation }, decisions, beside, { signals, visitors, picture }) {
   const learned = card("What it has learned", picture,
     explanation.length ? html("ul", {}, explanation.map((text) => html("li", {}, text))) : note("Nothing to tell yet."),
     explanation.some((text) => text.includes("±")) && note("± is one standard deviation."));
@@ -45,10 +56,13 @@ export function knobPanels({ spec, explanation }, decisions, beside, signals, pi
     clock(change.time), moves(change),
     [change.reason, !change.applied && html("span", { class: "badge" }, "not applied")],
   ]);
+  const [first, ...others] = [
+    visitors && card("What visitors got", visitors(lines)), card("Signals", signals(lines, ours)), card("Knobs", knobs), learned,
+  ].filter(Boolean);
   return [
     html("p", { id: "reason" }, html("b", {}, "Now: "), ours.at(-1).reason),
     beside.name && note(theirs.length ? `The grey lines are ${beside.name}.` : `${beside.name} has no decisions to show.`) || null,
-    html("div", { class: "columns" }, card("Signals", signals(lines, ours)), html("div", {}, card("Knobs", knobs), learned)),
+    html("div", { class: "columns" }, first, html("div", {}, others)),
     card("Changes", rows.length ? table(["When", "Change", "Why"], rows) : note("None in these decisions.")),
   ];
 }

@@ -68,16 +68,20 @@ function row(entry) {
   return [
     html("a", { href: `#${entry.name}` }, entry.name),
     badges(entry),
-    few(signals, ([name, signal]) => [
+    [entry.condition === "overloaded" && entry.visitors && losses(entry.visitors), few(signals, ([name, signal]) => [
       `${name} `, html("b", { class: isOver(signal) && "bad" }, number(signal.value)),
       html("span", { class: "quiet" }, ` ${aim(signal)}`),
-    ]),
+    ])],
     few(Object.entries(entry.knobs ?? {}), ([name, value]) => [`${name} `, html("b", {}, number(value))]),
     entry.policy,
     count(entry.step),
     ago(entry.seen_at),
   ];
 }
+
+const losses = (visitors) =>
+  html("div", {}, "visitors lost ", html("b", { class: "bad" }, number(visitors.left_per_second + visitors.shed_per_second)),
+    html("span", { class: "quiet" }, ` a second, queue ${number(visitors.queue)}`));
 
 const few = (entries, line) => [
   entries.slice(0, MOST_SHOWN).map((entry) => html("div", {}, line(entry))),

@@ -20,7 +20,7 @@ const SIGNALS = [
 export function poolPanels(controller, decisions, beside) {
   const signals = (lines) => SIGNALS.map(([title, detail, pick]) => chart({ title, detail, ...lines(pick) }));
   const [limit] = Object.values(controller.knobs ?? {});
-  return knobPanels(controller, decisions, beside, signals, controller.learned.curve && curve(controller.learned, limit));
+  return knobPanels(controller, decisions, beside, { signals, picture: controller.learned.curve && curve(controller.learned, limit) });
 }
 
 // Answers a second against the number in flight, which is on a logarithmic axis.

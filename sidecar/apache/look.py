@@ -3,6 +3,7 @@
 import math
 import time
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from reflexes.guard import ON_ABOVE, is_held_by_idlers
@@ -14,6 +15,8 @@ from sidecar.apache.server import Server
 from sidecar.departures import Departures
 from sidecar.sockets import Connections
 
+# The kernel takes milliseconds to list connections, and microseconds to tell a queue's length.
+LISTING_SECONDS = 0.5  # between lists, when in a hurry
 LOOPBACK = ("localhost", "127.", "[::1]")
 
 
@@ -30,19 +33,28 @@ class Looker:
         self.departures = Departures()
         self._run_queue, self._http2 = run_queue.RunQueue(), Http2Threads()
         self._slots_before: dict[int, Slot] | None = None
+        self._seen, self._listed_at = Connections(), -math.inf
 
-    def look(self) -> Look:
-        server, began = self._server, time.time()
+    def look(self, in_a_hurry: bool) -> Look:
+        """In a hurry, it may go by the last list of connections."""
+        server, began, now = self._server, time.time(), time.monotonic()
+        is_listing = not in_a_hurry or now - self._listed_at >= LISTING_SECONDS
+        if is_listing:
+            self._seen, self._listed_at = sockets.connections(server.listeners), now
+        else:
+            ports = {listener.port for listener in server.listeners}
+            self._seen = replace(self._seen, queued=sum(map(sockets.tcp_queue, ports)))
         # In this order, a worker that was at work throughout has its connection in the list.
-        seen, board = sockets.connections(server.listeners), server.read_scoreboard()
+        seen, board = self._seen, server.read_scoreboard()
         slots = board.slots if board else []
         serving = [slot for slot in slots if slot.letter == "W" and not slot.is_http2]
         http2 = self._http2.busy(board) if board else []
         at_work = len(serving) + sum(http2) if board else seen.held - seen.idle
         # TLS 1.3 sends its tickets after the request, which makes that look answered.
         seen.idle = min(seen.idle, max(seen.held - at_work, 0))
-        unconnected = sum(slot.started < began for slot in serving) - seen.held
-        self.departures.look(seen.each, unconnected, time.monotonic())
+        if is_listing:
+            unconnected = sum(slot.started < began for slot in serving) - seen.held
+            self.departures.look(seen.each, unconnected, time.monotonic())
 
         taken = self._workers_taken(seen, board, http2)
         is_full = (seen.held if taken is None else taken) >= ON_ABOVE * server.capacity

@@ -67,6 +67,7 @@ class Scoreboard:
     def __init__(self, pid: int, address: int, processes: int, threads: int) -> None:
         self._memory, self._address = Path(f"/proc/{pid}/mem"), address
         self._processes, self._threads = processes, threads
+        self._used = 0  # of the processes' rows
 
     @classmethod
     def find(cls, parent: psutil.Process) -> "Scoreboard | None":
@@ -82,16 +83,19 @@ class Scoreboard:
         return None
 
     def read(self, threads_per_child: int) -> Reading:
-        data = memoryview(_read(self._memory, self._address, self._size))
-        threads_per_child = min(threads_per_child, self._threads)
+        head = _read(self._memory, self._address, self._workers_offset)
+        pids = [pid for (pid,) in PROCESS.iter_unpack(head[GLOBAL.size :])]
+        # A slot keeps its counts when its process ends.
+        self._used = max([self._used, *(index + 1 for index, pid in enumerate(pids) if pid)])
+        row, threads = self._threads * WORKER.size, min(threads_per_child, self._threads)
+        data = _read(self._memory, self._address + self._workers_offset, self._used * row)
         slots = []
-        for index, worker in enumerate(WORKER.iter_unpack(data[self._workers_offset :])):
+        for number in range(self._used * threads):
+            process, thread = divmod(number, threads)
+            worker = WORKER.unpack_from(data, process * row + thread * WORKER.size)
             if worker[STATUS] or worker[ACCESS_COUNT]:
-                process, thread = divmod(index, self._threads)
-                if thread < threads_per_child:
-                    slots.append(_slot(process * threads_per_child + thread, worker))
-        pids = [pid for (pid,) in PROCESS.iter_unpack(data[GLOBAL.size : self._workers_offset])]
-        return Reading(GLOBAL.unpack_from(data)[2], threads_per_child, pids, slots)
+                slots.append(_slot(number, worker))
+        return Reading(GLOBAL.unpack_from(head)[2], threads, pids, slots)
 
     @property
     def _workers_offset(self) -> int:

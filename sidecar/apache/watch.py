@@ -109,7 +109,7 @@ class Watch:
     def _look(self, seconds: float) -> None:
         departures, was_guarding = self._looker.departures, self._reflexes.is_guarding
         left, wasted = departures.left, departures.wasted
-        self.latest = look = self._looker.look()
+        self.latest = look = self._looker.look(in_a_hurry=self._reflexes.shedder.in_episode)
         self.guarded_seconds += was_guarding * seconds
         metrics.GUARD_SECONDS.inc(was_guarding * seconds)
         self.peers.look(look.connections, seconds)

@@ -5,16 +5,24 @@ from typing import Literal
 from pydantic import Field
 
 from controllers.shapes import Json, Shape
+from reflexes.guard import HIDDEN_SATURATION
 from simulator.environments.base import ControlEnvironment
-from simulator.environments.prefork import Prefork, Totals
+from simulator.environments.prefork import SMALL_PAGE, WORDPRESS, Prefork, Totals
+from simulator.environments.prefork_reflexes import PreforkReflexes
 from simulator.environments.traffic import PERIOD, SHAPES, Traffic
 
 CEILINGS = {"memory": 230.0, "saturation": 0.7}
 THINK_TIME = 3.0
+SITES = {"small-page": SMALL_PAGE, "wordpress": WORDPRESS}
 
 
 class ApachePreforkParams(Shape):
-    traffic: Literal["daily-cycle", "flash-crowd", "rush"] = "daily-cycle"
+    traffic: Literal["daily-cycle", "flash-crowd", "rush", "stampede"] = "daily-cycle"
+    site: Literal["small-page", "wordpress"] = Field(
+        "small-page", description="A page of 3 ms, or one of 70 ms that makes the core the limit."
+    )
+    reflexes: bool = Field(False, description="Whether the sidecar's guard and shedding act.")
+    memory_ceiling: float = Field(CEILINGS["memory"], ge=50, le=10_000, description="In MiB.")
     pool: Literal["growing", "pinned"] = Field(
         "growing", description="Whether workers start on demand, or are all there from the start."
     )
@@ -32,12 +40,19 @@ class ApachePrefork(ControlEnvironment):
         own = self.params
         self.traffic = traffic or SHAPES[own.traffic]
         self.server = Prefork(
-            self.rng, own.keep_alive, own.max_clients, THINK_TIME, own.pool == "pinned"
+            self.rng,
+            own.keep_alive,
+            own.max_clients,
+            THINK_TIME,
+            own.pool == "pinned",
+            SITES[own.site],
         )
+        self.reflexes = PreforkReflexes(self.server) if own.reflexes else None
+        self.ceilings = CEILINGS | {"memory": own.memory_ceiling}
         self.totals = Totals()
         self.controller = {
             "kind": "control",
-            "signals": {name: {"ceiling": ceiling} for name, ceiling in CEILINGS.items()},
+            "signals": {name: {"ceiling": ceiling} for name, ceiling in self.ceilings.items()},
             "knobs": {
                 "keep_alive": {
                     "min": 0.2,
@@ -59,22 +74,39 @@ class ApachePrefork(ControlEnvironment):
         self._run_period()
 
     def step(self, action: Json) -> float:
-        self.server.configure(action["keep_alive"], round(action["max_clients"]))
+        is_overloaded = self.reflexes is not None and self.reflexes.shedder.in_episode
+        if not is_overloaded or self.server.memory > self.ceilings["memory"]:
+            self.server.configure(action["keep_alive"], round(action["max_clients"]))
         self._run_period()
         signals = self.observation["signals"]
-        cost = float(sum(max(signals[name] / top - 1, 0) ** 2 for name, top in CEILINGS.items()))
+        cost = sum(max(signals[name] / top - 1, 0) ** 2 for name, top in self.ceilings.items())
         self.regret += cost
-        return -cost
+        return -float(cost)
 
     def _run_period(self) -> None:
-        server = self.server
-        period = server.run(PERIOD, self.traffic(server.now))
+        server, guarded_share = self.server, 0.0
+        server.invite(PERIOD, self.traffic(server.now))
+        if self.reflexes:
+            guarded_share = self.reflexes.watch(PERIOD)
+        else:
+            server.run_until(server.now + PERIOD)
+        period = server.take_totals()
         self.totals += period
+
+        answer_seconds = period.answer_seconds / period.requests if period.requests else None
+        # As the sidecar does, it adds what the reflexes hid.
+        workers = (period.demand_seconds + period.shed * (answer_seconds or 0)) / PERIOD
+        saturation = workers / server.max_clients + HIDDEN_SATURATION * guarded_share
         self.observation = {
-            "signals": {
-                "memory": server.memory,
-                "saturation": period.demand_seconds / PERIOD / server.max_clients,
-            },
+            "signals": {"memory": server.memory, "saturation": saturation},
             "knobs": {"keep_alive": server.keep_alive, "max_clients": server.max_clients},
-            "load": period.requests / PERIOD,
+            "load": (period.requests + period.shed) / PERIOD,
+            "visitors": {
+                "seconds": PERIOD,
+                "answers": period.answers,
+                "answer_seconds": answer_seconds,
+                "queue": period.waiting_seconds / PERIOD,
+                "left": period.timeouts,
+                "shed": period.shed,
+            },
         }

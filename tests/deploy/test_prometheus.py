@@ -43,7 +43,8 @@ def test_every_query_finds_data(database, tmp_path):
         api = stack.enter_context(service_on(database, token="admin", read_token="reader"))
         api.headers.update(bearer("admin"))
         api.put("/v1/controllers/web", json=changed(SPEC, signals__memory={"ceiling": 0.1}))
-        api.post("/v1/controllers/web/decisions", json=reading(0))
+        visitors = {"seconds": 15, "answers": 30, "answer_seconds": 0.1}
+        api.post("/v1/controllers/web/decisions", json=reading(0) | {"visitors": visitors})
         proxy = stack.enter_context(private_proxy(tmp_path))
         proxy.load(f"server one 127.0.0.1:{free_port()}")
         flags = "--socket", proxy.socket, "--service", api.base_url, "--token", "admin"

@@ -1,5 +1,6 @@
 import pytest
 
+from benchmarks.apache.private_fpm import PrivateFpm, fpm_binary
 from benchmarks.apache.private_server import PrivateApache, missing_packages
 from tests.sidecar.apache.harness import Clients
 from tests.support import require
@@ -9,11 +10,25 @@ from tests.support import require
 def start_apache(cleanup):
     require(missing_packages())
 
-    def start(mpm="prefork", keep_alive="2", workers=40, **config):
-        apache = cleanup.enter_context(PrivateApache(mpm, keep_alive, workers, **config))
+    def start(mpm="prefork", keep_alive="2", workers=40, environment=None, **config):
+        apache = PrivateApache(mpm, keep_alive, workers, **config)
+        apache.environment |= environment or {}
+        cleanup.enter_context(apache)
         apache.clients = Clients(apache)
         cleanup.callback(apache.clients.close)
         return apache
+
+    return start
+
+
+@pytest.fixture
+def start_fpm(cleanup):
+    require(None if fpm_binary() else "php-fpm")
+
+    def start(children=2, **how):
+        return cleanup.enter_context(
+            PrivateFpm(f"pm = static\npm.max_children = {children}", **how)
+        )
 
     return start
 

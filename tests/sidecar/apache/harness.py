@@ -4,15 +4,50 @@ import itertools
 import os
 import re
 import socket
+import ssl
+import subprocess
+import sys
+import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+from benchmarks.apache.private_server import loading
 from benchmarks.apache.visitors import send_visitors
 from sidecar.waiting import wait_until
 from tests.forks import forked
 from tests.seeds import SEED
 from tests.sidecar.harness import PATIENCE
+
+PROXY = loading("proxy", "proxy_fcgi")
+# The sidecar as it runs where the kernel forbids reading another process's memory.
+NO_SCOREBOARD = [
+    sys.executable,
+    "-c",
+    "from sidecar.apache.scoreboard import Scoreboard; Scoreboard.find = lambda _: None; "
+    "import cli.__main__",
+]
+WORDPRESS_HTACCESS = """RewriteEngine On
+RewriteRule ^index\\.php$ - [L]
+RewriteCond %{REQUEST_FILENAME} !-f
+RewriteCond %{REQUEST_FILENAME} !-d
+RewriteRule . /index.php [L]
+"""
+OVERRIDES = (
+    loading("rewrite") + f"<Directory {tempfile.gettempdir()}>\nAllowOverride All\n</Directory>\n"
+)
+
+
+def through(fpm):
+    return f'<Files *.php>\nSetHandler "proxy:{fpm.address}"\n</Files>\n'
+
+
+def issue_certificate(folder, name="site"):
+    """Gives the directives that use it."""
+    key, certificate = folder / f"{name}.key", folder / f"{name}.pem"
+    request = ["openssl", "req", "-x509", "-nodes", "-newkey", "rsa:2048", "-subj", "/CN=test"]
+    subprocess.run([*request, "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    return f"SSLEngine on\nSSLCertificateFile {certificate}\nSSLCertificateKeyFile {key}\n"
 
 
 def once(apache, *flags, **keywords):
@@ -26,11 +61,18 @@ class Clients:
     def __init__(self, apache):
         self.port, self.open, self._hosts = apache.port, [], itertools.count(2)
 
-    def send(self, path, proxied=False):
+    def send(self, path, proxied=False, tls=False, headers=""):
         source = "127.0.0.1" if proxied else f"127.0.1.{next(self._hosts) % 250 + 2}"
         connection = socket.create_connection(("127.0.0.1", self.port), PATIENCE, (source, 0))
-        request = f"GET {path} HTTP/1.1\r\nHost: localhost\r\nConnection: keep-alive\r\n\r\n"
-        connection.sendall(request.encode())
+        if tls:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+            # The request then leaves with the end of the handshake, ahead of the server's tickets.
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 1)
+            connection = context.wrap_socket(connection)
+        headers = f"Host: localhost\r\nConnection: keep-alive\r\n{headers}"
+        connection.sendall(f"GET {path} HTTP/1.1\r\n{headers}\r\n".encode())
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 0)
         self.open.append(connection)
         return connection
 
@@ -39,8 +81,8 @@ class Clients:
         for _ in range(count):
             wait_until(lambda: b"Keep-Alive" in self.send("/index.html", proxied).recv(4096), 1)
 
-    def slow(self, count, seconds):
-        return [self.send(f"/index.php?sleep={seconds}") for _ in range(count)]
+    def slow(self, count, seconds, **how):
+        return [self.send(f"/index.php?sleep={seconds}", **how) for _ in range(count)]
 
     def header(self, path="/index.html"):
         """What a new connection is offered: the Keep-Alive timeout, or None for no keep-alive."""
@@ -78,7 +120,7 @@ def files_of(apache):
             path.stat().st_mode,
         )
         for path in apache.root.rglob("*")
-        if path.parent.name not in ("logs", "run")
+        if path.relative_to(apache.root).parent.parts[:1] not in (("logs",), ("run",))
     }
 
 

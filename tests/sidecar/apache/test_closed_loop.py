@@ -1,5 +1,7 @@
 """The real service, the real sidecar and a real Apache together."""
 
+import re
+
 import pytest
 
 from benchmarks.apache.private_server import free_port
@@ -40,7 +42,7 @@ def test_the_papers_policies_drive_apache(start_apache, start_sidecar, api, poli
 
     in_force = [tuple(entry["request"]["knobs"].values()) for entry in decisions(api)]
     assert len(set(in_force)) >= 3
-    assert all(0.2 <= seconds <= 2 and 30 <= workers <= 80 for seconds, workers in in_force)
+    assert all(1 <= seconds <= 2 and 30 <= workers <= 80 for seconds, workers in in_force)
     learned = api.get(WEB).json()["learned"]
     assert learned["transitions"] >= len(in_force) - 2
     assert learned["replans"] >= 2
@@ -78,3 +80,18 @@ def test_turning_keep_alive_off_keeps_the_controller(apache, start_sidecar, api)
     apache.graceful()
     eventually(lambda: api.get(WEB).json()["spec"]["knobs"]["keep_alive"]["min"] == 2)
     assert "refused" not in sidecar.output
+
+
+def test_it_carries_on_when_prefork_is_changed_to_event(start_apache, start_sidecar, api):
+    apache = start_apache(workers=50)
+    sidecar = start_sidecar(apache, "--name", "web", url=str(api.base_url))
+    eventually(lambda: decisions(api))
+    apache.stop()
+    threaded = re.sub(r"(LoadModule php_module|M..SpareServers).*", "", apache.config.read_text())
+    apache.config.write_text(threaded.replace("prefork", "event"))
+    apache.start()
+    sidecar.says("starts afresh")
+    sidecar.says("now includes", times=2)
+    eventually(lambda: api.get(WEB).json()["condition"] == "fine")
+    assert list(api.get(WEB).json()["knobs"]) == ["max_clients"]
+    assert "keep_alive" in decisions(api)[0]["action"]

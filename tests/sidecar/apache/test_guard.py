@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.apache.private_server import MODULES
+from benchmarks.apache.private_server import loading
 from benchmarks.ports import free_port
 from sidecar.waiting import wait_until
 from tests.sidecar.apache.harness import reloads
@@ -54,8 +54,7 @@ def test_it_never_fires_on_event(start_apache, service, start_sidecar):
 
 
 def test_with_mod_setenvif_it_reaches_redirects_too(start_apache, start_sidecar):
-    modules = [f"LoadModule {m}_module {MODULES}/mod_{m}.so" for m in ("setenvif", "alias")]
-    extra = "\n".join([*modules, POOL, HOST, "Redirect /old /index.html"])
+    extra = "\n".join([loading("setenvif", "alias"), POOL, HOST, "Redirect /old /index.html"])
     apache = start_apache(keep_alive="60", workers=25, extra=extra)
     start_sidecar(apache)
     assert apache.clients.header("/old") == 60

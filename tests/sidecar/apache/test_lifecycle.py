@@ -14,9 +14,9 @@ from sidecar.apache import process
 from sidecar.apache.owned import Owned
 from sidecar.errors import Problem
 from tests.seeds import SEED
-from tests.sidecar.apache.harness import files_of, once, reloads
-from tests.sidecar.harness import eventually
-from tests.support import TRIMTAB
+from tests.sidecar.apache.harness import NO_SCOREBOARD, files_of, once, reloads
+from tests.sidecar.harness import PATIENCE, eventually
+from tests.support import DATA, TRIMTAB
 
 
 def test_without_apply_it_writes_nothing(apache, service, start_sidecar):
@@ -43,7 +43,7 @@ def test_the_spec_follows_the_config_as_apache_reads_it(start_apache, service, s
     spec = service.specs[0]
     assert spec["signals"] == {"memory": {"ceiling": 230}, "saturation": {"ceiling": 0.7}}
     ranges = {name: (k["min"], k["max"], k["initial"]) for name, k in spec["knobs"].items()}
-    assert ranges == {"keep_alive": (0.2, 2.5, 2.5), "max_clients": (6, 30, 30)}
+    assert ranges == {"keep_alive": (1, 2.5, 2.5), "max_clients": (6, 30, 30)}
 
 
 def test_memory_is_pss_and_load_is_requests_a_second(start_apache, service, start_sidecar):
@@ -203,16 +203,16 @@ def test_missing_rights_are_named(apache):
         (STATUS, ["--status-url", "{url}/index.html"], "such as HTML"),
     ],
 )
-def test_a_status_page_that_will_not_do_names_the_remedy(
-    start_apache, service, status, flags, fault
+def test_with_no_scoreboard_a_status_page_that_will_not_do_names_the_remedy(
+    start_apache, launch, status, flags, fault
 ):
     apache = start_apache(status=status)
     before = files_of(apache)
     flags = [flag.format(url=apache.url) for flag in flags]
-    result = once(apache, "--apply", "--service", service.url, *flags)
-    assert result.returncode == 1
-    assert fault in result.stderr
-    assert "Require local" in result.stderr
+    sidecar = launch("apache", "--config", apache.config, "--apply", *flags, command=NO_SCOREBOARD)
+    assert sidecar.wait(PATIENCE) == 1
+    assert fault in sidecar.output
+    assert "Require local" in sidecar.output
     assert files_of(apache) == before
 
 
@@ -246,3 +246,57 @@ def test_the_files_can_be_removed_when_no_reload_is_safe(apache, start_sidecar):
     assert "--no-reload" in once(apache, "--undo").stderr
     assert once(apache, "--undo", "--no-reload").returncode == 0
     assert (apache.config.read_bytes(), reloads(apache)) == (original, 1)
+
+
+@pytest.mark.parametrize("include", ["IncludeOptional {}/tuned.conf", "IncludeOptional {}/*.conf"])
+def test_an_include_of_the_operators_own_is_all_that_it_needs(
+    start_apache, service, start_sidecar, include
+):
+    apache = start_apache(extra=include.format("httpd.trimtab"))
+    before = files_of(apache)
+    for _ in range(2):
+        sidecar = start_sidecar(apache)
+        service.advice = {"keep_alive": 1}
+        service.hears(keep_alive=1)
+        assert (apache.clients.header(), files_of(apache)[apache.config]) == (
+            1,
+            before[apache.config],
+        )
+        sidecar.stop()
+    assert once(apache, "--undo").returncode == 0
+    assert (files_of(apache), apache.clients.header()) == (before, 2)
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-reload"]])
+def test_undo_leaves_an_empty_file_where_the_operators_include_requires_one(
+    apache, start_sidecar, flags
+):
+    original = apache.config.read_text()
+    start_sidecar(apache).stop()
+    apache.config.write_text(original)
+    apache.site.write_text("Include httpd.trimtab/tuned.conf\n")
+    apache.graceful()
+    start_sidecar(apache).stop()
+    assert apache.config.read_text() == original
+    assert once(apache, "--undo", *flags).returncode == 0
+    assert (apache.root / "httpd.trimtab/tuned.conf").read_text() == ""
+    assert apache.control("-t").returncode == 0
+    assert "nothing to undo" in once(apache, "--undo").stdout
+
+
+def test_the_files_of_release_0_2_are_taken_over(apache, service, start_sidecar):
+    before, folder = files_of(apache), apache.root / "httpd.trimtab"
+    (link := apache.pid_file.parent / "trimtab-0123abcd-keep-alive-off").symlink_to("/proc/0/stat")
+    folder.mkdir()
+    for name in ("tuned.conf", "state.json"):
+        stored = (DATA / "released/apache-0.2.0" / name).read_text()
+        (folder / name).write_text(re.sub(r"/[^']*-keep-alive-off", str(link), stored))
+    Owned(apache.config).put((folder / "tuned.conf").read_text())
+    apache.graceful()
+
+    sidecar = start_sidecar(apache)
+    service.hears(keep_alive=1.5, max_clients=30)
+    assert "Apache saw a flag" in once(apache, "--check", "--service", service.url).stdout
+    sidecar.stop()
+    assert once(apache, "--undo").returncode == 0
+    assert files_of(apache) == before

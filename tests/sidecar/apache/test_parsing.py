@@ -2,8 +2,8 @@ from collections import Counter
 
 import pytest
 
-from sidecar.apache.guard import Guard, Peers
-from sidecar.apache.sensor import Counters, rates
+from sidecar.apache.peers import Peers
+from sidecar.apache.sensor import Counters
 from sidecar.apache.status import Status
 from sidecar.sockets import Connections
 from tests.support import DATA, outside_data
@@ -41,22 +41,14 @@ def test_status_pages_of_other_versions(page, accesses):
 
 def test_a_doubled_load_shows_within_a_period_however_long_the_uptime():
     old = Counters(time=1e6, cpu_seconds=1e5, accesses=50_000_000)  # 0.1 cores, 50 a second
-    assert rates(old, Counters(1e6 + 10, 1e5 + 2, 50_001_001)) == (0.2, 100)
+    assert Counters(1e6 + 10, 1e5 + 2, 50_001_000).since(old) == Counters(10, 2, 1000)
 
 
 @pytest.mark.parametrize(
     "after", [Counters(20, 4.9, 600), Counters(20, 6, 3), Counters(10, 5, 500)]
 )
 def test_counters_that_fall_or_stand_still_in_time_drop_the_period(after):
-    assert rates(Counters(10, 5, 500), after) is None
-
-
-def test_the_guard_holds_between_its_two_thresholds():
-    guard, states = Guard(), []
-    for held in (80, 89, 90, 80, 74, 80):
-        guard.look(Connections(held=held, idle=held), workers=100, despite_proxy=False)
-        states.append(guard.on)
-    assert states == [False, False, True, True, False, False]
+    assert after.since(Counters(10, 5, 500)) is None
 
 
 def test_a_proxy_is_known_by_lasting_evidence():

@@ -2,23 +2,22 @@
 
 import itertools
 import os
-import subprocess
 
 import pytest
 
-from benchmarks.apache.private_server import MODULES
+from benchmarks.apache.private_server import loading
 from benchmarks.ports import free_port
 from sidecar.waiting import wait_until
-from tests.sidecar.apache.harness import once, reloads
+from tests.sidecar.apache.harness import issue_certificate, once, reloads
 from tests.sidecar.harness import eventually
 
 
 def test_never_above_the_operators_own_limit_unless_asked(apache, service, start_sidecar):
     start_sidecar(apache)
     service.advice = {"max_clients": 10_000, "keep_alive": 0}
-    service.hears(max_clients=40, keep_alive=0.2)
+    service.hears(max_clients=40, keep_alive=1)
     assert len(apache.status().scoreboard) == 40
-    assert apache.clients.header() == 0  # the header drops the milliseconds
+    assert apache.clients.header() == 1  # any less would be advertised as 0
 
 
 @pytest.mark.parametrize(
@@ -170,7 +169,7 @@ def test_a_server_that_someone_stops_during_a_reload_stays_stopped(apache, servi
 
 
 def test_a_stream_of_different_advice_stays_within_the_budget(apache, service, start_sidecar):
-    timeouts = itertools.cycle([0.3, 0.5, 0.7, 0.9, 1.1])
+    timeouts = itertools.cycle([1.3, 1.4, 1.5, 1.6, 1.7])
     service.advice = lambda: {"keep_alive": next(timeouts)}
     sidecar = start_sidecar(apache, "--change-burst", 4)
     sidecar.says("budget of changes is spent", times=3)
@@ -182,7 +181,7 @@ def test_a_stream_of_different_advice_stays_within_the_budget(apache, service, s
     restarted = start_sidecar(apache, "--change-burst", 4)
     restarted.says("budget of changes is spent")
     restarted.stop()
-    service.advice = {"keep_alive": 0.2}
+    service.advice = {"keep_alive": 1}
     start_sidecar(apache, "--change-burst", 4, "--memory-ceiling", "1MiB").says(": set ")
     assert reloads(apache) == 4
 
@@ -213,24 +212,16 @@ def test_behind_a_load_balancer_keep_alive_is_left_alone_unless_asked(
 def test_a_half_renewed_certificate_holds_the_sidecar(
     start_apache, service, start_sidecar, tmp_path
 ):
-    def issue(name):
-        files = ["-keyout", tmp_path / f"{name}.key", "-out", tmp_path / f"{name}.pem"]
-        request = ["openssl", "req", "-x509", "-nodes", "-newkey", "rsa:2048", "-subj", "/CN=test"]
-        subprocess.run([*request, *files], check=True, capture_output=True)
-
-    issue("site")
     port = free_port()
     apache = start_apache(
-        extra=f"""LoadModule ssl_module {MODULES}/mod_ssl.so
+        extra=f"""{loading("ssl")}
         Listen 127.0.0.1:{port}
         <VirtualHost *:{port}>
-            SSLEngine on
-            SSLCertificateFile {tmp_path}/site.pem
-            SSLCertificateKeyFile {tmp_path}/site.key
+            {issue_certificate(tmp_path)}
         </VirtualHost>"""
     )
     sidecar = start_sidecar(apache)
-    issue("new")
+    issue_certificate(tmp_path, "new")
     (tmp_path / "new.pem").replace(tmp_path / "site.pem")
     service.advice = {"keep_alive": 1}
     sidecar.says("site.pem has changed")

@@ -7,10 +7,10 @@ import sys
 
 import pytest
 
-from benchmarks.apache.private_server import STATUS
+from benchmarks.apache.private_server import loading
 from sidecar.waiting import wait_until
 from tests.sidecar.apache.harness import once, reloads, visitors
-from tests.sidecar.harness import eventually
+from tests.sidecar.harness import PATIENCE, eventually
 
 FULL_POOL = "StartServers 40\nMaxSpareServers 40"
 
@@ -186,9 +186,9 @@ def test_a_server_that_dies_after_a_reload_is_started_with_the_old_file(
 def test_a_server_that_stops_answering_after_a_reload_is_rolled_back(
     start_apache, service, start_sidecar
 ):
-    # The status page is refused by the generation that is loaded while this file exists.
-    denied = STATUS.replace("local", "all denied")
-    apache = start_apache(extra=f"<IfFile logs/sick>\n{denied}\n</IfFile>")
+    # The generation that is loaded while this file exists hangs up on every client.
+    sick = "<IfFile logs/sick>\nRemoteIPProxyProtocol On\n</IfFile>"
+    apache = start_apache(extra=loading("remoteip") + sick)
     sidecar = start_sidecar(apache)
     (apache.root / "logs/sick").touch()
     service.advice = {"keep_alive": 1}
@@ -206,7 +206,8 @@ def test_a_server_with_no_free_worker_is_still_measured(start_apache, service, s
     request = service.next_requests(2)[-1]
     assert request["signals"]["saturation"] >= 1.5
     assert request["signals"]["memory"] > 0
-    assert "load" not in request
+    assert (request["load"], request["visitors"]["answers"]) == (0, 0)
+    assert request["visitors"]["queue"] == pytest.approx(5, abs=1)
 
 
 @pytest.mark.parametrize("mpm", ["prefork", "worker", "event"])
@@ -284,3 +285,21 @@ def test_a_pool_that_was_sized_for_a_peak_is_cut_back_afterwards(apache, service
     hasty = "from sidecar.apache import tuner; tuner.PERIODS_TO_SHRINK = 3; import cli.__main__"
     start_sidecar(apache, command=[sys.executable, "-c", hasty]).says("spare workers is smaller")
     assert (len(apache.workers()) <= 10, apache.clients.header()) == (True, 1)
+
+
+def test_no_reload_while_apache_keeps_connections_despite_the_flag(
+    start_apache, service, start_sidecar
+):
+    apache = start_apache(keep_alive="3", extra=FULL_POOL)
+    sidecar = start_sidecar(apache)
+    installed = reloads(apache)
+
+    def keep_some_idle():
+        apache.clients.send("/index.html", headers="Via: 1.1 cache\r\n").recv(4096)
+        return "were still idle" in sidecar.output or reloads(apache) > installed
+
+    keep_some_idle()
+    service.advice = {"keep_alive": 1}
+    assert wait_until(keep_some_idle, PATIENCE, poll=0.3)
+    sidecar.says("cooling down")
+    assert (reloads(apache), apache.clients.header()) == (installed, 3)
