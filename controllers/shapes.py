@@ -12,6 +12,7 @@ SEED_LIMIT = 2**53
 MOST_FAULTS = 5000  # listing more would take a hundred times the memory of the request
 
 Number = Annotated[float, Field(ge=-LARGEST_NUMBER, le=LARGEST_NUMBER)]
+NonNegative = Annotated[float, Field(ge=0, le=LARGEST_NUMBER)]
 Positive = Annotated[float, Field(ge=SMALLEST_NUMBER, le=LARGEST_NUMBER)]
 PRINTABLE = r"^[^\x00-\x1f]*$"
 Name = Annotated[str, Field(min_length=1, max_length=128, pattern=PRINTABLE)]

@@ -13,6 +13,7 @@ from controllers.shapes import (
     Invalid,
     Json,
     Name,
+    NonNegative,
     Number,
     Positive,
     Request,
@@ -158,11 +159,11 @@ class Visitors(Shape):
     """What a server's visitors got in one period. No policy steers by it."""
 
     seconds: Positive = Field(description="The length of the period.")
-    answers: Number | None = Field(None, ge=0, description="To visitors who were still there.")
-    answer_seconds: Number | None = Field(None, ge=0, description="Their mean time, queue and all.")
-    queue: Number = Field(0, ge=0, description="The mean number of requests that were waiting.")
-    left: Number = Field(0, ge=0, description="Visitors who left before their answer.")
-    shed: Number = Field(0, ge=0, description="Requests that were refused to protect the others.")
+    answers: NonNegative | None = Field(None, description="To visitors who were still there.")
+    answer_seconds: NonNegative | None = Field(None, description="Their mean time, queue and all.")
+    queue: NonNegative = Field(0, description="The mean number of requests that were waiting.")
+    left: NonNegative = Field(0, description="Visitors who left before their answer.")
+    shed: NonNegative = Field(0, description="Requests that were refused to protect the others.")
     deadline: Positive = Field(5.0, description="The seconds that visitors wait.")
 
 

@@ -54,7 +54,7 @@ def unloaded_edits(config: Config, owned: Owned, loaded_at: int) -> list[str]:
         config.server_root / os.fsdecode(folder)
         for data in contents.values()
         for folder in WILDCARD_INCLUDE.findall(data)
-    } - {config.pid_file.parent, owned.folder.parent}
+    } - {config.pid_file.parent, owned.folder.parent, owned.folder}
 
     def changed_at(path: Path) -> int:
         # Copying can keep a file's mtime, but not its ctime. The sidecar's own rewrite of the

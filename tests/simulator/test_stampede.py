@@ -3,7 +3,7 @@
 import pytest
 
 from simulator.environments.apache_prefork import ApachePrefork
-from simulator.environments.prefork import PATIENCE, WORDPRESS, Prefork, Totals
+from simulator.environments.prefork import WORDPRESS, Prefork, Totals
 from simulator.environments.traffic import PERIOD
 from simulator.play import controller_for, play
 from tests.seeds import SEED, generator
@@ -44,7 +44,7 @@ def test_with_the_reflexes_it_stays_up_and_is_not_reloaded():
     assert (conditions[0], conditions[-2]) == ("fine", "overloaded")
 
 
-@pytest.mark.parametrize(("load", "fewest", "most"), [(0.01, 0.2, 0.3), (1.6, PATIENCE, 15)])
+@pytest.mark.parametrize(("load", "fewest", "most"), [(0.01, 0.2, 0.3), (1.6, 3, 15)])
 def test_a_reload_takes_longest_just_when_it_hurts_most(load, fewest, most):
     server = Prefork(generator(), 5, 150, 3, pinned=False, site=WORDPRESS)
     server.run(40, load * CAPACITY)

@@ -140,7 +140,7 @@ def test_killed_at_any_moment_it_leaves_a_valid_config_and_keep_alive_on(
         sidecar.kill()
         sidecar.wait()
         assert apache.control("-t").returncode == 0
-        assert apache.clients.header() in (1, 2)
+        eventually(lambda: apache.clients.header() in (1, 2))  # once the lease has lapsed
     assert once(apache, "--undo").returncode == 0
     assert files_of(apache) == before
 

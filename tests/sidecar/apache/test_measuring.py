@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import time
+from select import select
 
 import psutil
 import pytest
@@ -154,7 +155,6 @@ HOST = "<VirtualHost *:{{port}}>\nServerName {}\n{}\n</VirtualHost>\n"
     ("extra", "seconds"),
     [
         (HOST.format("localhost", "KeepAliveTimeout 7"), 7),
-        (HOST.format("first", "KeepAliveTimeout 7") + HOST.format("localhost", ""), 7),
         ("KeepAlive Off\n" + HOST.format("localhost", "KeepAlive On"), 2),
         (HOST.format("localhost", "KeepAlive Off"), None),
         ("<VirtualHost *:1>\nKeepAlive Off\n</VirtualHost>", 2),
@@ -173,6 +173,15 @@ def test_keep_alive_is_what_visitors_really_get(
     if seconds:
         assert service.requests[-1]["knobs"]["keep_alive"] == apache.clients.header()
     assert apache.clients.header() == {7: 7, 2: 1, None: None}[seconds]
+
+
+def test_the_first_hosts_timeout_is_its_siblings_too(start_apache, service, start_sidecar):
+    hosts = HOST.format("first", "KeepAliveTimeout 60") + HOST.format("localhost", "")
+    apache = start_apache(keep_alive="1", extra=hosts)
+    start_sidecar(apache, "--always-tune-keep-alive", apply=False)
+    (connection := apache.clients.send("/index.html")).recv(4096)
+    assert not select([connection], [], [], 3)[0]  # though its header says 1
+    assert service.specs[-1]["knobs"]["keep_alive"]["min"] == 60
 
 
 @pytest.mark.parametrize(
