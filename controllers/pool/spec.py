@@ -5,17 +5,16 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from controllers.control.spec import MOST_READINGS, Range
-from controllers.shapes import LARGEST_NUMBER, Json, Name, Number, Request, Shape, Spec
+from controllers.shapes import LARGEST_NUMBER, Json, Name, NonNegative, Number, Request, Shape, Spec
 
 SHORTEST_SECONDS, LONGEST_SECONDS = 0.001, 1e6
 
-Count = Annotated[float, Field(ge=0, le=LARGEST_NUMBER)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Seconds = Annotated[float, Field(ge=SHORTEST_SECONDS, le=LONGEST_SECONDS)]
 
 
 class Limit(Range):
-    min: Number = Field(ge=1)
+    min: float = Field(ge=1, le=LARGEST_NUMBER)
     max_change: None = Field(None, description="Not for a pool: a bad cut must be undone at once.")
     resolution: float = Field(
         1.0, ge=1, le=LARGEST_NUMBER, description="Every action is a multiple of this."
@@ -39,12 +38,12 @@ class PoolSpec(Spec):
 
 class PoolPeriod(Shape):
     seconds: Seconds = Field(description="The length of the period.")
-    arrivals: Count | None = Field(description="Requests that came; null for no reading.")
-    answers: Count | None = Field(description="Good answers, however late.")
-    refusals: Count | None = Field(description="Requests that never reached the server.")
-    in_flight: Count | None = Field(description="The mean number at the server.")
-    waiting: Count | None = Field(description="The mean number that waited for a slot.")
-    failures: Count = Field(
+    arrivals: NonNegative | None = Field(description="Requests that came; null for no reading.")
+    answers: NonNegative | None = Field(description="Good answers, however late.")
+    refusals: NonNegative | None = Field(description="Requests that never reached the server.")
+    in_flight: NonNegative | None = Field(description="The mean number at the server.")
+    waiting: NonNegative | None = Field(description="The mean number that waited for a slot.")
+    failures: NonNegative = Field(
         0.0, description="Requests that reached the server, and failed or were given up."
     )
     idle_cpu: Share | None = Field(None, description="The share of the server's CPU that was idle.")

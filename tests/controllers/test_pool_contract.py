@@ -126,3 +126,8 @@ def test_no_action_leaves_its_bounds_whatever_is_reported(spec, history):
             assert answer["action"]["limit"] in range(2, 151)
             json.dumps([answer, controller.status()], allow_nan=False)
     json.dumps(controller.describe(), allow_nan=False)
+
+
+def test_a_limit_that_would_admit_nobody_is_refused():
+    with pytest.raises(Invalid, match=r"knobs\.limit\.min"):
+        registry.create(changed(SPEC, knobs__limit__min=0))
