@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 
 from service.storage import overview
 
-# About a thousand web servers.
+# About 750 web servers.
 USUAL_SERIES = 10_000
 # Seconds of rest after this many series, which is about twice their work. A scrape can wait, and
 # the decisions that share its core cannot.

@@ -36,7 +36,7 @@ class Contestant(NamedTuple):
 CONTESTANTS = {
     "stock": Contestant("Debian's settings (5 s, 150)", 5, 150),
     "trimtab": Contestant("Trimtab, from (5 s, 100)", 5, 100, "tracking-ofu"),
-    "fixed": Contestant("Fixed (0.5 s, 80)", 0.5, 80, keeps_spares=True),
+    "fixed": Contestant("Fixed (1 s, 80)", 1, 80, keeps_spares=True),
     "guard": Contestant("Guard alone (5 s, 80)", 5, 80, "fixed", keeps_spares=True),
 }
 

@@ -20,7 +20,7 @@ from sidecar.machine import MIB, Machine, parse_memory, parse_share
 MEMORY_SHARE = 0.8
 # Connections come in bursts: at this average, their peaks just fit.
 SATURATION_CEILING = 0.7
-# Apache advertises whole seconds. A client that heeds "timeout=0", as Node.js does, reuses nothing.
+# Apache advertises whole seconds. A client that heeds "timeout=0", as Java does, reuses nothing.
 SHORTEST_KEEP_ALIVE = 1.0
 KEEP_ALIVE_STEP_MS = 100
 FEWEST_WORKERS_SHARE = 0.2  # of the operator's own
