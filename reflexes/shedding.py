@@ -11,6 +11,7 @@ See Nichols and Jacobson, "Controlling Queue Delay", 2012.
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from reflexes.overload import FEWEST_LOST
@@ -24,14 +25,18 @@ QUICK_ANSWER_SECONDS = 0.025
 MEMORY_SECONDS = 3.0  # of the mean rate and time of answers
 # A shorter queue is chance, and never starts an episode.
 SHORTEST_STANDING_QUEUE = 4
-# Of those who have waited as long, this share must have left. An impatient health check among
-# patient clients is less.
-LEFT_SHARE = 0.15
+# Of those who have waited as long, this share must have left. Impatient health checks among patient
+# clients are fewer, even on a small site.
+LEFT_SHARE = 0.5
 # An episode ends when nothing has had to be shed for this long.
 CALM_SECONDS = 10.0
 # Shedding hides whether visitors would still leave, so after this long the queue may grow again.
 # Finding out costs about ten seconds of answers.
 LONGEST_EPISODE = 180.0
+# For a hidden queue, as multiples of the patience: the time to an answer that it aims for, the most
+# that it accepts, and how long the late answers may go on meanwhile.
+HIDDEN_TARGET_TIME, HIDDEN_SLOWEST_ANSWER, HIDDEN_DRAINING = 0.5, 0.75, 4.0
+HIDDEN_FEWEST_ANSWERS = 0.6  # of those before; they come in waves
 
 
 class Abandoned(NamedTuple):
@@ -53,18 +58,72 @@ class Pressure(NamedTuple):
     is_full: bool = False  # whether every worker has one
 
 
+@dataclass
+class Pace:
+    """How quickly the server has lately answered. These sums fade with time."""
+
+    seconds: float = 0.0
+    answers: float = 0.0
+    answer_seconds: float = 0.0
+    untimed_answers: float = 0.0
+
+    def add(self, pressure: Pressure, seconds: float) -> None:
+        slow = [time for time in pressure.answer_times if time >= QUICK_ANSWER_SECONDS]
+        kept = math.exp(-seconds / MEMORY_SECONDS)
+        self.seconds = kept * self.seconds + seconds
+        self.answers = kept * self.answers + len(slow)
+        self.answer_seconds = kept * self.answer_seconds + sum(slow)
+        self.untimed_answers = kept * self.untimed_answers + pressure.untimed_answers
+
+    @property
+    def answer_time(self) -> float:
+        return self.answer_seconds / self.answers if self.answers else 0.0
+
+    def answers_in(self, seconds: float, with_untimed: bool = False) -> float:
+        answers = self.answers + with_untimed * self.untimed_answers
+        return answers / self.seconds * seconds if self.seconds else 0.0
+
+
+@dataclass
+class HiddenQueue:
+    """Requests may queue where they cannot be counted, as in a database on another machine.
+
+    That looks like a slow outside service, until every worker is taken and even those who get one
+    are answered too late. Nobody is being served then, so it is safe to admit fewer. If it is a
+    queue, answers become quick and stay as many; if they do not, it was something else.
+    """
+
+    patience: float
+    answers_a_second: float  # when the workers were all taken
+    age: float = 0.0
+
+    def has_surplus(self, pressure: Pressure, pace: Pace) -> bool:
+        return sum(age < self.patience for age in pressure.ages_in_service) > self._room(pace)
+
+    def is_borne_out(self, pace: Pace, seconds: float) -> bool:
+        self.age += seconds
+        is_quick = pace.answer_time <= HIDDEN_SLOWEST_ANSWER * self.patience
+        are_as_many = pace.answers_in(1) >= HIDDEN_FEWEST_ANSWERS * self.answers_a_second
+        is_draining = self.age < HIDDEN_DRAINING * self.patience
+        is_answering = self._room(pace) >= SHORTEST_STANDING_QUEUE
+        return is_answering and are_as_many and (is_quick or is_draining)
+
+    def _room(self, pace: Pace) -> float:
+        return pace.answers_in(HIDDEN_TARGET_TIME * self.patience)
+
+
 class Shedder:
     """`deadline` is the visitors' patience, for where their leaving cannot be seen."""
 
     def __init__(self, cores: float, deadline: float | None = None) -> None:
         self._cores, self._deadline = cores, deadline
         self._patience = deadline or math.inf
-        self._answer_rate = self._answer_seconds_rate = self._untimed_rate = 0.0
+        self._pace, self._watched_seconds = Pace(), 0.0
         # A queue that is there at the first look may have stood for any time.
         self.standing_seconds, self._longest_queue = math.inf, 0
         self._most_who_stayed = 0
         self._since_visitors_left = self._since_shedding = math.inf
-        self._queue_is_out_of_sight = False
+        self._hidden: HiddenQueue | None = None
         self.on = False
 
     @property
@@ -75,34 +134,32 @@ class Shedder:
     def bound(self) -> float:
         """The longest queue at which it still admits requests. Each core keeps one ready."""
         target_wait = min(LONGEST_TARGET_WAIT, TARGET_SHARE_OF_PATIENCE * self._patience)
-        return max(self._answer_rate * target_wait, self._cores)
+        return max(self._pace.answers_in(target_wait), self._cores)
 
     def look(self, pressure: Pressure, seconds: float) -> None:
         """`seconds` have passed since the last look."""
-        if pressure.queue or self._queue_is_out_of_sight:  # otherwise the rate is only the demand
-            self._count_answers(pressure, seconds)
+        if pressure.queue or self._hidden:  # otherwise the rate is only the demand
+            self._pace.add(pressure, seconds)
+        self._watched_seconds += seconds
         self._time_the_queue(pressure.queue, seconds)
         self._since_visitors_left += seconds
         self._since_shedding += seconds
         if not self.in_episode:
-            self._patience, self._queue_is_out_of_sight = self._deadline or math.inf, False
+            self._patience, self._hidden = self._deadline or math.inf, None
         if patience := self._exhausted_patience(pressure):
             self._patience = patience
             self._since_visitors_left = self._since_shedding = 0.0
-            answers_are_late = self._answer_seconds_rate > self._answer_rate * patience
-            self._queue_is_out_of_sight |= pressure.is_full and answers_are_late
+            if pressure.is_full and self._pace.answer_time > patience:
+                self._hidden = HiddenQueue(patience, self._pace.answers_in(1))
+        if self._hidden and not self._hidden.is_borne_out(self._pace, seconds):
+            self._hidden = None
 
-        has_surplus = pressure.queue > self.bound or self._has_unseen_surplus(pressure)
+        has_surplus = pressure.queue > self.bound
+        if self._hidden:
+            has_surplus |= self._hidden.has_surplus(pressure, self._pace)
         self.on = self.in_episode and has_surplus
         if self.on:
             self._since_shedding = 0.0
-
-    def _count_answers(self, pressure: Pressure, seconds: float) -> None:
-        slow = [time for time in pressure.answer_times if time >= QUICK_ANSWER_SECONDS]
-        kept = math.exp(-seconds / MEMORY_SECONDS)
-        self._answer_rate = kept * self._answer_rate + len(slow) / MEMORY_SECONDS
-        self._answer_seconds_rate = kept * self._answer_seconds_rate + sum(slow) / MEMORY_SECONDS
-        self._untimed_rate = kept * self._untimed_rate + pressure.untimed_answers / MEMORY_SECONDS
 
     def _time_the_queue(self, queue: int, seconds: float) -> None:
         if queue > self.bound and queue >= SHORTEST_STANDING_QUEUE:
@@ -123,19 +180,7 @@ class Shedder:
             waited = min(len(victims) + self._most_who_stayed, self._longest_queue)
             if len(victims) >= max(LEFT_SHARE * waited, FEWEST_LOST):
                 return min(patience, self._deadline or math.inf)
-        if not self._deadline or self.standing_seconds < self._deadline:
+        if not self._deadline or min(self.standing_seconds, self._watched_seconds) < self._deadline:
             return None
-        cleared_in_time = (self._answer_rate + self._untimed_rate) * self._deadline
+        cleared_in_time = self._pace.answers_in(self._deadline, with_untimed=True)
         return self._deadline if pressure.queue > cleared_in_time else None
-
-    def _has_unseen_surplus(self, pressure: Pressure) -> bool:
-        """Requests may queue where they cannot be counted, as in a database on another machine.
-
-        That looks like a slow outside service, until every worker is taken and even those who get
-        one are answered too late. Nobody is being served then, so it is safe to admit only as many
-        as are answered in half of the patience.
-        """
-        if not self._queue_is_out_of_sight:
-            return False
-        admitted = sum(age < self._patience for age in pressure.ages_in_service)
-        return admitted > max(self._answer_rate * self._patience / 2, self._cores)

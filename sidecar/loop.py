@@ -19,6 +19,8 @@ from sidecar.waiting import Stop
 
 log = logging.getLogger(__name__)
 
+VISITORS_LOGGED = ("answers", "answer_seconds", "queue", "left", "shed")
+
 
 class Sensor(Protocol):
     def specs(self) -> dict[str, Json]:
@@ -77,7 +79,7 @@ def _one_period(
     for name, request in requests.items():
         seen = f"{_listed(_readings(request))} at {_listed(request['knobs'])}"
         if visitors := request.get("visitors"):
-            seen += f"; {_listed(visitors)}"
+            seen += f"; {_listed({what: visitors[what] for what in VISITORS_LOGGED})}"
         seen = f"{name}: {seen}" if len(specs) > 1 else seen
         try:
             advice = client.decide(name, specs[name], request)

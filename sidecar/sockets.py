@@ -9,6 +9,7 @@ import socket
 import struct
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -40,11 +41,16 @@ class Connection(NamedTuple):
     id: int
     is_accepted: bool
     peer_has_closed: bool
+    server_has_closed: bool
     server_spoke_last: bool
     silent_seconds: float  # since either side sent data; 0 while the server has more to send
     seconds_since_packet: float  # from the peer, of any kind
     bytes_delivered: int
     bytes_received: int
+
+    @property
+    def looks_idle(self) -> bool:
+        return self.server_spoke_last and self.silent_seconds >= QUIET_SECONDS
 
 
 @dataclass
@@ -76,6 +82,7 @@ def connections(listeners: Iterable[Listener]) -> Connections:
                 id=cookie,
                 is_accepted=bool(inode),
                 peer_has_closed=state == CLOSE_WAIT,
+                server_has_closed=state in (FIN_WAIT1, FIN_WAIT2),
                 server_spoke_last=bool(delivered) and sent <= heard,
                 silent_seconds=0 if unsent else min(sent, heard) / 1000,
                 seconds_since_packet=packet / 1000,
@@ -86,28 +93,28 @@ def connections(listeners: Iterable[Listener]) -> Connections:
             if inode:
                 seen.held += 1
                 seen.by_peer[peer] += 1
-                is_quiet = connection.silent_seconds >= QUIET_SECONDS
-                seen.idle += connection.server_spoke_last and is_quiet
+                seen.idle += connection.looks_idle
     return seen
 
 
-def tcp_queue(port: int) -> int:
-    """Connections that wait to be accepted on this port, at any address."""
+def tcp_queue(port: int) -> int | None:
+    """Connections that wait to be accepted on this port, at any address. None if none listens."""
     families = (socket.AF_INET, socket.AF_INET6)
     listening = (each for family in families for each in _tcp_sockets(family, port, [LISTEN]))
-    return sum(SOCKET.unpack_from(message)[4] for message in listening)
+    queues = [SOCKET.unpack_from(message)[4] for message in listening]
+    return sum(queues) if queues else None
 
 
-def unix_queue(path: str) -> int:
-    """Connections that wait to be accepted on this unix socket."""
-    shown = UDIAG_SHOW_NAME | UDIAG_SHOW_RQLEN
-    queued, wanted = 0, Path(path).resolve()
-    for message in _dump(struct.pack("=B3xI4xI8x", socket.AF_UNIX, 1 << LISTEN, shown)):
-        attributes = _attributes(message[UNIX_SOCKET_SIZE:])
-        name = os.fsdecode(bytes(attributes.get(UNIX_DIAG_NAME, b"")).partition(b"\0")[0])
-        if name.endswith(wanted.name) and Path(name).resolve() == wanted:
-            queued += struct.unpack_from("=I", attributes[UNIX_DIAG_RQLEN])[0]
-    return queued
+def unix_queue(path: str) -> int | None:
+    """The same for a unix socket. One in another network namespace is not found."""
+    shown, wanted = UDIAG_SHOW_NAME | UDIAG_SHOW_RQLEN, Path(path).resolve()
+    with suppress(FileNotFoundError):  # the kernel lacks unix_diag
+        for message in _dump(struct.pack("=B3xI4xI8x", socket.AF_UNIX, 1 << LISTEN, shown)):
+            attributes = _attributes(message[UNIX_SOCKET_SIZE:])
+            name = os.fsdecode(bytes(attributes.get(UNIX_DIAG_NAME, b"")).partition(b"\0")[0])
+            if name.endswith(wanted.name) and Path(name).resolve() == wanted:
+                return int(struct.unpack_from("=I", attributes[UNIX_DIAG_RQLEN])[0])
+    return None
 
 
 def _attributes(data: memoryview) -> dict[int, memoryview]:

@@ -164,6 +164,7 @@ class Visitors(Shape):
     queue: NonNegative = Field(0, description="The mean number of requests that were waiting.")
     left: NonNegative = Field(0, description="Visitors who left before their answer.")
     shed: NonNegative = Field(0, description="Requests that were refused to protect the others.")
+    shedding_seconds: NonNegative = Field(0, description="For how long it was refusing them.")
     deadline: Positive = Field(5.0, description="The seconds that visitors wait.")
 
 

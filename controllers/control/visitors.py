@@ -2,7 +2,7 @@
 
 from controllers.control.spec import Visitors
 from controllers.shapes import Json
-from reflexes.overload import FEWEST_LOST, are_too_many
+from reflexes.overload import FEWEST_LOST, LOST_SHARE, is_losing_visitors
 
 
 def per_second(visitors: Visitors) -> Json:
@@ -18,10 +18,13 @@ def per_second(visitors: Visitors) -> Json:
 
 def how_they_are_failed(visitors: Visitors) -> str | None:
     answers, left, shed = visitors.answers, visitors.left, visitors.shed
-    if are_too_many(left + shed, left + shed + (answers or 0)):
+    if is_losing_visitors(answers or 0, left, shed, visitors.queue):
         counts = [f"{left:g} visitors left"] * (left > 0) + [f"{shed:g} were shed"] * (shed > 0)
         answered = "" if answers is None else f", and {answers:g} were answered"
         return f"in {visitors.seconds:.3g} s, {', '.join(counts)}{answered}"
+    # Static files may outnumber the pages by far.
+    if (share := visitors.shedding_seconds / visitors.seconds) >= LOST_SHARE:
+        return f"pages were shed for {min(share, 1):.0%} of the time"
     # Nobody is seen to leave behind a load balancer, or a queue too full to join.
     cleared_in_time = (answers or 0) / visitors.seconds * visitors.deadline
     if visitors.queue >= max(cleared_in_time, FEWEST_LOST):

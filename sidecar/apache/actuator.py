@@ -18,6 +18,7 @@ from sidecar.waiting import Stop, wait_until
 
 CLOSING_SECONDS = 2.5  # Apache waits 2 s for a client to close its side
 LONGEST_DRAIN = 60.0
+HARMLESS_KEPT_SHARE = 0.05  # of the workers: one monitor behind a proxy must not stop all changes
 OLD_WORKERS_SECONDS = 30.0  # for requests in flight to finish before the limit is lowered
 REGROWTH_SECONDS = 3.0  # the parent starts the rest of a pool after a second without deaths
 COLLAPSED_BELOW = 0.75  # of the pool that was asked for
@@ -94,20 +95,19 @@ class Actuator:
 
     def _drain(self, leases: Leases) -> None:
         server = self._server
-        if probe.sees_flags(server.client, leases) is False and server.idle_connections():
+        if probe.sees_flags(server.client, leases) is False and server.kept_connections():
             raise Hold(f"Apache does not see the flags in {leases.folder}, so it cannot be drained")
         self._drain_flag.enter_context(leases.holding("keep-alive-off", "drain"))
         time.sleep(2 * sockets.QUIET_SECONDS)
         seconds = min(server.hosts.longest_keep_alive + CLOSING_SECONDS, LONGEST_DRAIN)
-        if not wait_until(
-            lambda: self._stop.requested or not server.idle_connections(), seconds, 0.1
-        ):
-            raise Undrained(
-                f"connections were still idle after {seconds:g} s with keep-alive off, and would "
-                "hold their workers past a reload; Apache keeps those with HTTP/2 or a Via header"
-            )
+        wait_until(lambda: self._stop.requested or not server.idle_connections(), seconds, poll=0.1)
         if self._stop.requested:
             raise Hold("the sidecar is stopping")
+        if (kept := server.kept_connections()) > HARMLESS_KEPT_SHARE * server.capacity:
+            raise Undrained(
+                f"{kept} connections were still idle with keep-alive off, and would hold their "
+                "workers past a reload; Apache keeps those with HTTP/2 or a Via header"
+            )
 
     def _transition(self, text: str | None, setting: Setting, pool: Pool) -> None:
         server = self._server

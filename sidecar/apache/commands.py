@@ -110,6 +110,7 @@ def _take_over(server: Server) -> Leases | None:
     if not (folder := choose_folder(server.config, server.owned)):
         return None
     (leases := Leases(folder)).clear()
+    leases.clock_skew = server.owned.state.clock_skew
     return leases
 
 

@@ -10,7 +10,9 @@ from sidecar.apache.owned import MEANINGFUL_TO_APACHE
 from sidecar.apache.server import Server
 from sidecar.errors import Problem
 
-PROBE_PATH, BUSY_PATH = "/.trimtab/probe", "/.trimtab/busy"
+# With no dot, as many sites refuse every path that has a hidden name in it.
+OWN_PATHS = "/trimtab-sidecar/"
+PROBE_PATH, BUSY_PATH = f"{OWN_PATHS}probe", f"{OWN_PATHS}busy"
 BUSY_FILE = "busy.asis"
 # Not mod_headers for the headers: loading it would wake every <IfModule mod_headers.c> that has
 # been lying in an .htaccess.
@@ -21,8 +23,11 @@ ONLY_READS = "%{THE_REQUEST} =~ /^(?:GET|HEAD) /"
 IS_PHP_FILE = r"%{REQUEST_FILENAME} =~ /\.ph(?:ar|p[0-9]?|tml)$/ && -f %{REQUEST_FILENAME}"
 IS_FASTCGI = "%{REQUEST_FILENAME} =~ m#^proxy:(?:unix:[^|]*[|])?fcgi:#"
 IS_NO_PART_OF_A_PAGE = "-z reqenv('GATEWAY_INTERFACE')"  # as SSI and virtual() include
-# MultiViews looks its variants up in subrequests too, and would take a refusal for a 404.
-IS_PAGE_OR_INDEX = r"(%{IS_SUBREQ} == 'false' || %{REQUEST_URI} =~ m#/index\.php$#)"
+# MultiViews looks up /page.php for /page in a subrequest, and would take a refusal for a 404.
+IS_NO_VARIANT = (
+    "(%{IS_SUBREQ} == 'false' || "
+    r"'%{THE_REQUEST} %{REQUEST_URI}' !~ m#/([^/? ]+)[/? ].*/\1\.[^/ ]*$#)"
+)
 
 
 def render(server: Server, folder: Path, sheds: bool, never_shed: Sequence[str]) -> str:
@@ -33,7 +38,7 @@ def render(server: Server, folder: Path, sheds: bool, never_shed: Sequence[str])
         return ""
     heading = "# A flag is a file named after the present second, so it lapses with the sidecar."
     modules = [_load(server, name) for name in (SHEDDING_MODULES if sheds else ["alias"])]
-    return "\n".join([heading, *filter(None, modules), *parts, _probe(folder)])
+    return "\n".join([heading, *filter(None, modules), *parts, _own_paths(folder)])
 
 
 def folder_in(text: str) -> Path | None:
@@ -95,7 +100,7 @@ def _shedding(folder: Path, never_shed: Sequence[str]) -> str:
         is_up(folder, "shed"),
         ONLY_READS,
         IS_NO_PART_OF_A_PAGE,
-        IS_PAGE_OR_INDEX,
+        IS_NO_VARIANT,
         *(f"%{{THE_REQUEST}} !~ m#{as_regex(pattern)}#" for pattern in never_shed),
     ]
     is_surplus = " \\\n  && ".join(conditions)
@@ -114,9 +119,6 @@ def _shedding(folder: Path, never_shed: Sequence[str]) -> str:
 ErrorDocument 305 {BUSY_PATH}
 <Location {BUSY_PATH}>
     Alias "{folder / BUSY_FILE}"
-    <If "-z reqenv('REDIRECT_STATUS')">
-        Redirect 404
-    </If>
 </Location>
 <If "%{{REQUEST_FILENAME}} == '{folder / BUSY_FILE}'">
     SetHandler send-as-is
@@ -137,12 +139,18 @@ ErrorDocument 305 {BUSY_PATH}
 </IfModule>"""
 
 
-def _probe(folder: Path) -> str:
+def _own_paths(folder: Path) -> str:
+    is_ours = f"%{{REQUEST_URI}} -strmatch '{OWN_PATHS}*'"
+    is_refusal = f"%{{REQUEST_URI}} == '{BUSY_PATH}' && -n reqenv('REDIRECT_STATUS')"
     is_probe = f"%{{REQUEST_URI}} == '{PROBE_PATH}' && %{{HTTP_USER_AGENT}} == '{USER_AGENT}'"
-    is_ours = f"%{{REQUEST_URI}} in {{'{PROBE_PATH}', '{BUSY_PATH}'}}"
     return f"""\
-# Tells the sidecar Apache's local time, and whether it sees a flag.
+# The sidecar's own paths. No request for one reaches the site, its rewrite rules or its proxy.
 <IfModule alias_module>
+    <If "{is_ours} && !({is_refusal})">
+        Redirect 404
+        ErrorDocument 404 default
+    </If>
+    # This tells the sidecar Apache's local time, and whether it sees a flag.
     <If "{is_probe}">
         Redirect 200
         ErrorDocument 200 "%{{TIME}} down"
@@ -150,18 +158,14 @@ def _probe(folder: Path) -> str:
     <If "{is_probe} && {is_up(folder, "probe")}">
         ErrorDocument 200 "%{{TIME}} up"
     </If>
-</IfModule>
-# No rewrite rule or proxy may take the sidecar's own paths away.
-<IfModule rewrite_module>
-    <If "{is_ours}">
-        RewriteEngine Off
-    </If>
-</IfModule>
-<IfModule proxy_module>
-    <Location /.trimtab/>
-        ProxyPass !
-    </Location>
-    <IfModule setenvif_module>
-        SetEnvIfExpr "{is_ours}" no-proxy
+    <IfModule rewrite_module>
+        <If "{is_ours}">
+            RewriteEngine Off
+        </If>
+    </IfModule>
+    <IfModule proxy_module>
+        <Location {OWN_PATHS}>
+            ProxyPass !
+        </Location>
     </IfModule>
 </IfModule>"""

@@ -2,7 +2,6 @@
 
 import math
 import time
-from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -43,7 +42,7 @@ class Looker:
             self._seen, self._listed_at = sockets.connections(server.listeners), now
         else:
             ports = {listener.port for listener in server.listeners}
-            self._seen = replace(self._seen, queued=sum(map(sockets.tcp_queue, ports)))
+            self._seen = replace(self._seen, queued=sum(sockets.tcp_queue(p) or 0 for p in ports))
         # In this order, a worker that was at work throughout has its connection in the list.
         seen, board = self._seen, server.read_scoreboard()
         slots = board.slots if board else []
@@ -97,14 +96,7 @@ class Looker:
         return max(min(self._run_queue.count(parent, b"|".join(names)), at_work) - self._cores, 0)
 
     def _waiting_for_php(self, at_work: int) -> int:
-        pool = visible_php_pool(self._server)
-        if not pool or not at_work:
-            return 0
-        if pool.startswith("/"):
-            with suppress(FileNotFoundError):  # the kernel lacks unix_diag, as --check says
-                return min(sockets.unix_queue(pool), at_work)
-            return 0
-        return min(sockets.tcp_queue(int(pool.rpartition(":")[2])), at_work)
+        return min(php_queue(self._server) or 0, at_work) if at_work else 0
 
     def _answers(self, slots: list[Slot]) -> tuple[list[float], int]:
         """Since the last look: the time that each slot spent on its answers, and those untimed."""
@@ -119,13 +111,16 @@ class Looker:
         return times, untimed
 
 
-def visible_php_pool(server: Server) -> str | None:
-    """The one PHP-FPM pool, if it is on this machine.
+def php_queue(server: Server) -> int | None:
+    """That of the one PHP-FPM pool, if it listens on this machine.
 
     The flag sheds for every site. With several pools, one site's queue is no reason to refuse
     another's visitors, until it has taken the cores or the workers that they share.
     """
-    pools = server.hosts.php_pools
-    if len(pools) != 1 or not (pool := min(pools)).startswith(("/", *LOOPBACK)):
+    if len(server.hosts.php_pools) != 1:
         return None
-    return pool if pool.startswith("/") or pool.rpartition(":")[2].isdigit() else None
+    (pool,) = server.hosts.php_pools
+    if pool.startswith("/"):
+        return sockets.unix_queue(pool)
+    port = pool.rpartition(":")[2]
+    return sockets.tcp_queue(int(port)) if pool.startswith(LOOPBACK) and port.isdigit() else None

@@ -29,6 +29,7 @@ class State:
     # What Apache had loaded, and when: a digest for each config file.
     digests: dict[str, str] = field(default_factory=dict)
     digests_as_of: int = 0
+    clock_skew: int = 0  # of the leases; an overloaded Apache cannot be asked
 
     @classmethod
     def parse(cls, stored: Json) -> "State":

@@ -7,7 +7,7 @@ from pathlib import Path
 from sidecar import sockets
 from sidecar.apache import flag_directives, probe
 from sidecar.apache.leases import Leases, choose_folder
-from sidecar.apache.look import visible_php_pool
+from sidecar.apache.look import php_queue
 from sidecar.apache.options import Options
 from sidecar.apache.peers import mostly_proxied
 from sidecar.apache.server import Server
@@ -63,25 +63,19 @@ def _shedding(options: Options, server: Server) -> Iterator[Finding]:
 
 
 def _php(server: Server) -> Iterator[Finding]:
-    pools = server.hosts.php_pools
-    if pool := visible_php_pool(server):
-        if pool.startswith("/") and not _can_count_unix_queues(pool):
-            yield Finding("warning", "PHP-FPM's queue cannot be counted: load unix_diag")
-        else:
-            yield Finding("found", f"PHP-FPM at {pool}")
+    pools, queue = server.hosts.php_pools, None
+    with suppress(OSError):  # another finding says so
+        queue = php_queue(server)
+    if queue is not None:
+        yield Finding("found", f"PHP-FPM at {min(pools)}")
     elif pools:
-        why = f"there are {len(pools)} pools" if len(pools) > 1 else "it is on another machine"
+        elsewhere = f"nothing in this machine's or container's network listens at {min(pools)}"
+        why = f"there are {len(pools)} pools" if len(pools) > 1 else elsewhere
         yield Finding(
             "warning",
             f"PHP-FPM's queue is not counted, as {why}; shedding starts only once the cores or "
             "Apache's workers have run out",
         )
-
-
-def _can_count_unix_queues(path: str) -> bool:
-    with suppress(OSError):
-        return sockets.unix_queue(path) >= 0
-    return False
 
 
 def _hidden_departures(server: Server) -> Iterator[Finding]:

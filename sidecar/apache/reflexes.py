@@ -24,7 +24,7 @@ class Reflexes:
         self._server, self._leases, self._options = server, leases, options
         self._guard, self.shedder = Guard(), Shedder(cores, options.deadline)
         self._busy_page = BusyPage(leases) if leases and not options.no_shed else None
-        self.is_guarding = self._was_in_episode = False
+        self.is_guarding = self.is_shedding = self._was_in_episode = False
         self._shed_in_episode = 0
 
     def react(self, look: Look, seconds: float) -> None:
@@ -33,9 +33,10 @@ class Reflexes:
         self.shedder.look(look.pressure, seconds)
         may_guard = self._options.always_tune_keep_alive or not mostly_proxied(seen)
         self.is_guarding = bool(self._leases) and server.can_guard and may_guard and self._guard.on
-        if self._busy_page and self.shedder.on:
+        self.is_shedding = bool(self._busy_page) and self.shedder.on
+        if self._busy_page and self.is_shedding:
             self._busy_page.put_in_place()
-        self._set_flags(self.is_guarding, shedding=bool(self._busy_page) and self.shedder.on)
+        self._set_flags()
         self._announce(look)
 
     def take_shed_count(self) -> int:
@@ -45,13 +46,13 @@ class Reflexes:
         return count
 
     def stand_down(self) -> None:
-        self.is_guarding = False
-        self._set_flags(guarding=False, shedding=False)
+        self.is_guarding = self.is_shedding = False
+        self._set_flags()
 
-    def _set_flags(self, guarding: bool, shedding: bool) -> None:
+    def _set_flags(self) -> None:
         if self._leases:
-            self._leases.hold("keep-alive-off", "guard", guarding)
-            self._leases.hold("shed", "shedder", shedding)
+            self._leases.hold("keep-alive-off", "guard", self.is_guarding)
+            self._leases.hold("shed", "shedder", self.is_shedding)
 
     def _announce(self, look: Look) -> None:
         if self._was_in_episode == self.shedder.in_episode:

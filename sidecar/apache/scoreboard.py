@@ -67,7 +67,7 @@ class Scoreboard:
     def __init__(self, pid: int, address: int, processes: int, threads: int) -> None:
         self._memory, self._address = Path(f"/proc/{pid}/mem"), address
         self._processes, self._threads = processes, threads
-        self._used = 0  # of the processes' rows
+        self._used = processes  # rows; the first reading finds out how many
 
     @classmethod
     def find(cls, parent: psutil.Process) -> "Scoreboard | None":
@@ -85,16 +85,17 @@ class Scoreboard:
     def read(self, threads_per_child: int) -> Reading:
         head = _read(self._memory, self._address, self._workers_offset)
         pids = [pid for (pid,) in PROCESS.iter_unpack(head[GLOBAL.size :])]
-        # A slot keeps its counts when its process ends.
-        self._used = max([self._used, *(index + 1 for index, pid in enumerate(pids) if pid)])
+        # A row keeps its counts when its process ends.
+        rows = max([self._used, *(index + 1 for index, pid in enumerate(pids) if pid)])
         row, threads = self._threads * WORKER.size, min(threads_per_child, self._threads)
-        data = _read(self._memory, self._address + self._workers_offset, self._used * row)
+        data = _read(self._memory, self._address + self._workers_offset, rows * row)
         slots = []
-        for number in range(self._used * threads):
+        for number in range(rows * threads):
             process, thread = divmod(number, threads)
             worker = WORKER.unpack_from(data, process * row + thread * WORKER.size)
             if worker[STATUS] or worker[ACCESS_COUNT]:
                 slots.append(_slot(number, worker))
+        self._used = slots[-1].number // threads + 1 if slots else 0
         return Reading(GLOBAL.unpack_from(head)[2], threads, pids, slots)
 
     @property

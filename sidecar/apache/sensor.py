@@ -8,7 +8,7 @@ from typing import NamedTuple
 import psutil
 
 from reflexes.guard import HIDDEN_SATURATION
-from reflexes.overload import are_too_many
+from reflexes.overload import is_losing_visitors
 from sidecar import usage
 from sidecar.apache.server import Server
 from sidecar.apache.status import Status
@@ -35,11 +35,11 @@ class Visitors(NamedTuple):
     queue: float
     left: int
     shed: int
+    shedding_seconds: float
 
     @property
     def are_failed(self) -> bool:
-        lost = self.left + self.shed
-        return are_too_many(lost, lost + (self.answers or 0))
+        return is_losing_visitors(self.answers or 0, self.left, self.shed, self.queue)
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,15 @@ def visitors_of(tally: Tally, rise: Counters | None) -> Visitors:
             # Apache's clock starts when a worker has the request. Little's law gives the rest.
             answer_seconds = rise.access_seconds / worked_on + tally.queued / rise.accesses
     queue = tally.waiting / tally.seconds
-    return Visitors(tally.seconds, answers, answer_seconds, queue, tally.left, tally.shed)
+    return Visitors(
+        tally.seconds,
+        answers,
+        answer_seconds,
+        queue,
+        tally.left,
+        tally.shed,
+        tally.shedding_seconds,
+    )
 
 
 class Sensor:

@@ -1,5 +1,6 @@
 """The running Apache: what it has loaded, and what is really in force."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -153,6 +154,10 @@ class Server:
         return self.config.mpm != "event" and self.operators_hosts.longest_keep_alive > 0
 
     @property
+    def runs_php(self) -> bool:
+        return any(re.search("php|fcgi|fastcgi", module) for module in self.config.modules)
+
+    @property
     def can_guard(self) -> bool:
         # Over TLS 1.3, only the scoreboard tells a running request from an idle connection.
         tells_idle_from_busy = self.scoreboard is not None or "ssl" not in self.config.modules
@@ -175,6 +180,13 @@ class Server:
         seen, board = sockets.connections(self.listeners), self.read_scoreboard()
         serving = sum(slot.letter == "W" for slot in board.slots) if board else 0
         return min(seen.idle, max(seen.held - serving, 0))
+
+    def kept_connections(self) -> int:
+        """Those that Apache means to keep. Unlike others that are idle, they are not closing."""
+        if board := self.read_scoreboard():
+            return sum(s.letter == "K" or (s.is_busy and s.is_http2) for s in board.slots)
+        each = sockets.connections(self.listeners).each
+        return sum(one.looks_idle and not one.server_has_closed for one in each)
 
     def workers_in_use(self) -> int:
         """With those that are waited for."""

@@ -121,9 +121,12 @@ class ApacheTuner:
 
     def _install(self, setting: Setting) -> None:
         server = self._server
-        can_shed = self._actuator.has_flags and flag_directives.sheds_in(server.owned_text)
+        has_flags = self._actuator.has_flags
+        can_shed = has_flags and flag_directives.sheds_in(server.owned_text)
+        brings_shedding = not can_shed and not self._options.no_shed and server.runs_php
+        brings_guard = not has_flags and server.can_guard
         # An overload does not end by itself, and only this one reload can bring its cure.
-        if self._is_overloaded() and not can_shed and not self._options.no_shed:
+        if self._is_overloaded() and (brings_shedding or brings_guard):
             self._change(server.config.setting, relieves=True, even_in_overload=True)
         else:
             self._change(setting, relieves=True)
@@ -138,6 +141,9 @@ class ApacheTuner:
         is_seen = probe.sees_flags(self._server.client, self._leases)
         if is_seen is not None:
             self._probed_at = time.monotonic()
+        if (owned := self._server.owned).state.clock_skew != self._leases.clock_skew:
+            owned.state.clock_skew = self._leases.clock_skew
+            owned.save_state()
         if is_seen is False:
             log.warning("Apache does not see the flags in %s: no reflex works", self._leases.folder)
 

@@ -35,6 +35,7 @@ class Tally:
     waiting: float = 0.0  # for a worker, a core or PHP
     queueing_seconds: float = 0.0
     guarded_seconds: float = 0.0
+    shedding_seconds: float = 0.0
     left: int = 0
     wasted: int = 0  # answers to visitors who had left
     shed: int = 0
@@ -114,6 +115,7 @@ class Watch:
         metrics.GUARD_SECONDS.inc(was_guarding * seconds)
         self.peers.look(look.connections, seconds)
         with self._lock:
+            self._tally.shedding_seconds += self._reflexes.is_shedding * seconds
             self._reflexes.react(look, seconds)
             self._tally.add(look, was_guarding, seconds)
             self._tally.left += departures.left - left

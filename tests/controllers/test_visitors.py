@@ -28,6 +28,9 @@ def report(controller, memory=50, **visitors):
         ({"answers": 0, "queue": 500}, "overloaded"),  # too full for anyone to join and leave
         ({"answers": 100, "queue": 30, "deadline": 2}, "overloaded"),
         ({"left": 5}, "overloaded"),
+        ({"answers": 48, "left": 7, "queue": 4}, "overloaded"),
+        ({"answers": 48, "left": 7}, "fine"),  # long polls that were closed
+        ({"answers": 2000, "shed": 60, "shedding_seconds": 3}, "overloaded"),  # static files
         ({"answers": 100, "queue": 30}, "fine"),
         ({"answers": 1000, "left": 20}, "fine"),
         ({"answers": 1, "left": 2, "queue": 1}, "fine"),

@@ -71,6 +71,7 @@ def test_patient_clients_cannot_be_shed_for_ever_on_account_of_others(shedder):
         {"queue": 0, "abandoned": GONE, "ages_in_service": [3] * 100},  # an outside service hangs
         {"queue": 100, "abandoned": GONE[:2]},
         {"queue": 100, "abandoned": GONE[:5], "silences": [6] * 90},  # the others wait on
+        {"queue": 24, "abandoned": GONE[:4], "silences": [6] * 16},  # on a small site too
         {"queue": 100, "abandoned": [Abandoned(age=50, patience=30)] * 50},  # long polls
     ],
 )
@@ -84,7 +85,7 @@ def test_a_few_checks_at_the_end_of_a_patient_burst_start_nothing(shedder):
 
 
 def test_idle_connections_do_not_hide_a_queue_that_is_being_left(shedder):
-    assert watch(shedder, 1, queue=100, abandoned=GONE * 2, silences=[6] * 5000)
+    assert watch(shedder, 1, queue=100, abandoned=GONE * 5, silences=[6] * 5000)
 
 
 @pytest.mark.parametrize(("queue", "sheds"), [(2 * RATE, False), (4 * RATE, True)])
@@ -102,3 +103,27 @@ def test_those_in_service_are_limited_only_if_they_too_are_answered_late(
     watch(shedder, 10, answer_time, queue=100, abandoned=GONE, is_full=True)
     assert watch(shedder, 1, answer_time, ages_in_service=[1] * 3 * RATE) == is_limited
     assert not watch(shedder, 1, ages_in_service=[1] * RATE + [600] * 100)  # WebSockets
+
+
+@pytest.mark.parametrize(
+    ("answer_times", "is_a_queue"),
+    [([2.5, 2.5], True), ([12, 12], False), ([2.5], False)],
+    ids=["quick", "long polls", "fewer"],
+)
+def test_admitting_fewer_goes_on_only_if_it_works(shedder, answer_times, is_a_queue):
+    watch(shedder, 10, answer_time=8, queue=100, abandoned=GONE, is_full=True)
+    in_service = {"answer_times": answer_times, "ages_in_service": [1] * 3 * RATE}
+    watch(shedder, 21, **in_service)
+    assert watch(shedder, 1, **in_service) == is_a_queue
+
+
+def test_an_outside_service_that_hangs_is_no_hidden_queue(shedder):
+    watch(shedder, 20, answer_times=[], queue=100)
+    watch(shedder, 1, answer_times=[], queue=100, abandoned=GONE, is_full=True)
+    assert not watch(shedder, 5, ages_in_service=[1] * 100)
+
+
+def test_a_busy_server_is_not_judged_before_its_pace_is_known():
+    shedder = Shedder(cores=1, deadline=1)
+    assert not watch(shedder, LOOK_SECONDS, queue=RATE // 2, answer_times=[])
+    assert not watch(shedder, 5, queue=RATE // 2)

@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.apache.private_server import BINARY, loading
 from sidecar.apache.busy_page import BusyPage
-from sidecar.apache.flag_directives import folder_in
+from sidecar.apache.flag_directives import BUSY_PATH, PROBE_PATH, folder_in
 from sidecar.apache.leases import Leases
 from tests.sidecar.apache.harness import OVERRIDES, PROXY, WORDPRESS_HTACCESS, once, through
 from tests.sidecar.harness import eventually
@@ -71,7 +71,7 @@ def test_only_reads_of_php_pages_are_shed_and_no_php_runs(
             assert_is_shed(ask(apache, path, "HEAD"))
         assert "try again" in ask(apache, "/").text
         assert (www / "runs").read_text() == ""
-        assert ask(apache, "/.trimtab/busy").status_code == 404
+        assert ask(apache, BUSY_PATH).status_code == 404
         assert busy_page.take_count() == 2 * len(pages) + 1
 
         for method in ("POST", "PUT", "DELETE"):
@@ -85,6 +85,7 @@ def test_a_hosts_own_rules_and_headers_do_not_spoil_the_answer(start_apache, sta
     host = """<VirtualHost *:{port}>
         RewriteEngine On
         RewriteRule ^ /index.php
+        RedirectMatch 404 "/\\..*$"
         Header always set Cache-Control "public, max-age=600"
         <Directory />
             Require all denied
@@ -93,11 +94,30 @@ def test_a_hosts_own_rules_and_headers_do_not_spoil_the_answer(start_apache, sta
             Require all granted
         </Directory>
     </VirtualHost>"""
-    apache = start_apache(extra=loading("rewrite", "headers") + host)
+    apache = start_apache(extra=loading("rewrite", "headers", "alias") + host)
     start_sidecar(apache).stop()
     assert ask(apache, "/any/page").status_code == 200
     with shedding(apache):
         assert_is_shed(ask(apache, "/any/page"))
+
+
+def test_any_front_controller_is_shed_and_its_source_is_never_served(
+    start_apache, start_fpm, start_sidecar
+):
+    fpm, apache = start_fpm(over_tcp=True), start_apache("event", workers=50)
+    (apache.root / "www/app.php").write_text("<?php echo 'page';")
+    by_path = rf"ProxyPassMatch ^/(.*\.php(/.*)?)$ {fpm.address}{apache.root}/www/$1"
+    front = "DirectoryIndex app.php\nFallbackResource /app.php\n"
+    apache.site.write_text(PROXY + loading("dir", "setenvif") + front + by_path)
+    apache.graceful()
+    start_sidecar(apache).stop()
+    ours = [PROBE_PATH, BUSY_PATH, f"{BUSY_PATH}/more", f"{BUSY_PATH}.php", f"/{PROBE_PATH}"]
+    assert {ask(apache, path).status_code for path in ours} == {404}
+    assert ask(apache, f"{PROBE_PATH}%2F..%2F..%2Fapp.php").status_code == 404
+    assert {ask(apache, path).text for path in ("/", "/post")} == {"page"}
+    with shedding(apache):
+        assert_is_shed(ask(apache, "/"))
+        assert_is_shed(ask(apache, "/post"))
 
 
 def test_a_page_that_is_under_way_keeps_its_parts(start_apache, start_sidecar):
@@ -157,10 +177,17 @@ def test_with_no_shed_the_config_cannot_shed(apache, start_sidecar):
 @pytest.mark.parametrize("zone", ["AAA-5:45", "BBB11"])
 def test_apache_may_be_in_another_time_zone(start_apache, service, start_sidecar, zone):
     apache = start_apache(keep_alive="60", workers=25, extra=POOL, environment={"TZ": zone})
-    start_sidecar(apache)
+    sidecar = start_sidecar(apache)
     assert "Apache saw a flag" in once(apache, "--check", "--service", service.url).stdout
     apache.clients.idle(23)
     eventually(lambda: apache.clients.header() is None)
+
+    sidecar.stop()
+    apache.clients.idle(2)  # now no worker is free to tell the time
+    start_sidecar(apache)
+    waiting = apache.clients.send("/index.html")
+    apache.clients.open[0].close()
+    assert b"Connection: close" in waiting.recv(4096)
 
 
 def start_in_a_sandbox(apache, mounts):

@@ -51,6 +51,18 @@ def test_the_scoreboard_in_memory_is_what_mod_status_shows(start_apache, mpm):
     assert ours.scoreboard.rstrip(".") == shown.scoreboard.replace("W", "_").rstrip(".")
 
 
+def test_slots_whose_workers_have_gone_keep_their_counts(start_apache):
+    apache = start_apache(extra=POOL)
+    for connection in apache.clients.slow(20, seconds=0.5):
+        connection.recv(4096)
+    apache.clients.close()
+    apache.site.write_text("StartServers 1\nMinSpareServers 1\nMaxSpareServers 2")
+    apache.graceful()
+    eventually(lambda: len(apache.workers()) <= 3)
+    scoreboard = Scoreboard.find(psutil.Process(apache.pid))
+    assert [scoreboard.read(1).as_status().accesses >= 20 for _ in range(2)] == [True, True]
+
+
 @pytest.mark.parametrize("mpm", ["prefork", "worker", "event"])
 def test_answers_are_counted_and_timed(start_apache, start_fpm, service, start_sidecar, mpm):
     extra = POOL if mpm == "prefork" else PROXY + through(start_fpm(children=15))

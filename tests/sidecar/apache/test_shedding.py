@@ -107,6 +107,20 @@ def test_harmless_things_lose_nothing(site, start_sidecar):
     assert sidecar.count("shed_requests") == 0
 
 
+def test_a_health_check_that_times_out_costs_a_small_sites_patient_clients_nothing(
+    site, start_sidecar
+):
+    sidecar = start_sidecar(site)
+    page = ["/index.php?sleep=0.8"]
+    streams = [
+        Stream("patient", 0, 0.5, 25, page, PATIENCE),
+        Stream("patient", 0, 10, 2, page, PATIENCE),
+        Stream("checks", 0, 10, 0.5, page, patience=1),
+    ]
+    assert set(outcomes(crowd.send(site.port, streams, SEED), "patient")) == {200}
+    assert sidecar.count("shed_requests") == 0
+
+
 def test_an_outside_service_that_hangs_costs_no_other_page(start_apache, service, start_sidecar):
     apache = start_apache(workers=60, extra=POOL)
     sidecar = start_sidecar(apache)

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import signal
 import sys
 
@@ -303,3 +304,19 @@ def test_no_reload_while_apache_keeps_connections_despite_the_flag(
     assert wait_until(keep_some_idle, PATIENCE, poll=0.3)
     sidecar.says("cooling down")
     assert (reloads(apache), apache.clients.header()) == (installed, 3)
+
+
+def test_distant_clients_that_are_slow_to_close_do_not_stop_a_change(
+    start_apache, service, start_sidecar
+):
+    apache = start_apache(extra=FULL_POOL)
+    sidecar = start_sidecar(apache)
+
+    def keep_some_closing():
+        apache.clients.send("/index.html").recv(4096)
+        return re.search(": set |were still idle", sidecar.output)
+
+    keep_some_closing()
+    service.advice = {"keep_alive": 1}
+    assert wait_until(keep_some_closing, PATIENCE, poll=0.3)
+    assert ": set keep_alive 1" in sidecar.output
