@@ -33,9 +33,10 @@ CALM_SECONDS = 10.0
 # Shedding hides whether visitors would still leave, so after this long the queue may grow again.
 # Finding out costs about ten seconds of answers.
 LONGEST_EPISODE = 180.0
-# For a hidden queue, as multiples of the patience: the time to an answer that it aims for, the most
-# that it accepts, and how long the late answers may go on meanwhile.
-HIDDEN_TARGET_TIME, HIDDEN_SLOWEST_ANSWER, HIDDEN_DRAINING = 0.5, 0.75, 4.0
+# For a hidden queue, as shares of the patience: the time to an answer that it aims for, and the most
+# that leaves time to wait for a worker.
+HIDDEN_TARGET_TIME, HIDDEN_SLOWEST_ANSWER = 0.5, 1 - TARGET_SHARE_OF_PATIENCE
+HIDDEN_DRAINING = 2.5  # times the patience and the memory: for late answers to end and to fade
 HIDDEN_FEWEST_ANSWERS = 0.6  # of those before; they come in waves
 
 
@@ -88,9 +89,9 @@ class Pace:
 class HiddenQueue:
     """Requests may queue where they cannot be counted, as in a database on another machine.
 
-    That looks like a slow outside service, until every worker is taken and even those who get one
-    are answered too late. Nobody is being served then, so it is safe to admit fewer. If it is a
-    queue, answers become quick and stay as many; if they do not, it was something else.
+    That looks like a slow outside service, until visitors leave, every worker is taken, and even
+    those who get one are answered late. Few are served then, so it is safe to admit fewer. If it is
+    a queue, answers become quick and stay as many; if they do not, it was something else.
     """
 
     patience: float
@@ -104,7 +105,7 @@ class HiddenQueue:
         self.age += seconds
         is_quick = pace.answer_time <= HIDDEN_SLOWEST_ANSWER * self.patience
         are_as_many = pace.answers_in(1) >= HIDDEN_FEWEST_ANSWERS * self.answers_a_second
-        is_draining = self.age < HIDDEN_DRAINING * self.patience
+        is_draining = self.age < HIDDEN_DRAINING * (self.patience + MEMORY_SECONDS)
         is_answering = self._room(pace) >= SHORTEST_STANDING_QUEUE
         return is_answering and are_as_many and (is_quick or is_draining)
 
@@ -149,8 +150,9 @@ class Shedder:
         if patience := self._exhausted_patience(pressure):
             self._patience = patience
             self._since_visitors_left = self._since_shedding = 0.0
-            if pressure.is_full and self._pace.answer_time > patience:
-                self._hidden = HiddenQueue(patience, self._pace.answers_in(1))
+        is_late = self._pace.answer_time > HIDDEN_SLOWEST_ANSWER * self._patience
+        if self.in_episode and pressure.is_full and is_late:
+            self._hidden = HiddenQueue(self._patience, self._pace.answers_in(1))
         if self._hidden and not self._hidden.is_borne_out(self._pace, seconds):
             self._hidden = None
 
