@@ -12,9 +12,9 @@ from reflexes.shedding import Abandoned
 from sidecar.sockets import Connection
 
 SHORTEST_PATIENCE = 0.5  # seconds
-# How long the server must go on holding the connection. If it spoke last, the connection may have
-# been idle, and a server that is short of CPU is slow to close those.
-UNNOTICED_SECONDS, UNNOTICED_SECONDS_IF_ANSWERED = 0.2, 1.0
+# If the server spoke last, the connection may have been idle, and a server that is short of CPU is
+# slow to close those. So it must go on holding it for this long.
+UNNOTICED_SECONDS = 1.0
 GOODBYE_BYTES = 80  # what TLS and HTTP/2 send as they hang up
 
 
@@ -89,6 +89,5 @@ def _has_spoken(before: Connection, after: Connection) -> bool:
 def _has_left(wait: Wait, now: float) -> bool:
     if wait.ended is None or not wait.connection.bytes_received:
         return False
-    is_answered = wait.connection.server_spoke_last
-    unnoticed = UNNOTICED_SECONDS_IF_ANSWERED if is_answered else UNNOTICED_SECONDS
-    return wait.ended - wait.began >= SHORTEST_PATIENCE and now - wait.ended >= unnoticed
+    is_unnoticed = not wait.connection.server_spoke_last or now - wait.ended >= UNNOTICED_SECONDS
+    return wait.ended - wait.began >= SHORTEST_PATIENCE and is_unnoticed

@@ -1,6 +1,7 @@
 """Who visits the site, and when. Rates follow its capacity, in pages a second."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from benchmarks.apache.crowd import Stream
@@ -18,11 +19,11 @@ class Case(NamedTuple):
     sidecar_starts: float | None = 0
 
 
-def rush(capacity: float, start: float = 0) -> list[Stream]:
-    begins, ends = start + CALM_SECONDS, start + CALM_SECONDS + RUSH_SECONDS
+def rush(capacity: float, start: float = 0, seconds: float = RUSH_SECONDS) -> list[Stream]:
+    begins, ends = start + CALM_SECONDS, start + CALM_SECONDS + seconds
     return [
         Stream("before", start, CALM_SECONDS, CALM_LOAD * capacity, PAGES),
-        Stream("rush", begins, RUSH_SECONDS, RUSH_LOAD * capacity, PAGES),
+        Stream("rush", begins, seconds, RUSH_LOAD * capacity, PAGES),
         Stream("after", ends, CALM_SECONDS, CALM_LOAD * capacity, PAGES),
     ]
 
@@ -49,6 +50,7 @@ def harmless(capacity: float) -> list[Stream]:
 CASES = {
     "stock": Case("Debian's settings", rush, sidecar_starts=None),
     "trimtab": Case("Trimtab", rush),
+    "long": Case("Trimtab, in a rush of 150 s", partial(rush, seconds=150)),
     "again": Case("Trimtab, in a second rush", second_rush),
     "late": Case("Trimtab, started 15 s into the rush", rush, CALM_SECONDS + 15),
     "harmless": Case("Trimtab, with no overload", harmless),

@@ -107,7 +107,8 @@ def _take_over(server: Server) -> Leases | None:
     server.owned.lock()
     server.owned.recover(server.loaded_at)
     server.adopt(Config.read(server.httpd))
-    if not (folder := choose_folder(server.config, server.owned)):
+    in_use = flag_directives.folder_in(server.owned_text)
+    if not (folder := choose_folder(server.config, server.owned, in_use)):
         return None
     (leases := Leases(folder)).clear()
     leases.clock_skew = server.owned.state.clock_skew

@@ -19,6 +19,8 @@ class Http2Threads:
 
     def busy(self, board: Reading) -> list[int]:
         """In each process that is serving HTTP/2."""
+        if not any(slot.is_http2 for slot in board.slots):
+            return []
         if time.monotonic() - self._counted_at > RECOUNT_SECONDS:
             slots = [slot for slot in board.slots if slot.is_busy]
             in_slots = Counter(map(board.pid_of, slots))

@@ -30,10 +30,14 @@ def is_up(folder: Path, flag: Flag) -> str:
     return f"-f '{folder}/{flag}-%{{TIME}}'"
 
 
-def choose_folder(config: Config, owned: Owned) -> Path | None:
-    """Beside the pid file if the workers can look there, or else in /run, or beside the config."""
+def choose_folder(config: Config, owned: Owned, in_use: Path | None) -> Path | None:
+    """Beside the pid file if the workers can look there, or else in /run, or beside the config.
+
+    The one `in_use` comes first, as a sidecar in a sandbox has fewer choices than one in a shell.
+    """
     name = f"trimtab-{hashlib.sha256(os.fsencode(config.pid_file)).hexdigest()[:8]}"
-    for parent in (config.pid_file.parent.resolve(), Path("/run"), owned.folder.parent):
+    parents = [config.pid_file.parent.resolve(), Path("/run"), owned.folder.parent]
+    for parent in sorted(parents, key=lambda parent: parent / name != in_use):
         is_usable = os.access(parent, os.W_OK) and not MEANINGFUL_TO_APACHE.search(str(parent))
         if is_usable and _is_ours_alone(parent) and _workers_see(config, parent):
             return parent / name

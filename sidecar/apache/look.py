@@ -15,7 +15,7 @@ from sidecar.departures import Departures
 from sidecar.sockets import Connections
 
 # The kernel takes milliseconds to list connections, and microseconds to tell a queue's length.
-LISTING_SECONDS = 0.5  # between lists, when in a hurry
+LISTING_SECONDS = 1.0  # between lists, when in a hurry
 LOOPBACK = ("localhost", "127.", "[::1]")
 
 
@@ -33,6 +33,7 @@ class Looker:
         self._run_queue, self._http2 = run_queue.RunQueue(), Http2Threads()
         self._slots_before: dict[int, Slot] | None = None
         self._seen, self._listed_at = Connections(), -math.inf
+        self._for_cpu = 0
 
     def look(self, in_a_hurry: bool) -> Look:
         """In a hurry, it may go by the last list of connections."""
@@ -59,7 +60,10 @@ class Looker:
         is_full = (seen.held if taken is None else taken) >= ON_ABOVE * server.capacity
         # Workers that idle connections hold are for the guard to free.
         is_full &= server.config.mpm == "event" or not is_held_by_idlers(seen.held, seen.idle)
-        inside = self._waiting_for_cpu(at_work) + self._waiting_for_php(at_work)
+        for_php = min(php_queue(server) or 0, at_work) if at_work else 0
+        if is_listing or not for_php:  # while requests wait for PHP, all its children stay busy
+            self._for_cpu = self._waiting_for_cpu(at_work)
+        inside = for_php + self._for_cpu
         # With room for more workers, and cores for them, the pool is only growing.
         queue = inside + (seen.queued if is_full or inside > self._cores else 0)
         answer_times, untimed = self._answers(slots)
@@ -94,9 +98,6 @@ class Looker:
         parent = server.httpd.parent.pid if server.config.mpm == "prefork" else None
         names = [run_queue.DATABASES, *[run_queue.PHP] * bool(server.hosts.php_pools)]
         return max(min(self._run_queue.count(parent, b"|".join(names)), at_work) - self._cores, 0)
-
-    def _waiting_for_php(self, at_work: int) -> int:
-        return min(php_queue(self._server) or 0, at_work) if at_work else 0
 
     def _answers(self, slots: list[Slot]) -> tuple[list[float], int]:
         """Since the last look: the time that each slot spent on its answers, and those untimed."""

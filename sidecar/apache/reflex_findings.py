@@ -91,13 +91,14 @@ def _hidden_departures(server: Server) -> Iterator[Finding]:
 
 
 def _flags(server: Server) -> Finding:
-    if not (folder := choose_folder(server.config, server.owned)):
+    in_use = flag_directives.folder_in(server.owned_text)
+    if not (folder := choose_folder(server.config, server.owned, in_use)):
         return Finding(
             "blocks --apply",
             "the flags need a folder that only this user can write to and Apache's workers can "
             f"look into, and neither {server.config.pid_file.parent} nor /run is one",
         )
-    if flag_directives.folder_in(server.owned_text) != folder:
+    if folder != in_use:
         return Finding("found", f"the flags will be in {folder}, after one reload by --apply")
     is_seen = _try_a_flag(server, folder)
     if is_seen is None:

@@ -11,9 +11,16 @@ from benchmarks.apache.private_server import BINARY, loading
 from sidecar.apache.busy_page import BusyPage
 from sidecar.apache.flag_directives import BUSY_PATH, PROBE_PATH, folder_in
 from sidecar.apache.leases import Leases
-from tests.sidecar.apache.harness import OVERRIDES, PROXY, WORDPRESS_HTACCESS, once, through
+from tests.sidecar.apache.harness import (
+    OVERRIDES,
+    PROXY,
+    WORDPRESS_HTACCESS,
+    files_of,
+    once,
+    through,
+)
 from tests.sidecar.harness import eventually
-from tests.support import require
+from tests.support import TRIMTAB, require
 
 POOL = "StartServers 25\nMaxSpareServers 25\n"
 SITE = f"""{OVERRIDES}{loading("dir")}
@@ -190,13 +197,32 @@ def test_apache_may_be_in_another_time_zone(start_apache, service, start_sidecar
     assert b"Connection: close" in waiting.recv(4096)
 
 
-def start_in_a_sandbox(apache, mounts):
+def in_a_sandbox(mounts):
+    """The start of a command."""
     can_mount = subprocess.run(["unshare", "--mount", "true"], capture_output=True).returncode == 0
     require(None if os.geteuid() == 0 and can_mount else "the right to make a mount namespace")
+    return ["unshare", "--mount", "sh", "-c", f'{mounts} && exec "$@"', "sh"]
+
+
+def start_in_a_sandbox(apache, mounts):
+    command = [*in_a_sandbox(mounts), BINARY, "-f", apache.config, "-k", "start"]
     apache.stop()
-    script = f"{mounts} && {BINARY} -f {apache.config} -k start"
-    subprocess.run(["unshare", "--mount", "sh", "-c", script], env=apache.environment, check=True)
+    subprocess.run(command, env=apache.environment, check=True)
     eventually(lambda: apache.running and apache.workers())
+
+
+def test_a_sidecar_that_may_write_only_beside_the_config_works(apache, service, start_sidecar):
+    folders = [apache.root / "run", apache.root / "logs", "/run"]  # as ProtectSystem=strict does
+    read_only = " && ".join(f"mount --bind -o ro {folder} {folder}" for folder in folders)
+    before = files_of(apache)
+    sidecar = start_sidecar(apache, command=[*in_a_sandbox(read_only), *TRIMTAB])
+    service.advice = {"keep_alive": 1}
+    service.hears(keep_alive=1)
+    assert flags_folder(apache).parent == apache.root
+    assert "Apache saw a flag" in once(apache, "--check", "--service", service.url).stdout
+    sidecar.stop()
+    assert once(apache, "--undo").returncode == 0
+    assert files_of(apache) == before
 
 
 def test_workers_that_cannot_see_the_sidecar_see_its_flags(start_apache, service, start_sidecar):
