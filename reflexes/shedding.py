@@ -33,8 +33,8 @@ CALM_SECONDS = 10.0
 # Shedding hides whether visitors would still leave, so after this long the queue may grow again.
 # Finding out costs about ten seconds of answers.
 LONGEST_EPISODE = 180.0
-# For a hidden queue, as shares of the patience: the time to an answer that it aims for, and the most
-# that leaves time to wait for a worker.
+# For a hidden queue, as shares of the patience: the time to an answer that it aims for, and the
+# most that leaves time to wait for a worker.
 HIDDEN_TARGET_TIME, HIDDEN_SLOWEST_ANSWER = 0.5, 1 - TARGET_SHARE_OF_PATIENCE
 HIDDEN_DRAINING = 2.5  # times the patience and the memory: for late answers to end and to fade
 HIDDEN_FEWEST_ANSWERS = 0.6  # of those before; they come in waves

@@ -12,7 +12,7 @@ from pathlib import Path
 
 # What a page waits for on this machine, besides the web server. By the names of their processes.
 DATABASES = rb"mariadbd|mysqld|postgres"
-PHP = rb"php-fpm.*"
+PHP = rb"php-fpm.*|php-cgi.*"
 SEARCH_SECONDS = 2.0  # between searches of /proc for new threads
 STAT = re.compile(rb"\((.*)\) (\S) (\d+)")  # /proc/PID/stat: name, state, parent
 

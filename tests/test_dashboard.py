@@ -48,9 +48,11 @@ def test_the_demo_shows_a_peak_being_handled_beside_an_untuned_server(page, serv
         expect(row).to_contain_text(f"{name}Overloadedvisitors lost")
 
     page.goto(f"{service_url}/#news?beside=news-untuned")
-    left = page.get_by_role("img", name="left over time")
-    expect(left.locator(".beside")).to_be_attached()
-    expect(page.get_by_role("img", name="shed over time").locator(".line")).to_be_attached()
+    answers = page.get_by_role("img", name="answers over time")
+    lowest = {n: answers.locator(n).bounding_box() for n in (".beside", ".line")}
+    lowest = {name: box["y"] + box["height"] for name, box in lowest.items()}
+    assert lowest[".line"] < lowest[".beside"]  # left alone, it falls to nothing
+    expect(page.get_by_text("left 0 a second")).to_be_visible()
 
     page.goto(service_url)
     page.get_by_role("link", name="shop", exact=True).click()

@@ -6,11 +6,14 @@ import { aim, clock, number } from "./words.js";
 
 const MOST_CHANGES = 30;
 
-const perSecond = (name) => ({ visitors }) => (visitors?.[name] == null ? null : visitors[name] / visitors.seconds);
+// The log leaves out a figure that is at its default of 0.
+const ZEROS = { queue: 0, left: 0, shed: 0 };
+const figure = (name) => ({ visitors }) => visitors && { ...ZEROS, ...visitors }[name];
+const perSecond = (name) => (period) => (figure(name)(period) == null ? null : figure(name)(period) / period.visitors.seconds);
 const VISITORS = [
   ["answers", "a second, to visitors who were still there", perSecond("answers")],
-  ["time to an answer", "seconds, on average", ({ visitors }) => visitors?.answer_seconds],
-  ["queue", "requests waiting, on average", ({ visitors }) => visitors?.queue],
+  ["time to an answer", "seconds, on average", figure("answer_seconds")],
+  ["queue", "requests waiting, on average", figure("queue")],
   ["left", "a second, before their answer", perSecond("left")],
   ["shed", "a second, with 503", perSecond("shed")],
 ];

@@ -96,15 +96,19 @@ class Looker:
             return 0
         server = self._server
         parent = server.httpd.parent.pid if server.config.mpm == "prefork" else None
-        names = [run_queue.DATABASES, *[run_queue.PHP] * bool(server.hosts.php_pools)]
+        names = [run_queue.DATABASES]
+        if server.config.modules & {"proxy_fcgi", "fcgid"}:
+            names.append(run_queue.PHP)
         return max(min(self._run_queue.count(parent, b"|".join(names)), at_work) - self._cores, 0)
 
     def _answers(self, slots: list[Slot]) -> tuple[list[float], int]:
         """Since the last look: the time that each slot spent on its answers, and those untimed."""
         before, self._slots_before = self._slots_before, {slot.number: slot for slot in slots}
         times, untimed = list[float](), 0
-        for slot in slots if before is not None else []:
-            earlier = (before or {}).get(slot.number) or slot._replace(accesses=0, seconds=0)
+        if before is None:
+            return times, untimed
+        for slot in slots:
+            earlier = before.get(slot.number) or slot._replace(accesses=0, seconds=0)
             if slot.seconds > earlier.seconds:
                 times.append((slot.seconds - earlier.seconds) / self._server.times_timed)
             elif slot.is_http2:

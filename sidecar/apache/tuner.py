@@ -1,7 +1,6 @@
 """Apache, as the loop's sensor and its actuator. A change depends on what was just measured."""
 
 import logging
-import math
 import operator
 import time
 from collections.abc import Mapping
@@ -9,13 +8,14 @@ from collections.abc import Mapping
 import psutil
 
 from sidecar import metrics, sockets
-from sidecar.apache import flag_directives, probe, reload, rules
+from sidecar.apache import flag_directives, reload, rules
 from sidecar.apache.actuator import Actuator, Undrained
 from sidecar.apache.config import Pool, Setting
 from sidecar.apache.leases import Leases
 from sidecar.apache.options import Options
 from sidecar.apache.peers import mostly_proxied
 from sidecar.apache.plan import Goals, Plan
+from sidecar.apache.probe import Prober
 from sidecar.apache.reflex_findings import GIVE_A_DEADLINE, needs_deadline
 from sidecar.apache.sensor import Period, Sensor
 from sidecar.apache.server import Server
@@ -33,8 +33,6 @@ log = logging.getLogger(__name__)
 PERIODS_AFTER_FAILURE = 20
 # A pool that was sized for a peak is cut back once it has been twice too large for this long.
 PERIODS_TO_SHRINK = 240
-# Apache's time zone may change its clocks when the sidecar's does not, so it is asked this often.
-PROBE_SECONDS = 60
 NO_RELOAD = "no reload into an overload, which it would make worse"
 
 
@@ -44,7 +42,7 @@ def default_name(server: Server) -> str:
 
 class ApacheTuner:
     def __init__(self, options: Options, server: Server, leases: Leases | None, stop: Stop) -> None:
-        self._options, self._server, self._leases = options, server, leases
+        self._options, self._server = options, server
         self.name = options.name or default_name(server)
         machine = Machine.of(server.httpd.parent.pid)
         goals = Goals.derive(options, server, machine)
@@ -57,7 +55,7 @@ class ApacheTuner:
         self._sensor = Sensor(server, self._watch, machine)
         self._period = Period()
         self._quiet_periods = 0
-        self._probed_at = -math.inf
+        self._prober = Prober(server, leases) if leases else None
         self._was_behind_proxy = False
 
     def close(self) -> None:
@@ -81,7 +79,7 @@ class ApacheTuner:
             period = self._sensor.read()
             self._replan()
             if reloaded or self._server.reloaded():
-                self._period, self._probed_at = Period(visitors=period.visitors), -math.inf
+                self._period = Period(visitors=period.visitors)
             else:
                 self._period = period
                 needed = self._pool_for(self._server.setting).max_spare
@@ -130,22 +128,12 @@ class ApacheTuner:
             self._change(server.config.setting, relieves=True, even_in_overload=True)
         else:
             self._change(setting, relieves=True)
-        self._probed_at = -math.inf
         self._probe()
         log.info("Apache now includes %s", server.owned.file)
 
     def _probe(self) -> None:
-        is_due = time.monotonic() - self._probed_at > PROBE_SECONDS
-        if not self._leases or not is_due or not self._actuator.has_flags:
-            return
-        is_seen = probe.sees_flags(self._server.client, self._leases)
-        if is_seen is not None:
-            self._probed_at = time.monotonic()
-        if (owned := self._server.owned).state.clock_skew != self._leases.clock_skew:
-            owned.state.clock_skew = self._leases.clock_skew
-            owned.save_state()
-        if is_seen is False:
-            log.warning("Apache does not see the flags in %s: no reflex works", self._leases.folder)
+        if self._prober and self._actuator.has_flags:
+            self._prober.probe_if_due()
 
     def _is_overloaded(self) -> bool:
         visitors = self._period.visitors
