@@ -43,9 +43,8 @@ def test_the_demo_shows_a_peak_being_handled_beside_an_untuned_server(page, serv
     requested = []
     page.on("request", lambda request: requested.append(request.url))
     page.goto(service_url)
-    for name in ("news-untuned", "shop-untuned"):
-        row = page.locator("tbody tr", has_text=name)
-        expect(row).to_contain_text(f"{name}Overloadedvisitors lost")
+    for name, condition in (("news", "Overloadedvisitors lost"), ("shop", "Over a ceiling")):
+        expect(page.locator("tbody tr", has_text=f"{name}-untuned")).to_contain_text(condition)
 
     page.goto(f"{service_url}/#news?beside=news-untuned")
     answers = page.get_by_role("img", name="answers over time")
