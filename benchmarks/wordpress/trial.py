@@ -26,7 +26,7 @@ def main(
     only: Annotated[list[str] | None, typer.Option(help=f"Any of: {', '.join(CASES)}.")] = None,
     out: Path = Path("results"),
 ) -> None:
-    """Each case takes about two minutes on each MPM. Exits with 1 if a mark is missed."""
+    """It takes half an hour in all. Exits with 1 if a mark is missed."""
     if missing := missing_packages():
         raise SystemExit(f"The trial needs: apt-get install --no-install-recommends {missing}")
     if os.geteuid() != 0 or len(contest.CORES) < 2:

@@ -64,7 +64,7 @@ export function ticksFor(values) {
   let [low, high] = [Math.min(...values), Math.max(...values)];
   if (low > 0 && low < high / 2) low = 0;
   const margin = high - low > Math.abs(high) / 25 ? 0 : Math.abs(high) / 20 || 1;
-  [low, high] = [low - margin, high + margin];
+  [low, high] = [low && low - margin, high + margin];
   const power = 10 ** Math.floor(Math.log10((high - low) / 4));
   const step = power * [1, 2, 5, 10].find((factor) => factor * power * 4.001 >= high - low);
   const [first, last] = [Math.floor(low / step), Math.ceil(high / step)];

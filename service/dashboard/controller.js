@@ -27,7 +27,7 @@ export function controllerView(name, parameters, refresh) {
   const comparison = html("label", { hidden: "" }, "Beside ", beside);
   const latest = async (of) =>
     (await get(`${pathOf(of)}/decisions`, { order: "newest", limit: span.value })).decisions.reverse();
-  let drawn;
+  let drawn = {};
 
   return {
     element: html("div", {},
@@ -37,9 +37,9 @@ export function controllerView(name, parameters, refresh) {
     everyMs: 1000,
     async load() {
       const controller = await get(pathOf(name));
-      const wanted = [controller.updated_at, span.value, beside.value].join();
-      // Redrawing would take away the reading under the pointer.
-      const stale = wanted !== drawn && !panels.querySelector("svg:hover");
+      const wanted = { data: controller.updated_at, choice: [span.value, beside.value].join() };
+      // Redrawing would take away the reading under the pointer, so only a choice of the user's does.
+      const stale = wanted.choice !== drawn.choice || (wanted.data !== drawn.data && !panels.querySelector("svg:hover"));
       const [decisions, other] = stale
         ? await Promise.all([latest(name), beside.value ? latest(beside.value).catch(() => null) : []])
         : [];

@@ -127,7 +127,8 @@ class Owned:
     def _is_required(self) -> bool:
         """By a plain Include of the operator's, with which Apache would not start without it."""
         include = re.compile(rb"(?im)^\s*Include\s.*" + re.escape(os.fsencode(self.folder.name)))
-        files = filter(Path.is_file, map(Path, self.state.digests))
+        known = [*map(Path, self.state.digests), *self.main.parent.glob("*/*.conf")]
+        files = filter(Path.is_file, known)
         return any(include.search(file.read_bytes()) for file in files)
 
     def without_include(self, content: bytes) -> bytes:
