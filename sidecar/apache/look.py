@@ -60,9 +60,11 @@ class Looker:
         is_full = (seen.held if taken is None else taken) >= ON_ABOVE * server.capacity
         # Workers that idle connections hold are for the guard to free.
         is_full &= server.config.mpm == "event" or not is_held_by_idlers(seen.held, seen.idle)
-        for_php = min(php_queue(server) or 0, at_work) if at_work else 0
+        # A reload marks every old worker G, whether or not it is at work.
+        may_wait = at_work + sum(slot.letter == "G" for slot in slots)
+        for_php = min(php_queue(server) or 0, may_wait) if may_wait else 0
         if is_listing or not for_php:  # while requests wait for PHP, all its children stay busy
-            self._for_cpu = self._waiting_for_cpu(at_work)
+            self._for_cpu = self._waiting_for_cpu(may_wait)
         inside = for_php + self._for_cpu
         # With room for more workers, and cores for them, the pool is only growing.
         queue = inside + (seen.queued if is_full or inside > self._cores else 0)
@@ -91,15 +93,15 @@ class Looker:
         # A connection stays with its process, so its requests wait as soon as that one is full.
         return max(taken, server.capacity * max(http2, default=0) / server.config.http2_threads)
 
-    def _waiting_for_cpu(self, at_work: int) -> int:
-        if at_work <= self._cores:
+    def _waiting_for_cpu(self, at_most: int) -> int:
+        if at_most <= self._cores:
             return 0
         server = self._server
         parent = server.httpd.parent.pid if server.config.mpm == "prefork" else None
         names = [run_queue.DATABASES]
         if server.config.modules & {"proxy_fcgi", "fcgid"}:
             names.append(run_queue.PHP)
-        return max(min(self._run_queue.count(parent, b"|".join(names)), at_work) - self._cores, 0)
+        return max(min(self._run_queue.count(parent, b"|".join(names)), at_most) - self._cores, 0)
 
     def _answers(self, slots: list[Slot]) -> tuple[list[float], int]:
         """Since the last look: the time that each slot spent on its answers, and those untimed."""

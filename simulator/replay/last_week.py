@@ -15,7 +15,7 @@ from simulator.experiments.report import Estimate, Report, Table, panels
 from simulator.replay.traffic import RecordedTraffic
 from simulator.tables.cells import DAY
 
-LONGEST_DAYS = 62  # ten minutes of computing, or so
+LONGEST_DAYS = 62  # an hour of computing, or so
 # New sessions a second. Far past overload, and only slower to simulate beyond.
 HIGHEST_RATE = 100.0
 POINTS_IN_A_PLOT = 1500

@@ -189,12 +189,22 @@ def test_the_policy_is_told_what_shedding_hid(site, service, start_sidecar):
     assert request["signals"]["saturation"] * 150 > 1.5 * in_service
 
 
-def test_a_sidecar_that_starts_in_an_overload_ends_it(site, start_sidecar, meanwhile):
-    pages = meanwhile(site, RUSH._replace(seconds=RUSH.seconds + 14))
-    eventually(lambda: site.status().busy > 4 * CAPACITY)
-    start_sidecar(site)
-    assert_kept_up([page._replace(asked_at=page.asked_at - 14) for page in pages.result()])
+def test_a_sidecar_that_starts_in_an_overload_ends_it(site, start_sidecar):
+    site.clients.slow(2, seconds=15)  # so that the queue is still there when it has started
+    crowd.send(site.port, [RUSH._replace(seconds=3)], SEED)
+    sidecar = start_sidecar(site)
+    sidecar.says("(?s)shedding the surplus.*now includes")
+    pages = crowd.send(site.port, [RUSH._replace(seconds=RUSH.seconds + 10)], SEED)
+    assert_kept_up([page._replace(asked_at=page.asked_at - 10) for page in pages])
     assert reloads(site) == 1
+
+
+def test_the_queue_is_still_seen_after_someone_reloads(site, service, start_sidecar):
+    start_sidecar(site, apply=False)
+    site.clients.slow(42, seconds=PATIENCE)
+    eventually(lambda: service.next_requests()[0]["visitors"]["queue"] > 39)
+    site.graceful()
+    assert service.next_requests(4)[-1]["visitors"]["queue"] == pytest.approx(40, abs=3)
 
 
 def test_shedding_lapses_with_the_sidecar(site, start_sidecar):
