@@ -32,10 +32,13 @@ def test_lowering_the_limit_by_hand_does_lose_slots_and_the_sidecar_reports_it(
 ):
     apache = start_apache(extra=FULL_POOL)
     occupy(apache, 35, seconds=5)
+    old_workers = apache.workers()
     apache.site.write_text("MaxRequestWorkers 10\n")
     apache.graceful()
     eventually(lambda: "AH00167" in apache.error_log.read_text())
     apache.clients.close()
+    # One that is still there at the next reload would get its slot back.
+    eventually(lambda: not any(worker.is_running() for worker in old_workers))
     eventually(lambda: len(apache.workers()) <= 10)
     apache.site.write_text("")
     apache.graceful()
