@@ -61,6 +61,10 @@ class Connections:
     by_peer: Counter[bytes] = field(default_factory=Counter)
     each: list[Connection] = field(default_factory=list)  # held or queued
 
+    def idle_beside(self, at_work: int) -> int:
+        """TLS 1.3 sends its tickets after the request, which makes a running one look answered."""
+        return min(self.idle, max(self.held - at_work, 0))
+
 
 def connections(listeners: Iterable[Listener]) -> Connections:
     seen, states = Connections(), (ESTABLISHED, FIN_WAIT1, FIN_WAIT2, CLOSE_WAIT, LISTEN)

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from multiprocessing import get_context
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import psutil
 
-from benchmarks.apache.private_server import PrivateApache
+from benchmarks.apache.private_server import PrivateApache, memory_of
 from benchmarks.apache.visitors import Visit, send_visitors
 from sidecar.machine import MIB
 from sidecar.waiting import wait_until
@@ -124,19 +124,10 @@ def _observe(apache: PrivateApache, record: Record, begin: float) -> None:
             if not record.settings or record.settings[-1][1:] != setting:
                 record.settings.append((now, *setting))
         if now >= (len(record.memory) + 1) * PERIOD:
-            record.memory.append(_memory(apache))
+            record.memory.append(memory_of(apache.pid))
 
 
 def _setting(apache: PrivateApache) -> tuple[float, int]:
     text = "".join(file.read_text() for file in [apache.config, *apache.root.glob("*/tuned.conf")])
     milliseconds = re.findall(r"(?m)^KeepAliveTimeout (\d+)ms", text)[-1]
     return int(milliseconds) / 1000, int(re.findall(r"(?m)^MaxRequestWorkers (\d+)", text)[-1])
-
-
-def _memory(apache: PrivateApache) -> float:
-    """Every process, through psutil: independent of the sidecar's own sensor."""
-    total = 0
-    for process in [psutil.Process(apache.pid), *apache.workers()]:
-        with suppress(psutil.NoSuchProcess):
-            total += process.memory_full_info().pss
-    return total / MIB

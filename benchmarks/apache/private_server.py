@@ -16,6 +16,7 @@ import psutil
 from benchmarks.ports import free_port
 from sidecar.apache.leases import CLOCK_FORMAT
 from sidecar.apache.status import Status
+from sidecar.machine import MIB
 from sidecar.waiting import wait_until
 
 BINARY = Path("/usr/sbin/apache2")
@@ -46,6 +47,16 @@ def php_module() -> Path | None:
 
 def loading(*modules: str) -> str:
     return "".join(f"LoadModule {name}_module {MODULES}/mod_{name}.so\n" for name in modules)
+
+
+def memory_of(*parents: int) -> float:
+    """MiB of PSS, with their children's. Read through psutil, not the sidecar's own sensor."""
+    total = 0
+    for parent in map(psutil.Process, parents):
+        for process in [parent, *parent.children()]:
+            with suppress(psutil.NoSuchProcess):
+                total += process.memory_full_info().pss
+    return total / MIB
 
 
 def missing_packages() -> str | None:

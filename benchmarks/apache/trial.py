@@ -1,7 +1,6 @@
 """Trimtab on a real Apache under a rush, beside three ways of doing without it."""
 
 import json
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Annotated
@@ -11,9 +10,7 @@ from rich.console import Console
 
 from benchmarks.apache import contest, report
 from benchmarks.apache.private_server import missing_packages
-from service.app import create_app
-from service.storage.migrate import open_database
-from web.server import in_background, listen
+from benchmarks.private_service import private_service
 
 
 def main(
@@ -34,16 +31,13 @@ def main(
     console = Console(markup=False, highlight=False)
     console.print(f"Running {', '.join(names)}: {at_once} at a time, nine minutes a round.")
 
-    with tempfile.TemporaryDirectory() as folder:
-        app = create_app(open_database(f"sqlite:///{folder}/trimtab.db"))
-        with in_background(app, listen("127.0.0.1", 0, None)) as url:
+    with private_service() as url, ThreadPoolExecutor(at_once) as pool:
 
-            def run(name: str) -> contest.Record:
-                log = out / f"apache-trial-{name}.log"
-                return contest.run(contest.CONTESTANTS[name], url, seed, log)
+        def run(name: str) -> contest.Record:
+            log = out / f"apache-trial-{name}.log"
+            return contest.run(contest.CONTESTANTS[name], url, seed, log)
 
-            with ThreadPoolExecutor(at_once) as pool:
-                records = list(pool.map(run, names))
+        records = list(pool.map(run, names))
 
     scores = dict(zip(names, map(report.Score.of, records), strict=True))
     summary = {name: score._asdict() for name, score in scores.items()}

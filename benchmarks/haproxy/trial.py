@@ -3,7 +3,6 @@
 import asyncio
 import math
 import resource
-import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import pairwise
@@ -23,11 +22,9 @@ from benchmarks.haproxy.contest import (
     contest,
 )
 from benchmarks.haproxy.private_proxy import PROGRAM
+from benchmarks.private_service import private_service
 from cli.output import print_table
-from service.app import create_app
-from service.storage.migrate import open_database
 from simulator.experiments.report import Mark, panels
-from web.server import in_background, listen
 
 RUSH = Scenario(rates=(20, 80))
 OVERLOADED = {
@@ -84,16 +81,14 @@ def main(
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
 
-    with tempfile.TemporaryDirectory() as folder:
-        app = create_app(open_database(f"sqlite:///{folder}/trimtab.db"))
-        with (
-            in_background(app, listen("127.0.0.1", 0, None)) as url,
-            ProcessPoolExecutor(len(names), get_context("spawn")) as processes,
-        ):
-            flags = ["--apply", "--metrics", "off", "--service", url]
-            flags += ["--period", str(period)] if period else []
-            results = processes.map(partial(run, seconds, seed, flags, out), names)
-            records = dict(zip(names, results, strict=True))
+    with (
+        private_service() as url,
+        ProcessPoolExecutor(len(names), get_context("spawn")) as processes,
+    ):
+        flags = ["--apply", "--metrics", "off", "--service", url]
+        flags += ["--period", str(period)] if period else []
+        results = processes.map(partial(run, seconds, seed, flags, out), names)
+        records = dict(zip(names, results, strict=True))
 
     rows, marks = zip(*(_score(name, records[name]) for name in names), strict=True)
     lag = 1000 * max(record.lag for each in records.values() for record in each.values())

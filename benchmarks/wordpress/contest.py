@@ -20,7 +20,7 @@ import psutil
 
 from benchmarks.apache import crowd
 from benchmarks.apache.crowd import Page, Stream
-from benchmarks.apache.private_server import PrivateApache
+from benchmarks.apache.private_server import PrivateApache, memory_of
 from benchmarks.wordpress.cases import Case
 from benchmarks.wordpress.site import PAGES, Site
 from benchmarks.wordpress.stack import serving
@@ -72,7 +72,7 @@ def run(site: Site, mpm: str, case: Case, service: str, seed: int, log: Path) ->
         pages = browser.submit(crowd.send, apache.port, record.streams, seed)
         while not wait_until(pages.done, LOOK_SECONDS):
             now = time.monotonic() - begin
-            record.memory.append((now, servers.memory()))
+            record.memory.append((now, memory_of(*servers.parents)))
             record.sidecar_cpu.append((now, sum(sidecar.cpu_times()[:4]) if sidecar else 0))
             if loaded_at != (loaded_at := apache.loaded_at):
                 record.reloads.append(now)

@@ -2,16 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
-
-import psutil
 
 from benchmarks.apache.private_fpm import PrivateFpm
 from benchmarks.apache.private_server import PrivateApache
 from benchmarks.wordpress.site import Site
-from sidecar.machine import MIB
 
 DEBIAN = Path("/etc/apache2")
 STACKS = {"prefork": "prefork with mod_php", "event": "event with PHP-FPM"}
@@ -37,15 +34,6 @@ HOST = """<VirtualHost *:{port}>
 class Stack(NamedTuple):
     apache: PrivateApache
     parents: list[int]
-
-    def memory(self) -> float:
-        """MiB of PSS, of Apache and PHP. Read through psutil, not the sidecar's own sensor."""
-        total = 0
-        for parent in map(psutil.Process, self.parents):
-            for process in [parent, *parent.children()]:
-                with suppress(psutil.NoSuchProcess):
-                    total += process.memory_full_info().pss
-        return total / MIB
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 import itertools
 import json
 import os
-import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
@@ -11,13 +10,11 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
+from benchmarks.private_service import private_service
 from benchmarks.wordpress import contest, report
 from benchmarks.wordpress.cases import CASES
 from benchmarks.wordpress.site import Site, missing_packages
 from benchmarks.wordpress.stack import STACKS
-from service.app import create_app
-from service.storage.migrate import open_database
-from web.server import in_background, listen
 
 
 def main(
@@ -40,9 +37,7 @@ def main(
     with ExitStack() as stack:
         with contest.on_the_sites_core():
             site = stack.enter_context(Site())
-        folder = stack.enter_context(tempfile.TemporaryDirectory())
-        app = create_app(open_database(f"sqlite:///{folder}/trimtab.db"))
-        url = stack.enter_context(in_background(app, listen("127.0.0.1", 0, None)))
+        url = stack.enter_context(private_service())
         for each, case in itertools.product(mpms, cases):
             console.print(f"{STACKS[each]}: {CASES[case].title}")
             log = out / f"wordpress-trial-{each}-{case}.log"

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 
@@ -50,15 +50,13 @@ class Apache:
     @contextmanager
     def tuning(self, apply: bool, stop: Stop) -> Iterator[tuple[ApacheTuner, ApacheTuner]]:
         server = self._server
-        leases = _take_over(server) if apply else None
-        try:
-            with closing(ApacheTuner(self._options, server, leases, stop)) as tuner:
-                yield tuner, tuner
-        finally:
-            if leases:
-                leases.clear()
-            if apply and server.owned.text() is None:
-                server.owned.remove()  # it never got as far as a change
+        with _taken_over(server) if apply else nullcontext() as leases:
+            try:
+                with closing(ApacheTuner(self._options, server, leases, stop)) as tuner:
+                    yield tuner, tuner
+            finally:
+                if apply and server.owned.text() is None:
+                    server.owned.remove()  # it never got as far as a change
 
     def undo(self, stop: Stop) -> str:
         return (
@@ -71,13 +69,9 @@ def _undo(options: Options, stop: Stop) -> str:
         server = Server(options.config, options.status_url)
         if not server.owned.present:
             return f"there is nothing to undo in {server.owned.main}"
-        leases = _take_over(server)
-        try:
+        with _taken_over(server) as leases:
             is_included = server.owned.text() is not None
             note = _restore(server, Actuator(server, leases, stop)) if is_included else ""
-        finally:
-            if leases:
-                leases.clear()
     except NotRunning as stopped:
         if not options.config:
             raise Problem(f"{stopped}, or name its config with --config") from None
@@ -103,16 +97,21 @@ def _remove_files(options: Options) -> str:
     )
 
 
-def _take_over(server: Server) -> Leases | None:
+@contextmanager
+def _taken_over(server: Server) -> Iterator[Leases | None]:
     server.owned.lock()
     server.owned.recover(server.loaded_at)
     server.adopt(Config.read(server.httpd))
     in_use = flag_directives.folder_in(server.owned_text)
     if not (folder := choose_folder(server.config, server.owned, in_use)):
-        return None
+        yield None
+        return
     (leases := Leases(folder)).clear()
     leases.clock_skew = server.owned.state.clock_skew
-    return leases
+    try:
+        yield leases
+    finally:
+        leases.clear()
 
 
 def _restore(server: Server, actuator: Actuator) -> str:

@@ -26,6 +26,7 @@ class Hosts(NamedTuple):
         for directive in config.directives:
             by_host[directive.host].append(directive)
         main = by_host.pop(None, [])
+        main_switch, main_pools = _last("keepalive", main) or "on", _php_pools(main)
         first_at: dict[str, list[Directive]] = {}
         timeouts, pools, any_takes_main_timeout = [0.0], set[str](), False
 
@@ -33,10 +34,10 @@ class Hosts(NamedTuple):
             # The first host at an address lends its timeout to those that have none.
             firsts = [first_at.setdefault(address, own) for address in addresses]
             timeout = _last("keepalivetimeout", own) or _last("keepalivetimeout", *firsts)
-            if (_last("keepalive", main, own) or "on").lower() != "off":
+            if (_last("keepalive", own) or main_switch).lower() != "off":
                 timeouts.append(as_seconds(timeout) if timeout else config.setting.keep_alive)
                 any_takes_main_timeout |= not timeout
-            pools |= _php_pools(own) or _php_pools(main)
+            pools |= _php_pools(own) or main_pools
         own_timeouts = [each for each in config.named("keepalivetimeout") if each.host]
         return cls(max(timeouts), own_timeouts, any_takes_main_timeout, frozenset(pools))
 

@@ -50,8 +50,7 @@ class Looker:
         serving = [slot for slot in slots if slot.letter == "W" and not slot.is_http2]
         http2 = self._http2.busy(board) if board else []
         at_work = len(serving) + sum(http2) if board else seen.held - seen.idle
-        # TLS 1.3 sends its tickets after the request, which makes that look answered.
-        seen.idle = min(seen.idle, max(seen.held - at_work, 0))
+        seen.idle = seen.idle_beside(at_work)
         if is_listing:
             unconnected = sum(slot.started < began for slot in serving) - seen.held
             self.departures.look(seen.each, unconnected, time.monotonic())

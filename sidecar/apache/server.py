@@ -179,7 +179,7 @@ class Server:
     def idle_connections(self) -> int:
         seen, board = sockets.connections(self.listeners), self.read_scoreboard()
         serving = sum(slot.letter == "W" for slot in board.slots) if board else 0
-        return min(seen.idle, max(seen.held - serving, 0))
+        return seen.idle_beside(serving)
 
     def kept_connections(self) -> int:
         """Those that Apache means to keep. Unlike others that are idle, they are not closing."""
