@@ -57,6 +57,7 @@ class Pressure(NamedTuple):
     untimed_answers: int = 0  # any others
     ages_in_service: Sequence[float] = ()  # of the requests that workers have
     is_full: bool = False  # whether every worker has one
+    some_skip_the_queue: bool = True  # as static files do
 
 
 @dataclass
@@ -69,7 +70,8 @@ class Pace:
     untimed_answers: float = 0.0
 
     def add(self, pressure: Pressure, seconds: float) -> None:
-        slow = [time for time in pressure.answer_times if time >= QUICK_ANSWER_SECONDS]
+        quick = QUICK_ANSWER_SECONDS if pressure.some_skip_the_queue else 0
+        slow = [time for time in pressure.answer_times if time >= quick]
         kept = math.exp(-seconds / MEMORY_SECONDS)
         self.seconds = kept * self.seconds + seconds
         self.answers = kept * self.answers + len(slow)
@@ -118,7 +120,7 @@ class Shedder:
 
     def __init__(self, cores: float, deadline: float | None = None) -> None:
         self._cores, self._deadline = cores, deadline
-        self._patience = deadline or math.inf
+        self.patience = deadline or math.inf
         self._pace, self._watched_seconds = Pace(), 0.0
         # A queue that is there at the first look may have stood for any time.
         self.standing_seconds, self._longest_queue = math.inf, 0
@@ -134,7 +136,7 @@ class Shedder:
     @property
     def bound(self) -> float:
         """The longest queue at which it still admits requests. Each core keeps one ready."""
-        target_wait = min(LONGEST_TARGET_WAIT, TARGET_SHARE_OF_PATIENCE * self._patience)
+        target_wait = min(LONGEST_TARGET_WAIT, TARGET_SHARE_OF_PATIENCE * self.patience)
         return max(self._pace.answers_in(target_wait), self._cores)
 
     def look(self, pressure: Pressure, seconds: float) -> None:
@@ -146,13 +148,13 @@ class Shedder:
         self._since_visitors_left += seconds
         self._since_shedding += seconds
         if not self.in_episode:
-            self._patience, self._hidden = self._deadline or math.inf, None
+            self.patience, self._hidden = self._deadline or math.inf, None
         if patience := self._exhausted_patience(pressure):
-            self._patience = patience
+            self.patience = patience
             self._since_visitors_left = self._since_shedding = 0.0
-        is_late = self._pace.answer_time > HIDDEN_SLOWEST_ANSWER * self._patience
+        is_late = self._pace.answer_time > HIDDEN_SLOWEST_ANSWER * self.patience
         if self.in_episode and pressure.is_full and is_late:
-            self._hidden = HiddenQueue(self._patience, self._pace.answers_in(1))
+            self._hidden = HiddenQueue(self.patience, self._pace.answers_in(1))
         if self._hidden and not self._hidden.is_borne_out(self._pace, seconds):
             self._hidden = None
 

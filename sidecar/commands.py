@@ -17,8 +17,8 @@ class ServerType(Protocol):
     """Made from the operator's options. Each method raises `Problem` if it cannot go on."""
 
     @property
-    def lock_file(self) -> Path:
-        """What a sidecar with --apply holds a lock on."""
+    def lock_files(self) -> list[Path]:
+        """What a sidecar with --apply holds locks on."""
 
     def examine(self) -> Iterable[Finding]: ...
 
@@ -40,7 +40,7 @@ def check(server: ServerType, options: Common) -> list[Finding]:
 def tune(server: ServerType, options: Common, apply: bool, stop: Stop) -> None:
     client = Client(options.service, options.token, options.policy)
     # One that only recommends must not take the controller from one that is at work.
-    client.may_start_afresh = lambda: apply or not state.is_locked(server.lock_file)
+    client.may_start_afresh = lambda: apply or not any(map(state.is_locked, server.lock_files))
     priority.go_first()
     heed(server.examine(), apply)
     with server.tuning(apply, stop) as (sensor, actuator):

@@ -1,8 +1,6 @@
 """What a sidecar tells the operator before it starts."""
 
 import logging
-import re
-import socket
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
@@ -16,11 +14,6 @@ class Finding(NamedTuple):
     # "problem" stops any run, "blocks --apply" only one that would change the server.
     level: Literal["found", "warning", "blocks --apply", "problem"]
     text: str
-
-
-def host_name() -> str:
-    """As it may stand at the start of a controller's name."""
-    return re.sub(r"[^A-Za-z0-9.-]", "-", socket.gethostname()).lstrip(".-")
 
 
 def about_service(client: Client, specs: dict[str, Json]) -> list[Finding]:

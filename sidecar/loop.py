@@ -76,22 +76,44 @@ def _one_period(
     client.forget_all_but(specs)
     for name in requests.keys() | (reports.keys() - specs.keys()):
         reports.pop(name, None)
+    # All advice is heard before any is followed, as one reload may carry several changes.
+    changes = []
     for name, request in requests.items():
-        seen = f"{_listed(_readings(request))} at {_listed(request['knobs'])}"
-        if visitors := request.get("visitors"):
-            seen += f"; {_listed({what: visitors[what] for what in VISITORS_LOGGED})}"
-        seen = f"{name}: {seen}" if len(specs) > 1 else seen
+        seen = f"{name}: {_seen(request)}" if len(specs) > 1 else _seen(request)
         try:
             advice = client.decide(name, specs[name], request)
-        except (ServiceAway, Problem) as why:
+        except (ServiceAway, Problem) as error:
             metrics.SERVICE_FAILURES.inc()
-            log.warning("%s: holding: %s", seen, why)
-            if isinstance(why, ServiceSilent):
-                return  # each of the others would wait as long
-        else:
-            reports[name] = advice.report
-            with _holding(f"{seen}: holding"), metrics.HOLDS.count_exceptions():
-                log.info("%s: %s", seen, _follow(advice, actuator, name, request, apply))
+            log.warning("%s: holding: %s", seen, error)
+            if isinstance(error, ServiceSilent):
+                break  # each of the others would wait as long
+            continue
+        reports[name] = advice.report
+        if None in _readings(request).values():
+            log.info("%s: holding: a reading is missing", seen)
+            continue
+        with _holding(f"{seen}: holding"), metrics.HOLDS.count_exceptions():
+            knobs, rules = actuator.permit(name, advice)
+            why = "; ".join([advice.reason, *rules])
+            if knobs == request["knobs"]:
+                log.info("%s: %s", seen, why)
+            elif apply:
+                changes.append((name, knobs, seen, why))
+            else:
+                log.info("%s: would set %s (%s); --apply lets it", seen, _listed(knobs), why)
+
+    for name, knobs, seen, why in changes:
+        with _holding(f"{seen}: holding"), metrics.HOLDS.count_exceptions():
+            actuator.change(name, knobs)
+            metrics.CHANGES.inc()
+            log.info("%s: set %s (%s)", seen, _listed(knobs), why)
+
+
+def _seen(request: Json) -> str:
+    seen = f"{_listed(_readings(request))} at {_listed(request['knobs'])}"
+    if visitors := request.get("visitors"):
+        seen += f"; {_listed({what: visitors[what] for what in VISITORS_LOGGED})}"
+    return seen
 
 
 def _readings(request: Json) -> Json:
@@ -107,20 +129,6 @@ def _holding(context: str) -> Iterator[None]:
         log.warning("%s: %s", context, why)
     except Exception:
         log.exception("%s: an unexpected error", context)
-
-
-def _follow(advice: Advice, actuator: Actuator, name: str, request: Json, apply: bool) -> str:
-    if None in _readings(request).values():
-        return "holding: a reading is missing"
-    knobs, rules = actuator.permit(name, advice)
-    why = "; ".join([advice.reason, *rules])
-    if knobs == request["knobs"]:
-        return why
-    if not apply:
-        return f"would set {_listed(knobs)} ({why}); --apply lets it"
-    actuator.change(name, knobs)
-    metrics.CHANGES.inc()
-    return f"set {_listed(knobs)} ({why})"
 
 
 def _listed(values: Json) -> str:

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
-from sidecar.client import Json, Report
+from sidecar.client import Json, Knobs, Report
 
 # No answer makes a period shorter than this, so a service cannot be flooded.
 SHORTEST_PERIOD = 0.5
+# A limit suits the traffic of the moment, so it lapses after this many periods with no advice.
+LEASE_PERIODS = 12
 NO_READING = dict.fromkeys(("arrivals", "answers", "refusals", "in_flight", "waiting"))
 
 
@@ -21,6 +23,11 @@ class Bounds:
 def spec(knob: str, own: int, bounds: Bounds, deadline: float) -> Json:
     limit = {"min": bounds.lowest, "max": bounds.highest, "initial": bounds.nearest(own)}
     return {"kind": "pool", "deadline": deadline, "knobs": {knob: limit}}
+
+
+def request(seconds: float, reading: Json, knobs: Knobs) -> Json:
+    rounded = {key: value and round(value, 3) for key, value in reading.items()}
+    return {"seconds": round(seconds, 3), **rounded, "knobs": knobs}
 
 
 def is_due(seconds: float, period: float, report: Report, present: float) -> bool:

@@ -38,6 +38,10 @@ class StateFile(Generic[T]):
         write_atomically(self.path, json.dumps(stored, indent=2).encode())
 
 
+def usual_folder() -> Path:
+    return Path("/run/trimtab") if os.geteuid() == 0 else Path.home() / ".local/state/trimtab"
+
+
 def lock(path: Path, server: object) -> None:
     """Be the only sidecar to change `server`, until this process ends. `path` may be a folder."""
     flags = os.O_RDONLY if path.is_dir() else os.O_CREAT | os.O_RDWR | os.O_NOFOLLOW

@@ -35,8 +35,8 @@ class Apache:
         return Server(self._options.config, self._options.status_url)
 
     @property
-    def lock_file(self) -> Path:
-        return self._server.owned.folder
+    def lock_files(self) -> list[Path]:
+        return [self._server.owned.folder]
 
     def examine(self) -> list[Finding]:
         return examine(self._options, self._server)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from reflexes.guard import ON_ABOVE, is_held_by_idlers
 from reflexes.shedding import Pressure
-from sidecar import run_queue, sockets
+from sidecar import backlogs, run_queue, sockets
 from sidecar.apache.http2 import Http2Threads
 from sidecar.apache.scoreboard import Reading, Slot
 from sidecar.apache.server import Server
@@ -43,7 +43,7 @@ class Looker:
             self._seen, self._listed_at = sockets.connections(server.listeners), now
         else:
             ports = {listener.port for listener in server.listeners}
-            self._seen = replace(self._seen, queued=sum(sockets.tcp_queue(p) or 0 for p in ports))
+            self._seen = replace(self._seen, queued=sum(backlogs.tcp_queue(p) or 0 for p in ports))
         # In this order, a worker that was at work throughout has its connection in the list.
         seen, board = self._seen, server.read_scoreboard()
         slots = board.slots if board else []
@@ -127,6 +127,6 @@ def php_queue(server: Server) -> int | None:
         return None
     (pool,) = server.hosts.php_pools
     if pool.startswith("/"):
-        return sockets.unix_queue(pool)
+        return backlogs.unix_queue(pool)
     port = pool.rpartition(":")[2]
-    return sockets.tcp_queue(int(port)) if pool.startswith(LOOPBACK) and port.isdigit() else None
+    return backlogs.tcp_queue(int(port)) if pool.startswith(LOOPBACK) and port.isdigit() else None

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from sidecar import priority
+from sidecar import priority, systemd
 from sidecar.errors import Problem
 from sidecar.sockets import Listener
 from sidecar.usage import Family
@@ -38,7 +38,7 @@ class Httpd:
         options, _ = getopt.getopt(self._started_with, HTTPD_OPTIONS)
         self._arguments = [word for pair in options if pair[0] in CONFIG_OPTIONS for word in pair]
         self.config_path = self._config_path(dict(options))
-        self._unit = _systemd_unit(parent.pid)
+        self._unit = systemd.unit_of(parent.pid)
 
     def run(self, *arguments: str) -> subprocess.CompletedProcess[str]:
         try:
@@ -158,15 +158,3 @@ def started_at(process: psutil.Process) -> float:
     """On the wall clock. psutil's own figure can be a second out, as it rounds the boot time."""
     since_boot = process.create_time() - psutil.boot_time()
     return time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) + since_boot
-
-
-def _systemd_unit(pid: int) -> str | None:
-    """The unit whose main process this is."""
-    unit = re.search(
-        r"/(\w[^/\n]*\.service)$", Path(f"/proc/{pid}/cgroup").read_text(), re.MULTILINE
-    )
-    if not unit or not Path("/run/systemd/system").is_dir():
-        return None
-    command = ["systemctl", "show", "--property=MainPID", "--value", unit[1]]
-    shown = subprocess.run(command, capture_output=True, text=True, timeout=COMMAND_SECONDS)
-    return unit[1] if shown.stdout.strip() == str(pid) else None

@@ -23,8 +23,8 @@ from sidecar.apache.watch import Watch
 from sidecar.budget import Budget
 from sidecar.client import Advice, Json, Knobs, Report
 from sidecar.errors import Hold, Problem
-from sidecar.findings import host_name
 from sidecar.machine import Machine
+from sidecar.names import host_name
 from sidecar.waiting import Stop
 
 log = logging.getLogger(__name__)

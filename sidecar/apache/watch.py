@@ -1,8 +1,6 @@
 """A thread that looks at Apache several times a second, works the reflexes and keeps a tally."""
 
-import logging
 import threading
-import time
 from dataclasses import dataclass
 
 from reflexes.shedding import LOOK_SECONDS
@@ -13,14 +11,14 @@ from sidecar.apache.options import Options
 from sidecar.apache.peers import Peers
 from sidecar.apache.reflexes import Reflexes
 from sidecar.apache.server import Server
+from sidecar.lookout import (
+    CALM_INTERVAL,
+    CPU_SHARE,
+    CPU_SHARE_IN_TROUBLE,
+    LOOKS_PER_PERIOD,
+    Lookout,
+)
 
-log = logging.getLogger(__name__)
-
-CALM_INTERVAL = 0.3  # seconds between looks, while no reflex is near to acting
-# Where a look takes long it looks less often, so as to use at most this share of a core: usually,
-# and while a queue stands.
-CPU_SHARE, CPU_SHARE_IN_TROUBLE = 0.005, 0.05
-LOOKS_PER_PERIOD = 3  # but never fewer: a period with no look has no reading
 # A queue for the cores or for PHP that has stood this long is an overload in the making.
 STRAINED_AFTER = 1.0  # seconds
 
@@ -68,10 +66,7 @@ class Watch:
         self.guarded_seconds = 0.0
         self._tally = Tally()
         self._lock = threading.Lock()
-        self._has_looked, self._stopping = threading.Event(), threading.Event()
-        self._thread = threading.Thread(target=self._run, daemon=True)
-        self._thread.start()
-        self._has_looked.wait()
+        self._lookout = Lookout(self._look, self._interval, self._reflexes.stand_down)
 
     @property
     def sees_overload(self) -> bool:
@@ -86,26 +81,7 @@ class Watch:
         return tally
 
     def stop(self) -> None:
-        self._stopping.set()
-        self._thread.join()
-        self._reflexes.stand_down()
-
-    def _run(self) -> None:
-        interval, looked_at, failing = 0.0, time.monotonic(), False
-        while not self._stopping.wait(interval):
-            cpu, earlier, looked_at = time.thread_time(), looked_at, time.monotonic()
-            try:
-                self._look(looked_at - earlier)
-                failing = False
-            except Exception as error:
-                # Reflexes that cannot see must not act, and must be back when they can.
-                self._reflexes.stand_down()
-                if not failing:
-                    log.warning("the reflexes are not working: %r", error)
-                failing = True
-            finally:
-                self._has_looked.set()
-            interval = min(self._interval(time.thread_time() - cpu), self._longest_interval)
+        self._lookout.stop()
 
     def _look(self, seconds: float) -> None:
         departures, was_guarding = self._looker.departures, self._reflexes.is_guarding
@@ -125,7 +101,9 @@ class Watch:
     def _interval(self, cpu_seconds: float) -> float:
         shedder, server = self._reflexes.shedder, self._server
         if shedder.in_episode or shedder.standing_seconds or self._reflexes.is_guarding:
-            return min(max(LOOK_SECONDS, cpu_seconds / CPU_SHARE_IN_TROUBLE), RENEWAL_SECONDS)
+            longest = min(RENEWAL_SECONDS, self._longest_interval)
+            return min(max(LOOK_SECONDS, cpu_seconds / CPU_SHARE_IN_TROUBLE), longest)
         seen = self.latest and self.latest.connections
         is_filling = seen and server.can_guard and (seen.queued or seen.held > server.capacity / 2)
-        return max(LOOK_SECONDS if is_filling else CALM_INTERVAL, cpu_seconds / CPU_SHARE)
+        shortest = LOOK_SECONDS if is_filling else CALM_INTERVAL
+        return min(max(shortest, cpu_seconds / CPU_SHARE), self._longest_interval)

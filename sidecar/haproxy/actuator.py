@@ -9,11 +9,10 @@ from sidecar.haproxy import runtime
 from sidecar.haproxy.ledger import Ledger
 from sidecar.haproxy.options import Options
 from sidecar.haproxy.sensor import KNOB, HaproxySensor, Server
+from sidecar.pool import LEASE_PERIODS
 
 log = logging.getLogger(__name__)
 
-# A limit suits the traffic of the moment, so it lapses after this many periods with no advice.
-LEASE_PERIODS = 12
 HAS_MINCONN = "it has `minconn`, with which HAProxy varies the limit by itself"
 
 

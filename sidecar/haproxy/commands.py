@@ -26,8 +26,8 @@ class Haproxy:
         return HaproxySensor(self._options, self._ledger)
 
     @property
-    def lock_file(self) -> Path:
-        return self._ledger.lock_file
+    def lock_files(self) -> list[Path]:
+        return [self._ledger.lock_file]
 
     def examine(self) -> Iterator[Finding]:
         return preflight.examine(self._options, self._sensor)

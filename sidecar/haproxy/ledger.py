@@ -1,7 +1,6 @@
 """Which limits are the sidecar's, and what the operator's own were. It outlives the sidecar."""
 
 import hashlib
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -74,6 +73,6 @@ class Ledger:
 
 def _usual_path(socket: str) -> Path:
     """Not beside the socket, where HAProxy's own user could tamper with it."""
-    folder = Path("/run/trimtab") if os.geteuid() == 0 else Path.home() / ".local/state/trimtab"
     place = Path(socket).resolve() if Path(socket).exists() else socket
-    return folder / f"haproxy-{hashlib.sha256(str(place).encode()).hexdigest()[:12]}.json"
+    digest = hashlib.sha256(str(place).encode()).hexdigest()[:12]
+    return state.usual_folder() / f"haproxy-{digest}.json"

@@ -1,6 +1,5 @@
 """Measures each server of HAProxy's HTTP backends."""
 
-import hashlib
 import logging
 import random
 import time
@@ -10,19 +9,18 @@ from dataclasses import dataclass
 from sidecar import metrics, pool
 from sidecar.client import Json, Report
 from sidecar.errors import Problem
-from sidecar.findings import host_name
 from sidecar.haproxy import config, runtime
 from sidecar.haproxy.config import Settings
 from sidecar.haproxy.ledger import Ledger
 from sidecar.haproxy.options import Options
 from sidecar.haproxy.runtime import BACKEND, Address, Process, Row, number
 from sidecar.haproxy.tally import Rows, Tally
+from sidecar.names import controller_name, host_name
 from sidecar.waiting import Stop
 
 log = logging.getLogger(__name__)
 
 KNOB = "maxconn"
-LONGEST_NAME = 128
 LOOK_EVERY = 0.1  # seconds, on average
 # With very many servers it looks less often, so as to take no more than this share of a core.
 CPU_SHARE = 0.05
@@ -94,7 +92,8 @@ class HaproxySensor:
         self.process, self.servers = haproxy.process, {}
 
         for backend, rows in backends.items():
-            names = {server: self._name(backend, server) for server in rows if server != BACKEND}
+            servers = (server for server in rows if server != BACKEND)
+            names = {each: controller_name(self._prefix, backend, each) for each in servers}
             self.servers |= {name: self._server(rows[server]) for server, name in names.items()}
             tally = earlier.get(backend)
             if tally and has_reloaded:  # so that the limits are set again at once
@@ -137,14 +136,7 @@ class HaproxySensor:
         return Server(address, limit or no_limit, own, bounds, is_tunable=not has_minconn)
 
     def _request(self, name: str, seconds: float, reading: Json) -> Json:
-        rounded = {key: value and round(value, 3) for key, value in reading.items()}
-        return {"seconds": round(seconds, 3), **rounded, "knobs": {KNOB: self.servers[name].limit}}
+        return pool.request(seconds, reading, {KNOB: self.servers[name].limit})
 
     def _unread(self, name: str) -> Json:
         return self._request(name, self._options.period, pool.NO_READING)
-
-    def _name(self, backend: str, server: str) -> str:
-        name = f"{self._prefix}:{backend}@{server}"
-        if len(name) > LONGEST_NAME:
-            return f"{name[: LONGEST_NAME - 9]}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
-        return name
