@@ -19,6 +19,21 @@ app = typer.Typer(
 
 GOALS, KNOBS, SHEDDING = "Goals", "Limits on the knobs", "Shedding in an overload"
 MOST_CONNECTIONS = 2**31 - 1  # HAProxy keeps a limit in an int
+MOST_CHILDREN = 10_000
+
+Deadline = Annotated[
+    float | None,
+    Option(
+        min=0.5,
+        max=LONGEST_SECONDS,
+        callback=finite,
+        help="Seconds that visitors wait. Needed where a load balancer hides who has left.",
+        rich_help_panel=SHEDDING,
+    ),
+]
+NoShed = Annotated[
+    bool, Option("--no-shed", help="Never turn a request away.", rich_help_panel=SHEDDING)
+]
 
 
 def goal(help: str, metavar: str = "SHARE") -> typer.models.OptionInfo:
@@ -46,19 +61,8 @@ def apache(
     status_url: Annotated[
         str | None, Option(help="mod_status's page, for where the scoreboard cannot be read.")
     ] = None,
-    deadline: Annotated[
-        float | None,
-        Option(
-            min=0.5,
-            max=LONGEST_SECONDS,
-            callback=finite,
-            help="Seconds that visitors wait. Needed where a load balancer hides who has left.",
-            rich_help_panel=SHEDDING,
-        ),
-    ] = None,
-    no_shed: Annotated[
-        bool, Option("--no-shed", help="Never answer with 503.", rich_help_panel=SHEDDING)
-    ] = False,
+    deadline: Deadline = None,
+    no_shed: NoShed = False,
     never_shed: Annotated[
         list[str] | None,
         Option(
@@ -141,3 +145,35 @@ def haproxy(
     from sidecar.haproxy.options import Options
 
     return Haproxy(given.as_options(Options))
+
+
+@sidecar_command(
+    app, Defaults("HOST-php-fpm, and then :VERSION@POOL", "pool-ofu", period=10, metrics_port=8404)
+)
+def php_fpm(
+    given: Given,
+    config: Annotated[
+        list[Path] | None,
+        Option(
+            exists=True, dir_okay=False, help="A php-fpm.conf. Repeatable. Default: all that run."
+        ),
+    ] = None,
+    pool: Annotated[list[str] | None, Option(help="Repeatable. Default: every pool.")] = None,
+    memory_ceiling: Annotated[
+        str | None,
+        goal("For all pools, such as 2GB or 60%. Default: 80% of what they can get.", "SIZE"),
+    ] = None,
+    min_children: Annotated[
+        int | None, limit("Default: 5 or the cores, but no more than your own.", 1, MOST_CHILDREN)
+    ] = None,
+    max_children: Annotated[
+        int | None, limit("Default: 64 or your own, whichever is more.", 1, MOST_CHILDREN)
+    ] = None,
+    deadline: Deadline = None,
+    no_shed: NoShed = False,
+) -> "ServerType":
+    """Tune PHP-FPM's pm.max_children, and keep it up in a rush. Only recommends, until --apply."""
+    from sidecar.php_fpm.commands import PhpFpm
+    from sidecar.php_fpm.options import Options
+
+    return PhpFpm(given.as_options(Options))

@@ -76,7 +76,8 @@ def sidecar_command(app: typer.Typer, defaults: Defaults) -> Callable[[Maker], N
         command.__signature__ = inspect.Signature(flags)  # type: ignore[attr-defined]
         command.__annotations__ = {flag.name: flag.annotation for flag in flags}
         from_variables = {"auto_envvar_prefix": "TRIMTAB"}
-        app.command(make.__name__, help=make.__doc__, context_settings=from_variables)(command)
+        name = make.__name__.replace("_", "-")
+        app.command(name, help=make.__doc__, context_settings=from_variables)(command)
 
     return register
 

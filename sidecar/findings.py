@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from sidecar.client import Client, Json, ServiceAway
 from sidecar.errors import Problem
+from sidecar.machine import Machine
 
 log = logging.getLogger(__name__)
 
@@ -14,6 +15,22 @@ class Finding(NamedTuple):
     # "problem" stops any run, "blocks --apply" only one that would change the server.
     level: Literal["found", "warning", "blocks --apply", "problem"]
     text: str
+
+
+def about_memory(
+    count: int, what: str, size: float, ceiling: float, machine: Machine
+) -> list[Finding]:
+    """Whether the operator's own limit of `count`, at `size` MiB each, could be reached."""
+    findings = []
+    if ceiling > machine.memory:
+        findings.append(Finding("warning", "the memory ceiling is above the memory that there is"))
+    if count * size > min(ceiling, machine.memory):
+        where = "in" if count * size > machine.memory else "under the ceiling of"
+        room = machine.memory if count * size > machine.memory else ceiling
+        shown = f"{room / 1024:.2g} GiB" if 1024 <= room < 10240 else f"{room:.0f} MiB"
+        text = f"{count} {what} of {size:.0f} MiB do not fit {where} {shown}"
+        findings.append(Finding("warning", text))
+    return findings
 
 
 def about_service(client: Client, specs: dict[str, Json]) -> list[Finding]:

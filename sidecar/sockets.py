@@ -34,6 +34,7 @@ class Connection(NamedTuple):
     server_has_closed: bool
     server_spoke_last: bool
     silent_seconds: float  # since either side sent data; 0 while the server has more to send
+    seconds_since_sending: float  # or, if the server has sent nothing, since it was opened
     seconds_since_packet: float  # from the peer, of any kind
     bytes_delivered: int
     bytes_received: int
@@ -79,6 +80,7 @@ def connections(listeners: Iterable[Listener]) -> Connections:
                 server_has_closed=state in (FIN_WAIT1, FIN_WAIT2),
                 server_spoke_last=bool(delivered) and sent <= heard,
                 silent_seconds=0 if unsent else min(sent, heard) / 1000,
+                seconds_since_sending=sent / 1000,
                 seconds_since_packet=packet / 1000,
                 bytes_delivered=delivered,
                 bytes_received=received - (state == CLOSE_WAIT),  # a FIN counts as a byte

@@ -10,15 +10,25 @@ from typing import NamedTuple
 import psutil
 
 from sidecar.errors import Problem
+from sidecar.machine import MIB, Machine
 
 # Reading a process's memory takes about 0.5 ms, so a larger pool is sampled.
 MOST_PROCESSES_READ = 32
+MEMORY_SHARE = 0.8  # the rest is for the page cache, and for other programs to grow into
 
 
 class Family(NamedTuple):
     parent: psutil.Process
     workers: list[psutil.Process]
     helpers: list[psutil.Process]  # log pipes, CGI scripts
+
+    @classmethod
+    def of(cls, parent: int, workers: list[int]) -> "Family":
+        family = cls(psutil.Process(parent), [], [])
+        for pid in workers:
+            with suppress(psutil.NoSuchProcess):
+                family.workers.append(psutil.Process(pid))
+        return family
 
 
 class Memory(NamedTuple):
@@ -40,19 +50,32 @@ def cpu_seconds(family: Family) -> float:
 
 def memory(family: Family) -> Memory:
     parent, workers, helpers = family
-    others = _pss_and_private(parent.pid)[0] + len(helpers) * _sizes(helpers)[0]
-    pss, private, median_private = _sizes(workers)
+    others = (
+        _pss_and_private(parent.pid)[0] + len(helpers) * _sizes([each.pid for each in helpers])[0]
+    )
+    pss, private, median_private = _sizes([each.pid for each in workers])
     # Workers that have not served yet are small, and pull the mean down but seldom the median.
     per_process = max(private, median_private)
     return Memory(others + len(workers) * pss, others + len(workers) * (pss - private), per_process)
 
 
-def _sizes(processes: list[psutil.Process]) -> tuple[float, float, float]:
+def private_memory(pids: list[int]) -> float:
+    """The mean, in MiB."""
+    return _sizes(pids)[1]
+
+
+def usual_ceiling(in_use: float, machine: Machine) -> float:
+    """In MiB, for a server that has `in_use`: most of what it can get."""
+    obtainable = in_use + MEMORY_SHARE * psutil.virtual_memory().available / MIB
+    return round(min(MEMORY_SHARE * machine.memory, obtainable))
+
+
+def _sizes(pids: list[int]) -> tuple[float, float, float]:
     """The mean PSS, and the mean and the median of private memory."""
     sizes = []
-    for process in processes[:: math.ceil(len(processes) / MOST_PROCESSES_READ) or 1]:
+    for pid in pids[:: math.ceil(len(pids) / MOST_PROCESSES_READ) or 1]:
         with suppress(FileNotFoundError, ProcessLookupError):
-            sizes.append(_pss_and_private(process.pid))
+            sizes.append(_pss_and_private(pid))
     pss, private = zip(*sizes or [(0.0, 0.0)], strict=True)
     return statistics.fmean(pss), statistics.fmean(private), statistics.median(private)
 

@@ -10,6 +10,9 @@ from benchmarks.wordpress.site import PAGES
 CALM_LOAD, RUSH_LOAD = 0.4, 1.6
 CALM_SECONDS, RUSH_SECONDS = 20, 50
 PATIENT = 60  # seconds
+SLOW_RATE, SLOW_SECONDS = 8, 80
+HOMEWARD_SECONDS = 70  # long enough for a raised limit to go back
+LOW_CEILING = 200  # MiB: less than the slow service would have PHP-FPM take
 
 
 class Case(NamedTuple):
@@ -17,6 +20,8 @@ class Case(NamedTuple):
     streams: Callable[[float], list[Stream]]
     # Seconds after the first visitor. With 0 it is ready by then, and with None there is none.
     sidecar_starts: float | None = 0
+    follows_advice: bool = False
+    memory_ceiling: int | None = None  # MiB
 
 
 def rush(capacity: float, start: float = 0, seconds: float = RUSH_SECONDS) -> list[Stream]:
@@ -35,6 +40,15 @@ def second_rush(capacity: float) -> list[Stream]:
     return [first, between, *rush(capacity, start=45)]
 
 
+def slow_service(capacity: float) -> list[Stream]:
+    waiting, ends = [f"{page}?wait=1.5" for page in PAGES], CALM_SECONDS + SLOW_SECONDS
+    return [
+        Stream("before", 0, CALM_SECONDS, CALM_LOAD * capacity, PAGES),
+        Stream("slow", CALM_SECONDS, SLOW_SECONDS, SLOW_RATE, waiting),
+        Stream("after", ends, HOMEWARD_SECONDS, CALM_LOAD * capacity, PAGES),
+    ]
+
+
 def harmless(capacity: float) -> list[Stream]:
     """Each burst brings ten seconds of work, and health checks go on throughout."""
     return [
@@ -49,9 +63,17 @@ def harmless(capacity: float) -> list[Stream]:
 
 CASES = {
     "stock": Case("Debian's settings", rush, sidecar_starts=None),
+    "advice": Case("The usual advice", rush, sidecar_starts=None, follows_advice=True),
     "trimtab": Case("Trimtab", rush),
     "long": Case("Trimtab, in a rush of 150 s", partial(rush, seconds=150)),
     "again": Case("Trimtab, in a second rush", second_rush),
     "late": Case("Trimtab, started 15 s into the rush", rush, CALM_SECONDS + 15),
+    "advised": Case("Trimtab, after the usual advice", rush, follows_advice=True),
+    "slow-stock": Case("Debian's settings", slow_service, sidecar_starts=None),
+    "slow-advice": Case("The usual advice", slow_service, None, follows_advice=True),
+    "slow": Case("Trimtab", slow_service),
+    "slow-ceiling": Case(
+        f"Trimtab, under {LOW_CEILING} MiB", slow_service, memory_ceiling=LOW_CEILING
+    ),
     "harmless": Case("Trimtab, with no overload", harmless),
 }

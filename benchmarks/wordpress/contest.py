@@ -5,13 +5,14 @@ The site has one core, which the sidecar shares. The visitors and the service ha
 
 import itertools
 import os
+import re
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -20,26 +21,31 @@ import psutil
 
 from benchmarks.apache import crowd
 from benchmarks.apache.crowd import Page, Stream
-from benchmarks.apache.private_server import PrivateApache, memory_of
+from benchmarks.apache.private_server import memory_of
 from benchmarks.wordpress.cases import Case
 from benchmarks.wordpress.site import PAGES, Site
-from benchmarks.wordpress.stack import serving
+from benchmarks.wordpress.stack import Stack, serving
 from sidecar.waiting import wait_until
 
 CORES = sorted(os.sched_getaffinity(0))
 LOOK_SECONDS = 1.0
 # Two clients who ask again at once keep the core busy. The first pages fill the opcache.
 CLIENTS, WARMING_SECONDS, MEASURING_SECONDS = 2, 3, 15
+FINISHING_SECONDS = 30  # for PHP to finish what the last visitors left
+READY = {"apache": "now includes", "php-fpm": "registered as"}  # what each sidecar then says
 
 
 @dataclass
 class Record:
     capacity: float
     streams: list[Stream]
-    pages: list[Page]
-    memory: list[tuple[float, float]]  # seconds from the first visitor, and MiB
-    reloads: list[float]  # when
-    sidecar_cpu: list[tuple[float, float]]  # when, and its seconds of CPU so far
+    pages: list[Page] = field(default_factory=list)
+    # Times are seconds from the first visitor.
+    memory: list[tuple[float, float]] = field(default_factory=list)  # when, and MiB
+    reloads: list[float] = field(default_factory=list)  # when
+    sidecar_cpu: list[tuple[float, float]] = field(default_factory=list)  # when, and seconds so far
+    killed: int = 0  # requests that PHP began, and never ended
+    memory_ceiling: float | None = None
 
 
 @contextmanager
@@ -52,41 +58,61 @@ def on_the_sites_core() -> Iterator[None]:
         os.sched_setaffinity(0, CORES[1:])
 
 
-def run(site: Site, mpm: str, case: Case, service: str, seed: int, log: Path) -> Record:
-    with ExitStack() as stack:
+def run(site: Site, stack: Stack, case: Case, service: str, seed: int, log: Path) -> Record:
+    with ExitStack() as running:
         with on_the_sites_core():
-            servers = stack.enter_context(serving(site, mpm))
-        apache = servers.apache
-        _pages_a_second(apache, WARMING_SECONDS)
-        capacity = _pages_a_second(apache, MEASURING_SECONDS)
-        record = Record(capacity, case.streams(capacity), [], [], [], [])
-        starts_at, sidecar = case.sidecar_starts, None
-        if starts_at == 0:
-            sidecar = stack.enter_context(_sidecar(apache, service, log))
-            if not wait_until(lambda: "now includes" in log.read_text(), 60):
-                raise RuntimeError(f"the sidecar did not start:\n{log.read_text()}")
+            servers = running.enter_context(serving(site, stack))
+        port = servers.front.port
+        _pages_a_second(port, WARMING_SECONDS)
+        if case.follows_advice:
+            servers.follow_the_usual_advice()
+            _pages_a_second(port, WARMING_SECONDS)
+        capacity = _pages_a_second(port, MEASURING_SECONDS)
+        record, unfinished = Record(capacity, case.streams(capacity)), site.unfinished_requests()
+        starts_at, sidecars = case.sidecar_starts, list[psutil.Process]()
+        logs = {kind: log.with_suffix(f".{kind}.log") for kind in stack.sidecars}
 
-        browser = stack.enter_context(ProcessPoolExecutor(1, get_context("spawn")))
-        browser.submit(crowd.send, apache.port, [], seed).result()  # start it up
-        begin, loaded_at = time.monotonic(), apache.loaded_at
-        pages = browser.submit(crowd.send, apache.port, record.streams, seed)
+        def start_sidecars() -> None:
+            for kind, its_log in logs.items():
+                flags = ["--config", str(servers.config_of(kind)), "--service", service]
+                flags += ["--name", f"{log.stem}-{kind}"]
+                if case.memory_ceiling:
+                    flags += ["--memory-ceiling", f"{case.memory_ceiling}MiB"]
+                sidecars.append(running.enter_context(_sidecar(kind, flags, its_log)))
+
+        if starts_at == 0:
+            start_sidecars()
+            if not wait_until(lambda: all(READY[k] in logs[k].read_text() for k in logs), 60):
+                raise RuntimeError(f"a sidecar did not start; see {log.parent}")
+
+        browser = running.enter_context(ProcessPoolExecutor(1, get_context("spawn")))
+        browser.submit(crowd.send, port, [], seed).result()  # start it up
+        begin, loads = time.monotonic(), servers.loads
+        pages = browser.submit(crowd.send, port, record.streams, seed)
         while not wait_until(pages.done, LOOK_SECONDS):
             now = time.monotonic() - begin
             record.memory.append((now, memory_of(*servers.parents)))
-            record.sidecar_cpu.append((now, sum(sidecar.cpu_times()[:4]) if sidecar else 0))
-            if loaded_at != (loaded_at := apache.loaded_at):
+            record.sidecar_cpu.append((now, sum(sum(s.cpu_times()[:4]) for s in sidecars)))
+            if loads != (loads := servers.loads):
                 record.reloads.append(now)
             if starts_at and now >= starts_at:
-                sidecar = stack.enter_context(_sidecar(apache, service, log))
+                start_sidecars()
                 starts_at = None
         record.pages = pages.result()
+        if sidecars:
+            wait_until(lambda: site.unfinished_requests() == unfinished, FINISHING_SECONDS)
+            record.killed = site.unfinished_requests() - unfinished
+        if "php-fpm" in logs and sidecars:
+            said = re.findall(r"under a ceiling of (\d+) MiB", logs["php-fpm"].read_text())
+            record.memory_ceiling = float(said[0])
     return record
 
 
-def _pages_a_second(apache: PrivateApache, seconds: float) -> float:
+def _pages_a_second(port: int, seconds: float) -> float:
     def ask_again_and_again(_: int) -> float:
         headers = {"Host": "localhost", "Connection": "close", "Accept-Encoding": "identity"}
-        with httpx.Client(base_url=apache.url, headers=headers, trust_env=False) as client:
+        url = f"http://127.0.0.1:{port}"
+        with httpx.Client(base_url=url, headers=headers, trust_env=False) as client:
             begin, count, paths = time.monotonic(), 0, itertools.cycle(PAGES)
             while time.monotonic() < begin + seconds:
                 client.get(next(paths)).raise_for_status()
@@ -98,10 +124,8 @@ def _pages_a_second(apache: PrivateApache, seconds: float) -> float:
 
 
 @contextmanager
-def _sidecar(apache: PrivateApache, service: str, log: Path) -> Iterator[psutil.Process]:
-    """Its other flags only say where things are."""
-    command = [sys.executable, "-m", "cli", "sidecar", "apache", "--apply"]
-    command += ["--config", str(apache.config), "--service", service]
+def _sidecar(kind: str, flags: list[str], log: Path) -> Iterator[psutil.Process]:
+    command = [sys.executable, "-m", "cli", "sidecar", kind, "--apply", *flags]
     with log.open("w") as output, on_the_sites_core():
         sidecar = subprocess.Popen(command, stdout=output, stderr=output, start_new_session=True)
     try:

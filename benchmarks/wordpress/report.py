@@ -14,45 +14,53 @@ from benchmarks.wordpress.cases import CASES
 from benchmarks.wordpress.contest import Record
 from benchmarks.wordpress.stack import STACKS
 
-Records = dict[tuple[str, str], Record]  # by MPM and case
+Records = dict[tuple[str, str], Record]  # by stack and case
 
 SETTLED_SECONDS = 20  # at the end of a rush
 BIN_SECONDS = 2
 MAY_GIVE_UP = "impatient checks"
+PLOTTED = ("prefork", "event", "nginx")
+MOST_RELOADS = 6
 
 
 class Score(NamedTuple):
     capacity: float
-    served: float  # in the rush, as a share of the capacity
-    settled: float  # the same, at its end
+    pages: float  # served in the trouble, as a share of those asked for
+    served: float  # the same, of the capacity
+    settled: float  # and that at its end
     median: float
     left: int
     shed: int
     before: float  # shares of the pages that were asked for
     after: float
     peak_memory: float
-    reloads: int  # in the rush
+    reloads: int  # in the trouble
+    all_reloads: int
+    killed: int
     sidecar_cpu: float  # its share of the core then
 
     @classmethod
     def of(cls, record: Record) -> "Score":
-        (rush,) = [stream for stream in record.streams if stream.name == "rush"]
-        end, pages = rush.start + rush.seconds, _pages_of(record, "rush")
+        (rush,) = [stream for stream in record.streams if stream.name in ROWS]
+        end, pages = rush.start + rush.seconds, _pages_of(record, rush.name)
         served = [page for page in pages if page.status == 200]
         answered_at = [page.asked_at + page.seconds for page in served]
         settled = sum(end - SETTLED_SECONDS <= time < end for time in answered_at)
         cpu_before, cpu_after = np.interp([rush.start, end], *np.transpose(record.sidecar_cpu))
         return cls(
             record.capacity,
+            len(served) / len(pages),
             len(served) / rush.seconds / record.capacity,
             settled / SETTLED_SECONDS / record.capacity,
             float(np.median([page.seconds for page in served] or math.nan)),
             sum(page.status == LEFT for page in pages),
-            sum(page.status == 503 for page in pages),
+            sum(page.status in (502, 503) for page in pages),
             _share_served(record, "before"),
             _share_served(record, "after"),
             max(memory for time, memory in record.memory if time >= rush.start),
             sum(rush.start <= time < end for time in record.reloads),
+            len(record.reloads),
+            record.killed,
             float(cpu_after - cpu_before) / rush.seconds,
         )
 
@@ -73,53 +81,82 @@ def lost_pages(record: Record) -> int:
     )
 
 
-ROWS = {
-    "Capacity, pages a second": "{0.capacity:.1f}",
-    "Served in the rush, of capacity": "{0.served:.0%}",
-    f"The same in its last {SETTLED_SECONDS} s": "{0.settled:.0%}",
+COMMON_ROWS = {
     "Median time to those, s": "{0.median:.2f}",
-    "Visitors who left; who got 503": "{0.left}; {0.shed}",
+    "Visitors who left; who were turned away": "{0.left}; {0.shed}",
     "Pages served before; after": "{0.before:.1%}; {0.after:.1%}",
     "Peak memory, MiB": "{0.peak_memory:.0f}",
-    "Reloads in the rush": "{0.reloads}",
+    "Reloads then; in all": "{0.reloads}; {0.all_reloads}",
+    "Requests killed": "{0.killed}",
     "The sidecar's share of the core then": "{0.sidecar_cpu:.1%}",
+}
+ROWS = {  # by the name of the stream that brings the trouble
+    "rush": {
+        "Served in the rush, of capacity": "{0.served:.0%}",
+        f"The same in its last {SETTLED_SECONDS} s": "{0.settled:.0%}",
+    },
+    "slow": {"Pages served while the service is slow": "{0.pages:.0%}"},
 }
 
 
-def table(records: Records, mpm: str) -> Table:
-    cases = [case for its_mpm, case in records if its_mpm == mpm and case != "harmless"]
-    result = Table("", *(CASES[case].title for case in cases), title=STACKS[mpm])
-    scores = [Score.of(records[mpm, case]) for case in cases]
-    for label, form in ROWS.items():
-        result.add_row(label, *map(form.format, scores))
-    if harmless := records.get((mpm, "harmless")):
-        result.caption = f"With no overload, {lost_pages(harmless)} of {len(harmless.pages)} lost"
-    return result
+def tables(records: Records, stack: str) -> Iterator[Table | str]:
+    title = STACKS[stack].title
+    for trouble, rows in ROWS.items():
+        scores = {
+            CASES[case].title: Score.of(record)
+            for (its_stack, case), record in records.items()
+            if its_stack == stack and any(each.name == trouble for each in record.streams)
+        }
+        table = Table("", *scores, title=title)
+        for label, form in (
+            {"Capacity, pages a second": "{0.capacity:.1f}"} | rows | COMMON_ROWS
+        ).items():
+            table.add_row(label, *map(form.format, scores.values()))
+        if scores:
+            yield table
+    if harmless := records.get((stack, "harmless")):
+        lost, reloads = f"{lost_pages(harmless)} of {len(harmless.pages)}", len(harmless.reloads)
+        yield f"{title}, with no overload: {lost} pages lost, and {reloads} reloads\n"
 
 
 def marks(records: Records) -> Iterator[tuple[str, bool]]:
-    for (mpm, case), record in records.items():
-        if case == "harmless":
-            yield f"{mpm}: no page lost with no overload", lost_pages(record) == 0
-        if case != "trimtab":
-            continue
-        ours = Score.of(record)
-        yield f"{mpm}: at least 80% of capacity in the rush", ours.served >= 0.8
-        yield f"{mpm}: a median under 1.5 s", ours.median < 1.5
-        yield f"{mpm}: 99% of the pages before and after", min(ours.before, ours.after) >= 0.99
-        if mpm == "prefork" and (stock := records.get((mpm, "stock"))):
-            third = Score.of(stock).peak_memory / 3
-            yield f"{mpm}: at most a third of stock's peak memory", ours.peak_memory <= third
+    for (stack, case), record in records.items():
+        for mark, is_met in _marks(records, stack, case, record):
+            yield f"{stack}, {case}: {mark}", is_met
+
+
+def _marks(records: Records, stack: str, case: str, record: Record) -> Iterator[tuple[str, bool]]:
+    is_nginx = STACKS[stack].front == "nginx"
+    if record.memory_ceiling:
+        peak = max(memory for _, memory in record.memory)
+        yield f"memory under {record.memory_ceiling:.0f} MiB", peak <= record.memory_ceiling
+        yield "no request killed", not record.killed
+        yield f"at most {MOST_RELOADS} reloads", len(record.reloads) <= MOST_RELOADS
+    if case == "harmless":
+        yield "no page lost", lost_pages(record) == 0
+    if case not in ("trimtab", "slow"):
+        return
+    ours, least = Score.of(record), 0.85 if is_nginx else 0.8
+    yield "99% of the pages before and after", min(ours.before, ours.after) >= 0.99
+    if case == "slow":
+        yield "85% of the pages with the slow service", ours.pages >= 0.85
+        return
+    yield f"at least {least:.0%} of capacity in the rush", ours.served >= least
+    if not is_nginx:
+        yield "a median under 1.5 s", ours.median < 1.5
+    if stack == "prefork" and (stock := records.get((stack, "stock"))):
+        third = Score.of(stock).peak_memory / 3
+        yield "at most a third of stock's peak memory", ours.peak_memory <= third
 
 
 def plot(records: Records, path: Path) -> None:
-    figure = Figure(figsize=(10, 5.5), layout="constrained")
-    axes = figure.subplots(2, len(STACKS), sharex=True, sharey="row")
-    for (mpm, title), (served, memory) in zip(STACKS.items(), axes.T, strict=True):
-        served.set_title(title)
+    figure = Figure(figsize=(12, 5.5), layout="constrained")
+    axes = figure.subplots(2, len(PLOTTED), sharex=True, sharey="row")
+    for stack, (served, memory) in zip(PLOTTED, axes.T, strict=True):
+        served.set_title(STACKS[stack].title)
         memory.set_xlabel("seconds")
         for case, colour in (("stock", "C3"), ("trimtab", "C0")):
-            if record := records.get((mpm, case)):
+            if record := records.get((stack, case)):
                 edges = np.arange(0, record.memory[-1][0], BIN_SECONDS)
                 times = [p.asked_at + p.seconds for p in record.pages if p.status == 200]
                 rate = np.histogram(times, edges)[0] / BIN_SECONDS

@@ -11,7 +11,7 @@ from sidecar.waiting import wait_until
 
 PACKAGED = Path("/usr/share/wordpress")
 PACKAGES = (
-    "apache2 libapache2-mod-php php-fpm php-mysql mariadb-server "
+    "apache2 libapache2-mod-php php-fpm php-mysql mariadb-server nginx "
     "wordpress wordpress-theme-twentytwentythree"
 )
 POSTS = 40
@@ -25,6 +25,10 @@ $settings = [
     'WP_HOME' => 'http://localhost', 'WP_SITEURL' => 'http://localhost',
 ];
 foreach ($settings as $name => $value) define($name, $value);
+// A request that is killed never makes its second mark.
+$mark = fn ($sign) => file_put_contents('{marks}', $sign, FILE_APPEND);
+$mark('+');
+register_shutdown_function($mark, '-');
 $table_prefix = 'wp_';
 require_once ABSPATH . 'wp-settings.php';
 """
@@ -66,6 +70,11 @@ class Site:
         self._root.chmod(0o755)
         self.document_root = self._root / "www"
         self._socket = self._root / "db/mariadb.sock"
+        self._marks = self.document_root / "marks"
+
+    def unfinished_requests(self) -> int:
+        marks = self._marks.read_text()
+        return marks.count("+") - marks.count("-")
 
     def __enter__(self) -> Self:
         self._start_database()
@@ -103,7 +112,8 @@ class Site:
         grant = f"GRANT ALL ON site.* TO site@localhost IDENTIFIED BY '{password}'"
         self._sql(f"CREATE DATABASE site; {grant}").check_returncode()
         shutil.copytree(PACKAGED, www, ignore=_left_out)
-        (www / "wp-config.php").write_text(CONFIG.format(password=password, socket=self._socket))
+        config = CONFIG.format(password=password, socket=self._socket, marks=self._marks)
+        (www / "wp-config.php").write_text(config)
         (www / "wp-content/mu-plugins").mkdir()
         (www / "wp-content/mu-plugins/trial.php").write_text(PLUGIN)
         subprocess.run(["php", "--", str(POSTS)], input=INSTALLER.encode(), cwd=www, check=True)

@@ -1,4 +1,4 @@
-"""Debian's WordPress through a rush, with and without Trimtab."""
+"""Debian's WordPress through a rush and a slow outside service, with and without Trimtab."""
 
 import itertools
 import json
@@ -19,33 +19,35 @@ from benchmarks.wordpress.stack import STACKS
 
 def main(
     seed: int = 1,
-    mpm: Annotated[list[str] | None, typer.Option(help=f"Any of: {', '.join(STACKS)}.")] = None,
+    stack: Annotated[list[str] | None, typer.Option(help=f"Any of: {', '.join(STACKS)}.")] = None,
     only: Annotated[list[str] | None, typer.Option(help=f"Any of: {', '.join(CASES)}.")] = None,
     out: Path = Path("results"),
 ) -> None:
-    """It takes half an hour in all. Exits with 1 if a mark is missed."""
+    """It takes an hour in all. Exits with 1 if a mark is missed."""
     if missing := missing_packages():
         raise SystemExit(f"The trial needs: apt-get install --no-install-recommends {missing}")
     if os.geteuid() != 0 or len(contest.CORES) < 2:
         raise SystemExit("The trial needs two cores, and root to start its servers.")
-    mpms, cases = mpm or list(STACKS), only or list(CASES)
-    if unknown := (set(mpms) - set(STACKS)) | (set(cases) - set(CASES)):
+    stacks, cases = stack or list(STACKS), only or list(CASES)
+    if unknown := (set(stacks) - set(STACKS)) | (set(cases) - set(CASES)):
         raise typer.BadParameter(f"there is no {unknown.pop()}; see --help")
     out.mkdir(parents=True, exist_ok=True)
     console, records = Console(markup=False, highlight=False, width=120), report.Records()
 
-    with ExitStack() as stack:
+    with ExitStack() as running:
         with contest.on_the_sites_core():
-            site = stack.enter_context(Site())
-        url = stack.enter_context(private_service())
-        for each, case in itertools.product(mpms, cases):
-            console.print(f"{STACKS[each]}: {CASES[case].title}")
-            log = out / f"wordpress-trial-{each}-{case}.log"
-            records[each, case] = contest.run(site, each, CASES[case], url, seed, log)
-            log.with_suffix(".json").write_text(json.dumps(vars(records[each, case])))
+            site = running.enter_context(Site())
+        url = running.enter_context(private_service())
+        for each, case in itertools.product(stacks, cases):
+            if case not in STACKS[each].cases.split():
+                continue
+            console.print(f"{STACKS[each].title}: {case}")
+            path = out / f"wordpress-trial-{each}-{case}.json"
+            records[each, case] = contest.run(site, STACKS[each], CASES[case], url, seed, path)
+            path.write_text(json.dumps(vars(records[each, case])))
 
-    for each in mpms:
-        console.print(report.table(records, each))
+    for each in stacks:
+        console.print(*report.tables(records, each))
     report.plot(records, out / "wordpress-trial.png")
     console.print(
         f"The plot is {out / 'wordpress-trial.png'}, with logs and raw figures beside it."

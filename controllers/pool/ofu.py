@@ -10,6 +10,7 @@ from controllers.pool.choice import HEADROOM, best_limit
 from controllers.pool.points import Point, Points
 from controllers.pool.policy import Choice, Period, PoolPolicy
 from controllers.pool.probation import Probation, Rest, is_slow_anyway
+from controllers.pool.raises import Raise
 from controllers.pool.spec import PoolSpec
 from controllers.pool.strain import FEWEST, LONG_GRACE, NOTICEABLE, SHORT_GRACE, Strain, is_failing
 from controllers.pool.timers import CALM_SECONDS, Timers
@@ -40,6 +41,8 @@ class State:
     probation: Probation = field(default_factory=Probation)  # of the latest cut
     rest: Rest = field(default_factory=Rest)
     held: float = 0.0  # slots that were seen not to come free
+    raised: Raise = field(default_factory=Raise)  # the latest above the operator's limit
+    rest_from_raising: Rest = field(default_factory=Rest)
 
 
 class PoolOfu(PoolPolicy):
@@ -60,6 +63,8 @@ class PoolOfu(PoolPolicy):
             state.timers.note_move(period.limit - before.limit, is_first=before.limit == self.own)
         state.timers.advance(period, is_calm, is_failing(period, self.deadline))
         state.rest = state.rest.after(period, state.strain.whole)
+        state.rest_from_raising = state.rest_from_raising.after(period, state.strain.whole)
+        state.raised = state.raised.after(before, period, self.own, self.deadline)
         is_on_probation = state.probation.promised and period.limit < self.own
         state.probation = state.probation.after(before, period) if is_on_probation else Probation()
         if period.in_flight < state.held or period.failures > state.held / 2:
@@ -79,7 +84,11 @@ class PoolOfu(PoolPolicy):
         is_cut = period.limit < self.own
         if is_cut and (remedy := self._judge_cut(period) or self._make_room(period)):
             return remedy
+        if period.limit > self.own and (remedy := self._judge_raise(period)):
+            return remedy
         choice = self._wish(period)
+        if choice.limit > max(period.limit, self.own) and state.rest_from_raising.seconds:
+            return Choice(period.limit, words.RESTING_FROM_RAISING)
         if choice.limit < min(period.limit, self.own):
             if state.rest.seconds:
                 return Choice(period.limit, words.RESTING)
@@ -96,7 +105,7 @@ class PoolOfu(PoolPolicy):
             return Choice(period.limit, words.untroubled(period, state.strain))
         if period.is_draining and (state.probation.promised or not state.timers.failing):
             return Choice(period.limit, words.draining(period))
-        if state.probation.promised:
+        if state.probation.promised or state.raised.is_open:
             return Choice(period.limit, words.MEASURING)
         if state.timers.failing:
             return self._starve(period)
@@ -121,6 +130,15 @@ class PoolOfu(PoolPolicy):
         if can_tell and is_slow_anyway(state.points, self.deadline):
             return self._give_up(period, words.slow_anyway(state.points.known[-1]))
         return None
+
+    def _judge_raise(self, period: Period) -> Choice | None:
+        state, raised = self.state, self.state.raised
+        if not raised.fault:
+            return None
+        if not state.rest_from_raising.seconds:  # the advice may take a while to be followed
+            untouched, demand = raised.before.throughput, raised.recent.demand
+            state.rest_from_raising = state.rest_from_raising.begun(untouched, demand)
+        return Choice(raised.origin, words.raise_taken_back(raised))
 
     def _give_up(self, period: Period, reason: str, untouched: float = 0.0) -> Choice:
         state = self.state
@@ -201,6 +219,7 @@ class PoolOfu(PoolPolicy):
             return report
         is_new = choice.limit != period.limit or timers.unmoved < MEASURED_DEADLINES * self.deadline
         is_unknown = period.is_full and not self._is_measured(period)
+        is_unknown |= self.state.raised.is_open and period.in_flight > self.state.raised.origin
         if is_new or is_unknown or period.is_draining or timers.failing or timers.stuck:
             report["within"] = AFTER_A_MOVE * self.deadline
         return report

@@ -40,6 +40,10 @@ class Period:
         return self.answers / self.seconds
 
     @property
+    def failed_share(self) -> float:
+        return self.failures / self.ended if self.ended else 0.0
+
+    @property
     def least_throughput(self) -> float:
         """Less one deviation of the count."""
         return max(self.answers - math.sqrt(self.answers), 0) / self.seconds

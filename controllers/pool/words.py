@@ -6,6 +6,7 @@ from controllers.pool.choice import Best
 from controllers.pool.curve import Curves
 from controllers.pool.points import Point, Points
 from controllers.pool.policy import Period
+from controllers.pool.raises import Raise
 from controllers.pool.strain import Strain
 from controllers.shapes import Json
 
@@ -15,6 +16,9 @@ HOPELESS = (
 )
 MEASURING = "holding, to see what the server does with this limit"
 RESTING = "the last cut did not help and little has changed since, so the limit stays"
+RESTING_FROM_RAISING = (
+    "the last raise did not help and little has changed since, so the limit stays"
+)
 
 DRAWN_POINTS = 32
 DRAWN_PAST = 3  # times the most that was seen in flight
@@ -45,6 +49,17 @@ def taken_back(now: float, before: float) -> str:
         f"the cut lost answers, from {_about(before)} a second to {_about(now)}, "
         "so it is taken back"
     )
+
+
+def raise_taken_back(raised: Raise) -> str:
+    now, before = raised.recent, raised.before
+    what = {
+        "errors": f"errors followed the raise, in {now.failed_share:.0%} of the requests",
+        "hangs": f"all {_about(now.in_flight)} in flight hang, and more would hang too",
+        "no gain": f"the raise brought no more answers: {_about(now.throughput)} a second, "
+        f"against {_about(before.throughput)}",
+    }
+    return f"{what[raised.fault]}, so it is taken back"
 
 
 def slow_anyway(latest: Point) -> str:

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-import psutil
-
 from sidecar import usage
 from sidecar.apache.config import Setting
 from sidecar.apache.options import Options
@@ -14,10 +12,8 @@ from sidecar.apache.sensor import Period
 from sidecar.apache.server import Server
 from sidecar.client import Json
 from sidecar.errors import Problem
-from sidecar.machine import MIB, Machine, parse_memory, parse_share
+from sidecar.machine import Machine, parse_memory, parse_share
 
-# Of the memory that Apache could get. The rest is for the page cache and for surprises.
-MEMORY_SHARE = 0.8
 # Connections come in bursts: at this average, their peaks just fit.
 SATURATION_CEILING = 0.7
 # Apache advertises whole seconds. A client that heeds "timeout=0", as Java does, reuses nothing.
@@ -59,8 +55,7 @@ class Goals:
         if "cpu" in targets and "cpu" in ceilings:
             raise Problem("give either --cpu-target or --cpu-ceiling")
         in_use = usage.memory(server.httpd.family()).total
-        obtainable = in_use + MEMORY_SHARE * psutil.virtual_memory().available / MIB
-        memory = ceilings.get("memory", round(min(MEMORY_SHARE * machine.memory, obtainable)))
+        memory = ceilings.get("memory", usage.usual_ceiling(in_use, machine))
         if targets.get("memory", 0) > memory:
             raise Problem(f"--memory-target is above the memory ceiling of {memory:.0f} MiB")
         if not targets:

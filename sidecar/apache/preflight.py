@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from sidecar import sockets
+from sidecar import sockets, usage
 from sidecar.apache import reflex_findings, reload
 from sidecar.apache.hosts import Hosts
 from sidecar.apache.options import Options
@@ -14,7 +14,7 @@ from sidecar.apache.peers import mostly_proxied
 from sidecar.apache.plan import Goals, Plan, why_keep_alive_is_left_alone
 from sidecar.apache.server import Server
 from sidecar.errors import Hold, Problem
-from sidecar.findings import Finding
+from sidecar.findings import Finding, about_memory
 from sidecar.machine import Machine
 
 
@@ -103,8 +103,9 @@ def _plan(options: Options, server: Server) -> Iterator[Finding]:
         for name, value in values.items()
     ]
     yield Finding("found", f"goals: {', '.join(wanted)}; knobs: {plan.describe_ranges()}")
-    if goals.memory_ceiling > machine.memory:
-        yield Finding("warning", "the memory ceiling is above the memory that there is")
+    size = usage.memory(server.httpd.family()).per_process / server.config.threads_per_child
+    workers = server.operator.setting.workers
+    yield from about_memory(workers, "workers", size, goals.memory_ceiling, machine)
     if "cpu" in goals.targets | goals.ceilings:
         yield Finding("warning", "these knobs lower cpu mostly by making visitors wait")
     if (options.max_workers or 0) > server.worker_limit:

@@ -1,7 +1,7 @@
 import pytest
 
-from benchmarks.apache.private_fpm import PrivateFpm, fpm_binary
 from benchmarks.apache.private_server import PrivateApache, missing_packages
+from benchmarks.php_fpm.private_fpm import PrivateFpm, fpm_binary
 from tests.sidecar.apache.harness import Clients
 from tests.support import require
 

@@ -1,0 +1,1 @@
+"""PHP-FPM and nginx of their own, for trials and tests."""

@@ -1,0 +1,1 @@
+"""The sidecar for PHP-FPM."""

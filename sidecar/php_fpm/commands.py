@@ -1,0 +1,96 @@
+"""PHP-FPM, as a type of server."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from sidecar.client import Json
+from sidecar.errors import Hold, Problem
+from sidecar.findings import Finding
+from sidecar.php_fpm import preflight, reload, warden
+from sidecar.php_fpm.actuator import PhpFpmActuator
+from sidecar.php_fpm.host import Host
+from sidecar.php_fpm.memory import Memory
+from sidecar.php_fpm.options import Options
+from sidecar.php_fpm.sensor import PhpFpmSensor, specs_of
+from sidecar.php_fpm.server import Server
+from sidecar.php_fpm.watch import Watch
+from sidecar.waiting import Stop
+
+log = logging.getLogger(__name__)
+
+
+class PhpFpm:
+    def __init__(self, options: Options) -> None:
+        if options.min_children and options.min_children > (options.max_children or float("inf")):
+            raise Problem("--min-children is above --max-children")
+        self._options = options
+
+    @cached_property
+    def _host(self) -> Host:
+        host = Host(self._options)
+        host.require_one()
+        return host
+
+    @cached_property
+    def _memory(self) -> Memory:
+        return Memory(self._host, self._options.memory_ceiling)
+
+    @property
+    def lock_files(self) -> list[Path]:
+        return [server.ledger.lock_file for server in self._host.servers.values()]
+
+    def examine(self) -> Iterator[Finding]:
+        return preflight.examine(self._host, self._memory, self._options)
+
+    def specs(self) -> dict[str, Json]:
+        return specs_of(self._host, self._options)
+
+    @contextmanager
+    def tuning(self, apply: bool, stop: Stop) -> Iterator[tuple[PhpFpmSensor, PhpFpmActuator]]:
+        host, options = self._host, self._options
+        with ExitStack() as wardens:
+
+            def take_over(server: Server) -> None:
+                server.ledger.lock()
+                wardens.enter_context(warden.standing_by(server.ledger))
+
+            if apply:
+                host.admit_by(take_over)
+            watch = Watch(host, options)
+            actuator = PhpFpmActuator(host, watch, self._memory, options, stop)
+            try:
+                yield PhpFpmSensor(host, watch, options), actuator
+            finally:
+                watch.stop()
+                if apply:
+                    actuator.close()
+
+    def undo(self, stop: Stop) -> str:
+        done, failed = [], []
+        for server in self._host.servers.values():
+            try:
+                done += _undo(server, stop)
+            except (Hold, Problem) as why:
+                failed.append(f"cannot undo {server.master.config}: {why}")
+        undone = [f"undone: {', '.join(done)}"] if done else []
+        if failed:
+            raise Problem("; ".join(failed + undone))
+        return undone[0] if undone else "there is nothing to undo"
+
+
+def _undo(server: Server, stop: Stop) -> list[str]:
+    ledger = server.ledger
+    ledger.lock()
+    done = [
+        f"the queue of {name} has its length"
+        for name, pool in server.pools.items()
+        if ledger.notes.queue_lengths.get(str(pool.socket.inode), 0) > pool.socket.length
+    ]
+    with warden.standing_by(ledger):
+        if tuned := [pool for pool in server.pools.values() if pool.limit != pool.own]:
+            reload.reload(server, {}, stop, starved=[pool.name for pool in tuned])
+    ledger.erase()
+    return done + [f"{pool.name} has pm.max_children {pool.own}" for pool in tuned]

@@ -1,0 +1,132 @@
+"""What PHP-FPM makes of a config, by its own account: `php-fpm -tt`.
+
+That account holds the secrets in `env[]`, so no part of it is ever shown.
+"""
+
+import os
+import re
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from sidecar.errors import Problem
+from sidecar.php_fpm.config_files import Files, Line
+from sidecar.php_fpm.master import Master
+
+COMMAND_SECONDS = 60
+# The account is left out under a higher log level, and is copied into the error log.
+FOR_THE_TEST = ["[global]", "log_level = notice", "error_log = /dev/null", "log_limit = 65536"]
+ENTRY = re.compile(r"(?m)^\[[^]\n]*\] NOTICE: (?:\[(.*)\]|\t(\S+) = (.*))$")
+UNDEFINED = "undefined"
+
+
+class Pool(NamedTuple):
+    name: str
+    listen: str
+    manager: str
+    limit: int
+    start: int  # these three are for a dynamic pool
+    min_spare: int
+    max_spare: int
+    access_log: str | None
+    access_format: str
+
+
+@dataclass(frozen=True)
+class Config:
+    sections: dict[str, dict[str, str]] = field(repr=False)
+
+    @property
+    def most_processes(self) -> int:
+        """Of all pools together; 0 for no such limit."""
+        return int(self.sections["global"]["process.max"])
+
+    @property
+    def pools(self) -> dict[str, Pool]:
+        return {name: _pool(name, each) for name, each in self.sections.items() if name != "global"}
+
+    def entries(self) -> set[tuple[str, str, str]]:
+        return {(name, *entry) for name, each in self.sections.items() for entry in each.items()}
+
+
+class Build(NamedTuple):
+    version: str
+    ini_files: list[Path]
+
+
+def read(master: Master, files: Files, lines: Sequence[Line]) -> Config:
+    """Raises `Problem` if a master would die of these lines."""
+    text = "\n".join([*(line.text for line in lines), *FOR_THE_TEST, ""])
+    prefix = ["--prefix", str(files.prefix)] if files.prefix else []
+    with os.fdopen(os.memfd_create("php-fpm.conf"), "wb") as memory:
+        memory.write(os.fsencode(text))
+        memory.flush()
+        config = f"/proc/self/fd/{memory.fileno()}"
+        arguments = ["-tt", "--allow-to-run-as-root", "--fpm-config", config, *prefix]
+        result = _run(master, arguments, files.variables, [memory.fileno()])
+    if result.returncode:
+        raise Problem(_refusal(master, result.stderr, lines))
+    sections: dict[str, dict[str, str]] = {}
+    section: dict[str, str] = {}
+    for name, key, value in ENTRY.findall(result.stderr):
+        if key:
+            section[key] = value
+        else:
+            section = sections.setdefault(name, {})
+    if "global" not in sections:
+        raise Problem(f"`{master.binary} -tt` does not print the config in a known form")
+    return Config(sections)
+
+
+def build_of(master: Master) -> Build:
+    info = _run(master, ["-i"], {}, []).stdout
+    version = re.search(r"PHP Version => (\d+\.\d+)", info)
+    listed = re.findall(r"(?m)(?:Loaded Configuration File => |parsed => |^)(/.*\.ini),?$", info)
+    return Build(version[1] if version else "unknown", [Path(name) for name in listed])
+
+
+def _run(
+    master: Master, arguments: list[str], variables: dict[str, str], descriptors: list[int]
+) -> subprocess.CompletedProcess[str]:
+    # After an upgrade, the link is the only way to the binary that is running.
+    binary = master.binary if master.binary.exists() else f"/proc/{master.pid}/exe"
+    try:
+        return subprocess.run(
+            [binary, *arguments],
+            env=os.environ | variables,
+            cwd=master.folder,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            errors="surrogateescape",
+            pass_fds=descriptors,
+            timeout=COMMAND_SECONDS,
+            start_new_session=True,  # out of reach of the terminal's Ctrl-C
+        )
+    except subprocess.TimeoutExpired:
+        raise Problem(f"{master.binary} did not finish in {COMMAND_SECONDS} s") from None
+
+
+def _refusal(master: Master, output: str, lines: Sequence[Line]) -> str:
+    """PHP-FPM's words about a line may quote it. Those about a pool only name settings."""
+    where = ""
+    if (at := re.search(r"ERROR: \[/proc/self/fd/\d+:(\d+)\]", output)) and int(at[1]) <= len(
+        lines
+    ):
+        _, file, number = lines[int(at[1]) - 1]
+        where = f" at line {number} of {file}"
+    elif about_pool := re.search(
+        r"(?:ERROR|ALERT): (\[pool .*|failed to open access log.*)", output
+    ):
+        where = f" ({about_pool[1]})"
+    command = f"{master.binary} --test --fpm-config {master.config}"
+    return f"PHP-FPM refuses its config{where}, and a reload would kill it; see `{command}`"
+
+
+def _pool(name: str, entries: dict[str, str]) -> Pool:
+    numbers = ("max_children", "start_servers", "min_spare_servers", "max_spare_servers")
+    limit, start, min_spare, max_spare = (int(entries[f"pm.{key}"]) for key in numbers)
+    log = entries["access.log"] if entries["access.log"] not in (UNDEFINED, "") else None
+    listen, manager, form = entries["listen"], entries["pm"], entries["access.format"]
+    return Pool(name, listen, manager, limit, start, min_spare, max_spare, log, form)

@@ -1,0 +1,72 @@
+"""How much CPU more children could get."""
+
+import os
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+import psutil
+
+from sidecar import processes
+from sidecar.run_queue import DATABASES
+
+SEARCH_SECONDS = 30.0  # between searches for databases
+NANOSECONDS = 1e9
+
+
+class Totals(NamedTuple):
+    """Seconds, since some start."""
+
+    clock: float
+    idle: list[float]  # of each of the machine's cores
+    used: float  # by PHP's children and the databases
+    awaited: float  # by PHP's children, for a core
+
+    def idle_share(self, earlier: "Totals", pid: int, cores: float) -> float:
+        """What nobody used. Or, where other programs fill the cores, what the site did not want.
+
+        `cores` may be a container's quota, which the idle time of the machine does not show.
+        """
+        whole, used = cores * (self.clock - earlier.clock), self.used - earlier.used
+        allowed = os.sched_getaffinity(pid)
+        pairs = enumerate(zip(self.idle, earlier.idle, strict=False))
+        idle = sum(now - then for core, (now, then) in pairs if core in allowed)
+        unused, unwanted = min(idle, whole - used), whole - used - (self.awaited - earlier.awaited)
+        return min(max(unused / whole, unwanted / whole, 0), 1)
+
+
+class CpuMeter:
+    def __init__(self) -> None:
+        self._before: dict[int, tuple[float, float]] = {}
+        self._used = self._awaited = 0.0
+        self._databases: list[psutil.Process] = []
+        self._searched_at = -SEARCH_SECONDS
+
+    def totals(self, children: Iterable[int]) -> Totals:
+        now = {pid: _times(pid) for pid in children} | self._of_databases()
+        for pid, (used, awaited) in now.items():
+            used_before, awaited_before = self._before.get(pid, (0, 0))
+            self._used += max(used - used_before, 0)
+            self._awaited += max(awaited - awaited_before, 0)
+        self._before = now
+        idle = [core.idle + core.iowait for core in psutil.cpu_times(percpu=True)]
+        return Totals(time.monotonic(), idle, self._used, self._awaited)
+
+    def _of_databases(self) -> dict[int, tuple[float, float]]:
+        if time.monotonic() - self._searched_at > SEARCH_SECONDS:
+            self._databases, self._searched_at = [], time.monotonic()
+            for pid in processes.named(DATABASES.decode()):
+                with suppress(psutil.NoSuchProcess):
+                    self._databases.append(psutil.Process(pid))
+        times = {}
+        for database in self._databases:
+            with suppress(psutil.Error):
+                times[database.pid] = sum(database.cpu_times()[:4]), 0.0
+        self._before = times | self._before  # what one used before it was found does not count
+        return times
+
+
+def _times(pid: int) -> tuple[float, float]:
+    used, awaited, *_ = processes.read(pid, "schedstat").split() or (0, 0)
+    return int(used) / NANOSECONDS, int(awaited) / NANOSECONDS

@@ -1,0 +1,70 @@
+"""A pool's listening socket, borrowed from its master for one call. See pidfd_getfd(2).
+
+It is never kept, or PHP-FPM could not bind its address again after a restart.
+"""
+
+import ctypes
+import errno
+import itertools
+import os
+import select
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from sidecar import processes
+from sidecar.php_fpm.master import PROCESS_NAME
+
+PIDFD_GETFD = 438  # on every architecture, since Linux 5.6
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+@contextmanager
+def borrowed(inode: int, likely_holder: int = 0) -> Iterator[socket.socket | None]:
+    """None if no PHP-FPM has it any longer. It outlives a reload, which a pid may not."""
+    for pid in itertools.chain([likely_holder], processes.named(PROCESS_NAME)):
+        if (descriptor := processes.sockets(pid).get(inode)) is None:
+            continue
+        if (copy := _copy(pid, descriptor)) is None:
+            continue
+        if os.fstat(copy).st_ino == inode:
+            with socket.socket(fileno=copy) as listener:
+                yield listener
+            return
+        os.close(copy)
+    yield None
+
+
+def set_length(inode: int, length: int, likely_holder: int = 0) -> None:
+    with borrowed(inode, likely_holder) as listener:
+        if listener:
+            listener.listen(length)
+
+
+def turn_away(inode: int, count: int, likely_holder: int) -> int:
+    """Closes up to so many of the connections that have waited longest. Returns how many."""
+    closed = 0
+    with borrowed(inode, likely_holder) as listener:
+        if listener:
+            # The children share its flags, so it has to stay blocking.
+            (queue := select.poll()).register(listener, select.POLLIN)
+            while closed < count and queue.poll(0):
+                with suppress(ConnectionError):
+                    listener.accept()[0].close()
+                closed += 1
+    return closed
+
+
+def _copy(pid: int, descriptor: int) -> int | None:
+    """None if the process or its descriptor has just gone."""
+    try:
+        process = os.pidfd_open(pid)
+    except ProcessLookupError:
+        return None
+    copy = _libc.syscall(PIDFD_GETFD, process, descriptor, 0)
+    code = ctypes.get_errno()
+    os.close(process)
+    if copy < 0 and code not in (errno.ESRCH, errno.EBADF):
+        raise OSError(code, f"pidfd_getfd: {os.strerror(code)}")
+    return copy if copy >= 0 else None

@@ -1,0 +1,118 @@
+"""How many children fit under the memory ceiling."""
+
+import math
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+import psutil
+
+from sidecar import usage
+from sidecar.machine import Machine, parse_memory
+from sidecar.php_fpm.host import Host
+from sidecar.php_fpm.scoreboard import Reloaded
+from sidecar.php_fpm.server import Pool, Server
+
+Key = tuple[str, str]  # a config and a pool
+
+# Limits are set to fill this share of the ceiling, as children grow after they were measured.
+FILLED = 0.9
+SAMPLED = 3  # children of each pool that has served since it was last measured
+# A child is largest at the end of a heavy page, so its size fades slowly. So does their number.
+FADES_IN = 3600.0  # seconds
+UNMEASURED_CHILD = 40.0  # MiB, before any has served: a usual WordPress
+
+
+def key_of(server: Server, pool: Pool) -> Key:
+    return str(server.master.config), pool.name
+
+
+@dataclass
+class Footprint:
+    child: float = 0.0  # MiB that one more would add
+    children: float = 0.0  # the most that it lately had, idle ones too
+    ended: int = -1  # requests, when it was measured
+
+
+class Memory:
+    """In MiB. It counts every pool of these masters, tuned or not."""
+
+    def __init__(self, host: Host, ceiling: str | None) -> None:
+        self._host, self._given = host, ceiling
+        self._footprints: dict[Key, Footprint] = {}
+        self.measured_at = time.monotonic()
+        self.in_use = self._shared = self.ceiling = 0.0
+        self.measure()
+
+    def measure(self) -> None:
+        kept = math.exp((self.measured_at - time.monotonic()) / FADES_IN)
+        in_use = shared = 0.0
+        for server in self._host.servers.values():
+            with suppress(Reloaded, psutil.NoSuchProcess, FileNotFoundError, ProcessLookupError):
+                self.machine = Machine.of(server.master.pid)
+                pids = [
+                    pid for p in server.pools.values() for pid in self._measure(server, p, kept)
+                ]
+                whole = usage.memory(usage.Family.of(server.master.pid, pids))
+                in_use, shared = in_use + whole.total, shared + whole.shared
+        self.measured_at = time.monotonic()
+        if in_use:
+            self.in_use, self._shared = in_use, shared
+            self.ceiling = (
+                parse_memory(self._given, "--memory-ceiling", self.machine)
+                if self._given
+                else usage.usual_ceiling(in_use, self.machine)
+            )
+
+    def child_size(self, key: Key) -> float:
+        known = [each.child for each in self._footprints.values() if each.child]
+        return self._footprints.get(key, Footprint()).child or max(known, default=UNMEASURED_CHILD)
+
+    def needed_for_own_limits(self) -> float:
+        return self._shared + sum(p.own * self.child_size(k) for k, p in self._pools().items())
+
+    def room_for(self, key: Key, planned: Mapping[Key, int]) -> int:
+        """The most children for this pool, beside the others at their present or `planned` limits.
+
+        Where the operator's own limits could never all be reached, as with sixty ondemand pools,
+        a pool at its own limit counts with the children that it lately had.
+        """
+        is_overbooked, left = self.needed_for_own_limits() > self.ceiling, FILLED * self.ceiling
+        for other, pool in self._pools().items():
+            limit: float = planned.get(other, pool.limit)
+            if is_overbooked and limit == pool.own:
+                limit = min(limit, self._footprints.get(other, Footprint()).children)
+            left -= 0 if other == key else limit * self.child_size(other)
+        return math.floor((left - self._shared) / self.child_size(key))
+
+    def cuts(self, lowest: Mapping[Key, int]) -> dict[Key, int]:
+        """If the ceiling is broken, limits that mend it: raises go first, and then the largest."""
+        if self.in_use <= self.ceiling:
+            return {}
+        pools = self._pools()
+        had = {key: min(round(self._footprints[key].children), pools[key].limit) for key in lowest}
+        kept, excess = dict(had), self.in_use - FILLED * self.ceiling
+        while excess > 0 and (candidates := [key for key in kept if kept[key] > lowest[key]]):
+            key = max(
+                candidates, key=lambda k: (kept[k] > pools[k].own, kept[k] * self.child_size(k))
+            )
+            kept[key] -= 1
+            excess -= self.child_size(key)
+        return {key: limit for key, limit in kept.items() if limit < had[key]}
+
+    def _pools(self) -> dict[Key, Pool]:
+        servers = (each for each in self._host.servers.values() if each.is_current)
+        return {key_of(server, pool): pool for server in servers for pool in server.pools.values()}
+
+    def _measure(self, server: Server, pool: Pool, kept: float) -> list[int]:
+        """Returns the pids of its children."""
+        footprint = self._footprints.setdefault(key_of(server, pool), Footprint())
+        reading = pool.board.read()
+        footprint.children = max(len(reading.children), kept * footprint.children)
+        # One that has not served yet shares nearly all of its memory with the master.
+        served = sorted((c for c in reading.children if c.requests), key=lambda c: -c.requests)
+        if served and (reading.ended != footprint.ended or reading.busy):
+            size = usage.private_memory([child.pid for child in served[:SAMPLED]])
+            footprint.child, footprint.ended = max(size, kept * footprint.child), reading.ended
+        return [child.pid for child in reading.children if child.pid]

@@ -1,0 +1,125 @@
+"""PHP-FPM's scoreboards, read from the memory that its master shares with the children.
+
+The status page shows the same, but is off by default and needs a free child. The layout is that of
+sapi/fpm/fpm/fpm_scoreboard.h. Releases differ only in what lies between a board's head and its
+slots, so that is found by trying.
+"""
+
+import mmap
+import os
+import re
+import struct
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from sidecar.errors import Problem
+from sidecar.processes import HOW_TO_TRACE
+
+# fpm_scoreboard_s: pool, pm, start_epoch, requests, nprocs
+HEAD = struct.Struct("=16x32si4xq16xQ16xI12x")
+# fpm_scoreboard_proc_s: used, pid, requests, request_stage, accepted, duration
+SLOT = struct.Struct("=16xi12xi4xQi4xqqqq1080x")
+WORD, MOST_EXTRA_WORDS = 8, 4  # 8.0 and 8.4 each added one to the head
+LONGEST_NAME = 31  # bytes
+MANAGERS = {1: "static", 2: "dynamic", 3: "ondemand"}
+READING_HEADERS, FINISHED = 2, 6  # the first and the last stage of a request
+
+
+class Reloaded(Exception):
+    """The master has been reloaded or has stopped, and its boards are gone."""
+
+
+class Child(NamedTuple):
+    pid: int  # 0 for a moment after its fork
+    requests: int
+    stage: int
+    accepted_at: float  # on the monotonic clock
+    last_seconds: float  # that its last request took
+
+    @property
+    def is_busy(self) -> bool:
+        return self.stage > READING_HEADERS
+
+    @property
+    def awaits_request(self) -> bool:
+        """On a connection that it already has, as when the web server keeps that alive."""
+        return self.stage == READING_HEADERS
+
+
+class Reading(NamedTuple):
+    ended: int  # requests, since the master loaded its config
+    children: list[Child]
+
+    @property
+    def busy(self) -> list[Child]:
+        return [child for child in self.children if child.is_busy]
+
+
+class Board:
+    """Of one pool."""
+
+    def __init__(self, memory: BinaryIO, address: int, size: int) -> None:
+        self._memory, self._address, self._size = memory, address, size
+        name, manager, self.loaded_at, _, self.limit = HEAD.unpack(self._bytes(HEAD.size))
+        self.name: bytes = name.partition(b"\0")[0]  # cut to LONGEST_NAME
+        self.manager = MANAGERS.get(manager)
+        # Up to 7.4.24 and 8.0.11, a pointer to each slot comes before them all.
+        ends = (HEAD.size + WORD * extra for extra in range(MOST_EXTRA_WORDS + 1))
+        self._offsets = [
+            offset
+            for end in ends
+            for offset in (end, end + WORD * self.limit)
+            if 0 <= size - offset - self.limit * SLOT.size < mmap.PAGESIZE
+        ]
+        self._offset: int | None = None
+
+    @property
+    def is_plausible(self) -> bool:
+        return bool(self.name and self.manager and self.limit and self._offsets)
+
+    def read(self) -> Reading:
+        data = memoryview(self._bytes(self._size))
+        # An ondemand pool may have no child yet to show where the slots are.
+        self._offset = self._offset or next((o for o in self._offsets if self._fits(data, o)), None)
+        slots = self._slots(data, self._offset) if self._offset else []
+        children = [
+            Child(pid, requests, stage, seconds + micros / 1e6, took + took_micros / 1e6)
+            for used, pid, requests, stage, seconds, micros, took, took_micros in slots
+            if used
+        ]
+        begun = HEAD.unpack_from(data)[3]
+        return Reading(begun - sum(child.stage >= READING_HEADERS for child in children), children)
+
+    def _slots(self, data: memoryview, offset: int) -> list[tuple[int, ...]]:
+        return list(SLOT.iter_unpack(data[offset : offset + self.limit * SLOT.size]))
+
+    def _fits(self, data: memoryview, offset: int) -> bool:
+        slots = self._slots(data, offset)
+        return any(used and pid for used, pid, *_ in slots) and all(
+            (used == 1 and 0 <= stage <= FINISHED) or used == pid == 0
+            for used, pid, _, stage, *_ in slots
+        )
+
+    def _bytes(self, size: int) -> bytes:
+        # The file stays with the memory that it was opened on, which a reload replaces.
+        try:
+            data = os.pread(self._memory.fileno(), size, self._address)
+        except OSError:
+            raise Reloaded from None
+        if len(data) < size:
+            raise Reloaded
+        return data
+
+
+def boards_of(pid: int) -> list[Board]:
+    """In the order of the config."""
+    try:
+        memory = Path(f"/proc/{pid}/mem").open("rb", buffering=0)  # noqa: SIM115
+    except PermissionError:
+        raise Problem(f"PHP-FPM's scoreboard may not be read; {HOW_TO_TRACE}") from None
+    shared = re.findall(
+        rb"(?m)^(\w+)-(\w+) rw-s \S+ \S+ (\d+) +/dev/zero", Path(f"/proc/{pid}/maps").read_bytes()
+    )
+    spans = sorted((int(inode), int(start, 16), int(end, 16)) for start, end, inode in shared)
+    boards = (Board(memory, start, end - start) for _, start, end in spans)
+    return [board for board in boards if board.is_plausible]

@@ -1,0 +1,129 @@
+"""One PHP-FPM, from one load of its config to the next."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from sidecar import backlogs, processes
+from sidecar.backlogs import Backlog
+from sidecar.errors import Hold, Problem
+from sidecar.php_fpm import config, scoreboard
+from sidecar.php_fpm.config import Build, Config
+from sidecar.php_fpm.config_files import Files
+from sidecar.php_fpm.ledger import Ledger
+from sidecar.php_fpm.master import Master
+from sidecar.php_fpm.scoreboard import Board, Reloaded
+from sidecar.waiting import wait_until
+
+SETTLING_SECONDS = 2.0  # for a master that has its title to open its sockets and fork
+CLOCK_GRAIN = 1.1  # seconds: a board notes its time rounded down, and from a coarse clock
+
+
+class Source(NamedTuple):
+    """The operator's config, as it was when the sidecar read it."""
+
+    files: Files
+    config: Config
+    build: Build
+
+    @classmethod
+    def of(cls, master: Master) -> "Source":
+        files = Files.of(master)
+        return cls(files, config.read(master, files, files.lines), config.build_of(master))
+
+
+@dataclass(frozen=True)
+class Pool:
+    written: config.Pool
+    board: Board
+    socket: Backlog  # as it was at the load
+    own: int  # the operator's limit
+
+    @property
+    def name(self) -> str:
+        return self.written.name
+
+    @property
+    def limit(self) -> int:
+        return self.board.limit
+
+
+class Server:
+    def __init__(self, master: Master, ledger: Ledger, source: Source | None = None) -> None:
+        """`source` is given after a reload of the sidecar's own, which has changed none of it."""
+        self.master, self.ledger = master, ledger
+        wait_until(lambda: processes.state(master.pid) != "R", SETTLING_SECONDS, poll=0.01)
+        self.boards = scoreboard.boards_of(master.pid)
+        if not self.boards:
+            raise Problem(f"the scoreboard of PHP-FPM with pid {master.pid} has an unknown layout")
+        self.source = source or Source.of(master)
+        self.pools, self._mismatch = self._match()
+        self._edited = None if source else self._newer(self.source.files.paths)
+
+    @property
+    def is_current(self) -> bool:
+        try:
+            self.boards[0].read()
+        except Reloaded:
+            return False
+        return True
+
+    def check_unedited(self) -> None:
+        """A reload would load whatever is on disk, finished or not."""
+        if not self.master.binary.exists():
+            raise Hold("PHP-FPM has been upgraded since it started; restart it yourself")
+        then, now = self.source.files, Files.of(self.master)
+        edited = self._edited or self._newer(self.source.build.ini_files)
+        if (now.texts, now.override) != (then.texts, then.override):
+            lines = set(now.lines) ^ set(then.lines)
+            edited = min((line.file for line in lines), default=self.master.config)
+        if fault := f"{edited} has changed since PHP-FPM loaded it" if edited else self._mismatch:
+            raise Hold(f"{fault}, and a reload would publish that; reload PHP-FPM yourself")
+
+    def _newer(self, paths: list[Path]) -> Path | None:
+        loaded_by = self.boards[0].loaded_at + CLOCK_GRAIN
+        return next((p for p in paths if not p.exists() or p.stat().st_mtime > loaded_by), None)
+
+    def _match(self) -> tuple[dict[str, Pool], str | None]:
+        """The pools that are both written and running, and any way in which the two differ."""
+        held = processes.sockets(self.master.pid)
+        sockets = [each for each in backlogs.of_unix() + backlogs.of_tcp() if each.inode in held]
+        boards, set_by_us = list(self.boards), self.ledger.refresh().limits
+        pools, faults = {}, []
+        for name, written in self.source.config.pools.items():
+            board, socket = _take_board(boards, name), _socket_at(written.listen, sockets)
+            if not board or not socket or board.manager != written.manager:
+                faults.append(f"the pool {name} does not run as the config describes it")
+                continue
+            is_explained = board.limit in (written.limit, *set_by_us.get(name, ()))
+            if not is_explained:
+                faults.append(
+                    f"the config gives {name} {written.limit} children, not {board.limit}"
+                )
+            pools[name] = Pool(
+                written, board, socket, written.limit if is_explained else board.limit
+            )
+        for name, entries in self.source.config.sections.items():
+            if entries.get("pm.status_listen", config.UNDEFINED) != config.UNDEFINED:
+                _take_board(boards, f"{name}_status")
+        faults += [
+            f"the pool {b.name.decode(errors='replace')} is not in the config" for b in boards
+        ]
+        return pools, next(iter(faults), None)
+
+
+def _take_board(boards: list[Board], pool: str) -> Board | None:
+    name = pool.encode(errors="surrogateescape")[: scoreboard.LONGEST_NAME]
+    board = next((each for each in boards if each.name == name), None)
+    if board:
+        boards.remove(board)
+    return board
+
+
+def _socket_at(listen: str, sockets: list[Backlog]) -> Backlog | None:
+    if listen.startswith("/"):
+        return next((each for each in sockets if Path(each.address) == Path(listen)), None)
+    host, _, port = listen.rpartition(":")
+    on_port = [each for each in sockets if str(each.port) == port.lstrip("0")]
+    at_address = [each for each in on_port if each.address == host.strip("[]")]
+    return next(iter(at_address or on_port), None)

@@ -1,0 +1,111 @@
+"""Sheds one pool's surplus, by keeping its listen queue as short as the shedder's bound."""
+
+import logging
+import math
+from collections.abc import Sequence
+from itertools import takewhile
+
+from reflexes.shedding import Pressure, Shedder
+from sidecar import backlogs, processes
+from sidecar.backlogs import Backlog
+from sidecar.php_fpm import listener
+from sidecar.php_fpm.host import Site
+from sidecar.php_fpm.options import Options
+from sidecar.php_fpm.waiters import Waiter
+
+log = logging.getLogger(__name__)
+
+APACHE = r"apache2|httpd.*"
+BEHIND_APACHE = (
+    "Apache waits for room in a short queue, so that would not help; "
+    "`trimtab sidecar apache --apply` sheds in front of it"
+)
+# Those who were in the queue before it was cut stay in it. One that has waited this share of the
+# patience is turned away, so that no child works for a visitor who will have left.
+STALE_SHARE = 0.5
+# The length follows the bound once they differ by this share, as each change costs a little.
+SLACK = 0.2
+
+
+class ShortQueue:
+    def __init__(self, site: Site, options: Options) -> None:
+        self.site, self._options = site, options
+        self.shedder = Shedder(site.cores, options.deadline)
+        self._was_in_episode = self._may_shed = False
+        self.length: int | None = None  # while it is short
+
+    def react(
+        self,
+        pressure: Pressure,
+        backlog: Backlog,
+        queue: Sequence[Waiter],
+        now: float,
+        seconds: float,
+    ) -> int:
+        """Returns how many it turned away."""
+        self.shedder.look(pressure, seconds)
+        if self._was_in_episode != self.shedder.in_episode:
+            self._was_in_episode = self.shedder.in_episode
+            self._may_shed = self._announce(backlog)
+        if not self._may_shed:
+            self.restore()
+            return 0
+        self._shorten(backlog)
+        oldest_useful = now - STALE_SHARE * self.shedder.patience
+        surplus = queue[: max(len(queue) - math.ceil(self.shedder.bound), 0)]
+        stale = list(takewhile(lambda each: each.left or each.joined < oldest_useful, surplus))
+        pid = self.site.server.master.pid
+        return listener.turn_away(backlog.inode, len(stale), pid) if stale else 0
+
+    def restore(self) -> None:
+        if self.length is None:
+            return
+        server, inode = self.site.server, self.site.pool.socket.inode
+        listener.set_length(inode, server.ledger.notes.queue_lengths[str(inode)], server.master.pid)
+        self.length = None
+        with server.ledger.writing() as notes:
+            del notes.queue_lengths[str(inode)]
+
+    def _shorten(self, backlog: Backlog) -> None:
+        server, key = self.site.server, str(backlog.inode)
+        if self.length is None:
+            with server.ledger.writing() as notes:
+                notes.queue_lengths.setdefault(key, backlog.length)
+        wanted = min(math.floor(self.shedder.bound), server.ledger.notes.queue_lengths[key])
+        # The shedder knows that it is still needed only if the queue can pass its bound.
+        if self.length is None or not wanted <= self.length <= (1 + SLACK) * wanted:
+            self.length = wanted
+            listener.set_length(backlog.inode, wanted, server.master.pid)
+
+    def _announce(self, backlog: Backlog) -> bool:
+        """Returns whether it may shed in the episode that begins."""
+        pool = self.site.pool.name
+        if not self.shedder.in_episode:
+            log.info("the overload of %s is over", pool)
+            return False
+        obstacle = self._obstacle(backlog)
+        what = f"{backlog.waiting} requests queue for {pool}, for longer than visitors wait"
+        log.warning("overloaded: %s; %s", what, obstacle or "shedding the surplus")
+        return not obstacle
+
+    def _obstacle(self, backlog: Backlog) -> str | None:
+        if self._options.no_shed:
+            return "--no-shed forbids shedding"
+        clients = backlogs.local_clients(backlog)
+        if any(clients & processes.sockets(pid).keys() for pid in processes.named(APACHE)):
+            return BEHIND_APACHE
+        if why := why_not_possible(self.site):
+            return why
+        return None if self.site.server.ledger.is_ours else "--apply would shed the surplus"
+
+
+def why_not_possible(site: Site) -> str | None:
+    try:
+        with listener.borrowed(site.pool.socket.inode, site.server.master.pid):
+            return None
+    except OSError as error:
+        return (
+            f"its queue cannot be shortened ({error.strerror}), which takes Linux 5.6 and the right "
+            "to trace PHP-FPM; a `listen.backlog` of about a second of answers, and a restart, "
+            "shed too, but also in a harmless burst"
+        )

@@ -1,0 +1,137 @@
+"""Looks at every pool several times a second, sheds where it must, and keeps a tally."""
+
+import statistics
+import threading
+import time
+from collections.abc import Callable
+from functools import cache
+
+from reflexes.shedding import LOOK_SECONDS, Pressure
+from sidecar import backlogs, lookout
+from sidecar.backlogs import Backlog
+from sidecar.php_fpm import waiters
+from sidecar.php_fpm.host import Host, Site
+from sidecar.php_fpm.options import Options
+from sidecar.php_fpm.scoreboard import Reading, Reloaded
+from sidecar.php_fpm.short_queue import ShortQueue
+from sidecar.php_fpm.tally import Tally
+from sidecar.php_fpm.waiters import Waiter
+
+# A queue stays short through a reload, but not for longer than this with no scoreboard to go by.
+LONGEST_BLINDNESS = 3.0  # seconds
+
+
+class PoolWatch:
+    def __init__(self, site: Site, options: Options) -> None:
+        self.site, self._options = site, options
+        self.short_queue = ShortQueue(site, options)
+        self.tally: Tally | None = None  # None until a look has begun it
+        self.queued_since: float | None = None
+        self._ended, self._seen_at = 0, time.monotonic()
+        self._queue: list[Waiter] = []
+
+    def move_to(self, site: Site) -> None:
+        """After a reload, which resets the counts. A raise makes what the shedder knew untrue."""
+        before, self.site, self.tally = self.site.pool, site, None
+        if site.pool.limit > before.limit or site.pool.socket.inode != before.socket.inode:
+            self.short_queue.restore()
+            self.short_queue = ShortQueue(site, self._options)
+        self.short_queue.site = site
+
+    def look(
+        self,
+        backlog: Backlog | None,
+        unix_waiters: Callable[[], dict[int, list[int]]],
+        seconds: float,
+    ) -> None:
+        now = time.monotonic()
+        try:
+            reading = self.site.pool.board.read()
+        except Reloaded:
+            backlog = None
+        if not backlog:
+            self.tally = None
+            if now - self._seen_at > LONGEST_BLINDNESS:
+                self.short_queue.restore()
+            return
+        # A child that a kept connection holds is of no use to those who wait.
+        held = sum(child.awaits_request for child in reading.children) if backlog.waiting else 0
+        busy, self._seen_at = len(reading.busy) + held, now
+        # A board is not read in one instant, so its count can seem to go back.
+        ended = max(reading.ended - self._ended, 0) if self.tally else 0
+        self._ended = self._ended + ended if self.tally else reading.ended
+        self.queued_since = (self.queued_since or now) if backlog.waiting else None
+
+        if not backlog.waiting:
+            self._queue = []
+        elif backlog.port:
+            self._queue = waiters.of_tcp(backlog, now)
+        else:
+            peers = unix_waiters().get(backlog.inode, [])
+            self._queue = waiters.follow_unix(self._queue, peers, ended, now)
+        pressure = self._pressure(backlog, reading, ended, now)
+        turned_away = self.short_queue.react(pressure, backlog, self._queue, now, seconds)
+        del self._queue[:turned_away]
+
+        waiting = max(backlog.waiting - turned_away, 0)
+        if self.tally:
+            self.tally.add(busy, waiting, backlog.is_full, seconds)
+            self.tally.ended += ended
+            self.tally.turned_away += turned_away
+        else:
+            self.tally = Tally(busy=busy, waiting=waiting).successor()
+
+    def _pressure(self, backlog: Backlog, reading: Reading, ended: int, now: float) -> Pressure:
+        took = (
+            statistics.fmean([each.last_seconds for each in reading.children] or [0])
+            if ended
+            else 0
+        )
+        return Pressure(
+            backlog.waiting,
+            waiters.abandoned(self._queue, now),
+            waiters.silences(self._queue, now),
+            answer_times=[took] * ended,
+            some_skip_the_queue=False,
+        )
+
+
+class Watch:
+    def __init__(self, host: Host, options: Options) -> None:
+        self._host, self._options = host, options
+        self.pools: dict[str, PoolWatch] = {}  # by the name of its controller
+        self.lock = threading.Lock()
+        self._lookout = lookout.Lookout(self._look, self._interval, self._stand_down)
+
+    def stop(self) -> None:
+        self._lookout.stop()
+
+    def _look(self, seconds: float) -> None:
+        sites = self._host.sites
+        kinds = {
+            backlogs.of_tcp if s.pool.socket.port else backlogs.of_unix for s in sites.values()
+        }
+        by_inode = {backlog.inode: backlog for read in kinds for backlog in read()}
+        unix_waiters = cache(backlogs.unix_waiters)
+        with self.lock:
+            for name in self.pools.keys() - sites.keys():
+                self.pools.pop(name).short_queue.restore()
+            for name, site in sites.items():
+                if name not in self.pools:
+                    self.pools[name] = PoolWatch(site, self._options)
+                elif self.pools[name].site is not site:
+                    self.pools[name].move_to(site)
+                self.pools[name].look(by_inode.get(site.pool.socket.inode), unix_waiters, seconds)
+
+    def _stand_down(self) -> None:
+        with self.lock:
+            for pool in self.pools.values():
+                pool.short_queue.restore()
+
+    def _interval(self, cpu_seconds: float) -> float:
+        pools = self.pools.values()
+        if any(pool.queued_since or pool.short_queue.shedder.in_episode for pool in pools):
+            interval = max(LOOK_SECONDS, cpu_seconds / lookout.CPU_SHARE_IN_TROUBLE)
+        else:
+            interval = max(lookout.CALM_INTERVAL, cpu_seconds / lookout.CPU_SHARE)
+        return min(interval, self._options.period / lookout.LOOKS_PER_PERIOD)
