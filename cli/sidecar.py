@@ -7,6 +7,7 @@ import typer
 from typer import Option
 
 from cli.options import finite
+from cli.sidecar_check import check_machine
 from cli.sidecar_command import LONGEST_SECONDS, Defaults, Given, sidecar_command
 
 if TYPE_CHECKING:
@@ -16,6 +17,21 @@ app = typer.Typer(
     help="Run beside a web server, and tune it.",
     no_args_is_help=True,
 )
+
+
+@app.callback(invoke_without_command=True)
+def any_type(
+    context: typer.Context,
+    check: Annotated[
+        bool,
+        Option("--check", help="Find what runs here, and print the commands that would tune it."),
+    ] = False,
+) -> None:
+    if check and context.invoked_subcommand:
+        raise typer.BadParameter(f"put it last: sidecar {context.invoked_subcommand} --check")
+    if check:
+        check_machine(context)
+
 
 GOALS, KNOBS, SHEDDING = "Goals", "Limits on the knobs", "Shedding in an overload"
 MOST_CONNECTIONS = 2**31 - 1  # HAProxy keeps a limit in an int

@@ -38,6 +38,9 @@ class Given(dict[str, Any]):
         return options(**{field.name: self[field.name] for field in fields(options)})
 
 
+MAKERS: dict[str, Callable[[Given], "ServerType"]] = {}  # by the name of the command
+
+
 def sidecar_command(app: typer.Typer, defaults: Defaults) -> Callable[[Maker], None]:
     """For a function of `Given` and the type's own flags, which makes its `ServerType`."""
 
@@ -68,21 +71,22 @@ def sidecar_command(app: typer.Typer, defaults: Defaults) -> Callable[[Maker], N
         _, *own = inspect.signature(make).parameters.values()
         flags = [*inspect.signature(common).parameters.values(), *own]
 
+        name = make.__name__.replace("_", "-")
+        MAKERS[name] = lambda given: make(given, **{flag.name: given[flag.name] for flag in own})
+
         def command(**values: Any) -> None:
-            given = Given(values)
-            _run(lambda: make(given, **{flag.name: given[flag.name] for flag in own}), given)
+            _run(MAKERS[name], Given(values))
 
         # Typer reads a command's flags from these two.
         command.__signature__ = inspect.Signature(flags)  # type: ignore[attr-defined]
         command.__annotations__ = {flag.name: flag.annotation for flag in flags}
         from_variables = {"auto_envvar_prefix": "TRIMTAB"}
-        name = make.__name__.replace("_", "-")
         app.command(name, help=make.__doc__, context_settings=from_variables)(command)
 
     return register
 
 
-def _run(make: Maker, given: Given) -> None:
+def _run(make: Callable[[Given], "ServerType"], given: Given) -> None:
     from sidecar import commands
 
     if given["check"] and given["undo"]:
@@ -92,7 +96,7 @@ def _run(make: Maker, given: Given) -> None:
     stop, options = Stop(), given.as_options(Common)
     stop.on_signals()
     with plain_errors(Problem, OSError):
-        server = make()
+        server = make(given)
         if given["undo"]:
             typer.echo(server.undo(stop))
         elif given["check"]:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from sidecar import sock_diag
 from sidecar.sock_diag import ESTABLISHED, LISTEN, TCP_SOCKET
 
-UNIX_DIAG_NAME, UNIX_DIAG_ICONS, UNIX_DIAG_RQLEN = 0, 3, 4
-UDIAG_SHOW_NAME, UDIAG_SHOW_ICONS, UDIAG_SHOW_RQLEN = 0x01, 0x08, 0x10
+UNIX_DIAG_NAME, UNIX_DIAG_PEER, UNIX_DIAG_ICONS, UNIX_DIAG_RQLEN = 0, 2, 3, 4
+UDIAG_SHOW_NAME, UDIAG_SHOW_PEER, UDIAG_SHOW_ICONS, UDIAG_SHOW_RQLEN = 0x01, 0x04, 0x08, 0x10
 FAMILIES = (socket.AF_INET, socket.AF_INET6)
 
 
@@ -41,10 +41,9 @@ def of_tcp(port: int = 0) -> list[Backlog]:
 def of_unix() -> list[Backlog]:
     found = []
     with suppress(FileNotFoundError):  # the kernel lacks unix_diag
-        for inode, shown in sock_diag.unix_listeners(UDIAG_SHOW_NAME | UDIAG_SHOW_RQLEN):
-            path = os.fsdecode(bytes(shown.get(UNIX_DIAG_NAME, b"")).partition(b"\0")[0])
+        for inode, shown in sock_diag.unix_sockets(LISTEN, UDIAG_SHOW_NAME | UDIAG_SHOW_RQLEN):
             waiting, length = struct.unpack("=II", shown[UNIX_DIAG_RQLEN])
-            found.append(Backlog(inode, socket.AF_UNIX, path, 0, waiting, length))
+            found.append(Backlog(inode, socket.AF_UNIX, _path(shown), 0, waiting, length))
     return found
 
 
@@ -67,8 +66,17 @@ def unix_waiters() -> dict[int, list[int]]:
     """For each listener, the inodes of those who wait, oldest first; 0 for one that has closed."""
     return {
         inode: shown[UNIX_DIAG_ICONS].cast("I").tolist()
-        for inode, shown in sock_diag.unix_listeners(UDIAG_SHOW_ICONS)
+        for inode, shown in sock_diag.unix_sockets(LISTEN, UDIAG_SHOW_ICONS)
     }
+
+
+def unix_accepted() -> dict[str, dict[int, int]]:
+    """For each listener's path: the inode of each connection that it has taken, and its peer's."""
+    found: dict[str, dict[int, int]] = {}
+    for inode, shown in sock_diag.unix_sockets(ESTABLISHED, UDIAG_SHOW_NAME | UDIAG_SHOW_PEER):
+        if UNIX_DIAG_NAME in shown and UNIX_DIAG_PEER in shown:
+            found.setdefault(_path(shown), {})[inode] = shown[UNIX_DIAG_PEER].cast("I")[0]
+    return found
 
 
 def local_clients(backlog: Backlog) -> set[int]:
@@ -80,3 +88,7 @@ def local_clients(backlog: Backlog) -> set[int]:
         for family in FAMILIES
         for message in sock_diag.tcp_sockets(family, [ESTABLISHED], peer_port=backlog.port)
     }
+
+
+def _path(shown: dict[int, memoryview]) -> str:
+    return os.fsdecode(bytes(shown.get(UNIX_DIAG_NAME, b"")).partition(b"\0")[0])

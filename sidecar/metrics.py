@@ -19,13 +19,16 @@ def _counter(name: str, meaning: str) -> Counter:
 CHANGES = _counter("changes", "Changes that were advised and made.")
 HOLDS = _counter("holds", "Changes that a cool-down, the budget or a failure stopped.")
 RELOADS = _counter("reloads", "Reloads of the server that the sidecar asked for.")
+ABANDONED_RELOADS = _counter("abandoned_reloads", "Reloads given up so as to kill no request.")
 ROLLBACKS = _counter("rollbacks", "Changes that went wrong, and were taken back.")
 GUARD_SECONDS = _counter("guard_seconds", "Time for which the guard had keep-alive off.")
-SHED_REQUESTS = _counter("shed_requests", "Requests that were answered with 503 in an overload.")
+SHED_REQUESTS = _counter("shed_requests", "Requests that were turned away in an overload.")
 SENSOR_FAILURES = _counter("sensor_failures", "Periods in which the server could not be read.")
 SERVICE_FAILURES = _counter("service_failures", "Requests that got no advice from the service.")
 APPLYING = Gauge("trimtab_sidecar_applying", "1 with --apply, and 0 if it only recommends.")
 LAST_PERIOD = Gauge("trimtab_sidecar_last_period_timestamp_seconds", "When a period last ended.")
+MEMORY = Gauge("trimtab_sidecar_memory_bytes", "What the server takes, as PSS.", ["server"])
+MEMORY_CEILING = Gauge("trimtab_sidecar_memory_ceiling_bytes", "What it may take.", ["server"])
 
 
 def serve(address: str) -> None:

@@ -26,12 +26,12 @@ def tcp_sockets(
         yield from _dump(kernel, request + struct.pack("!HH44x", port, peer_port))
 
 
-def unix_listeners(shown: int) -> Iterator[tuple[int, dict[int, memoryview]]]:
+def unix_sockets(state: int, shown: int) -> Iterator[tuple[int, dict[int, memoryview]]]:
     """The inode and the attributes of each, in this network namespace."""
     with _connect() as kernel:
         # The kernel sizes its messages by the last read, and leaves out a socket that does not fit
         # one. So this reads an empty list first.
-        for states in (0, 1 << LISTEN):
+        for states in (0, 1 << state):
             for message in _dump(kernel, struct.pack("=B3xI4xI8x", socket.AF_UNIX, states, shown)):
                 yield UNIX_SOCKET.unpack_from(message)[0], attributes(message[UNIX_SOCKET.size :])
 

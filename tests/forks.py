@@ -16,7 +16,13 @@ from cli.main import app
 from tests.support import client_for
 
 FORKS = multiprocessing.get_context("forkserver")
-SIDECARS = ["sidecar.commands", "sidecar.apache.commands", "sidecar.haproxy.commands", "httpcore"]
+SIDECARS = [
+    "sidecar.commands",
+    "sidecar.apache.commands",
+    "sidecar.haproxy.commands",
+    "sidecar.php_fpm.commands",
+    "httpcore",
+]
 FORKS.set_forkserver_preload([__name__, "service.storage.migrate", "psycopg", "uvloop", *SIDECARS])
 TIMEOUT = 300  # seconds
 

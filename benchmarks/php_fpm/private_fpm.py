@@ -6,7 +6,6 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
@@ -90,10 +89,10 @@ class PrivateFpm:
         os.kill(self.pid, signal.SIGUSR2)
         self._wait_for_load(loads + 1)
 
-    def start(self, wrapper: Sequence[str] = ()) -> None:
+    def start(self) -> None:
         loads = self.loads
         self.process = subprocess.Popen(
-            [*wrapper, *self.command], env=self.environment, start_new_session=True
+            self.command, env=self.environment, stderr=subprocess.DEVNULL, start_new_session=True
         )
         self._wait_for_load(loads + 1)
 

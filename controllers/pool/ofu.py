@@ -12,7 +12,16 @@ from controllers.pool.policy import Choice, Period, PoolPolicy
 from controllers.pool.probation import Probation, Rest, is_slow_anyway
 from controllers.pool.raises import Raise
 from controllers.pool.spec import PoolSpec
-from controllers.pool.strain import FEWEST, LONG_GRACE, NOTICEABLE, SHORT_GRACE, Strain, is_failing
+from controllers.pool.strain import (
+    FEWEST,
+    GRACE,
+    LONG_GRACE,
+    NOTICEABLE,
+    SHORT_GRACE,
+    Strain,
+    holds_back,
+    is_failing,
+)
 from controllers.pool.timers import CALM_SECONDS, Timers
 from controllers.shapes import Json
 
@@ -109,9 +118,29 @@ class PoolOfu(PoolPolicy):
             return Choice(period.limit, words.MEASURING)
         if state.timers.failing:
             return self._starve(period)
+        if choice := self._use_idle_cpu(period):
+            return choice
         if not self._is_measured(period):
             return Choice(period.limit, words.MEASURING)
         return self._choose(period)
+
+    def _use_idle_cpu(self, period: Period) -> Choice | None:
+        """To the curve, a slow upstream at the limit looks like thrashing. The CPU knows better."""
+        state, full = self.state, self.state.raised.at_limit
+        is_raised = period.limit > self.own
+        if period.limit < self.own or self.highest == self.own or math.isnan(period.idle_cpu):
+            return None
+        # A raise that has helped is not for the curve to undo, unless the CPU has run out.
+        stays = Choice(period.limit, words.staying(period, state.strain))
+        otherwise = stays if is_raised and state.raised.recent.has_spare_cpu else None
+        if not period.is_full or state.rest_from_raising.seconds:
+            return otherwise
+        if full.seconds < (GRACE if is_raised else SHORT_GRACE) * self.deadline:
+            return Choice(period.limit, words.MEASURING)
+        if full.idle_cpu < steps.ROOMY or not (state.strain.finding and holds_back(full)):
+            return otherwise
+        limit = self.bounded(steps.jump(full, max(full.demand, state.strain.whole.demand)))
+        return stays if limit == period.limit else Choice(limit, words.jumping(full, limit))
 
     def _judge_cut(self, period: Period) -> Choice | None:
         state, usual, probation = self.state, self.state.points.usual, self.state.probation
@@ -186,7 +215,7 @@ class PoolOfu(PoolPolicy):
         curves = self._curves(period.idle_cpu)
         step = steps.lowest(period, state.strain, usual, is_tuned, self.deadline)
         low = period.limit if state.rest.seconds else min(max(step, state.held + 1), period.limit)
-        high = steps.highest(period, curves)
+        high = steps.highest(period, curves, is_cut=period.limit < self.own)
         if low > high:
             return Choice(period.limit, words.staying(period, state.strain))
         between = self.bounded(low), self.bounded(high)
@@ -216,10 +245,12 @@ class PoolOfu(PoolPolicy):
             if strain.periods and strain.seconds < LONG_GRACE * self.deadline:
                 is_fresh = strain.seconds < SHORT_GRACE * self.deadline
                 report["within"] = (URGENTLY if is_fresh else SOON) * self.deadline
+            elif choice.reason == words.MEASURING:
+                report["within"] = SOON * self.deadline
             return report
         is_new = choice.limit != period.limit or timers.unmoved < MEASURED_DEADLINES * self.deadline
         is_unknown = period.is_full and not self._is_measured(period)
-        is_unknown |= self.state.raised.is_open and period.in_flight > self.state.raised.origin
+        is_unknown |= choice.reason == words.MEASURING and period.limit > self.own
         if is_new or is_unknown or period.is_draining or timers.failing or timers.stuck:
             report["within"] = AFTER_A_MOVE * self.deadline
         return report

@@ -9,6 +9,7 @@ from controllers.pool.spec import PoolSpec
 from controllers.shapes import Json
 
 FULL = 0.8  # of the limit, in flight on average: it then holds requests back
+BUSY = 0.1  # of the CPU, idle: with less, it is the limit
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,11 @@ class Period:
     @property
     def is_full(self) -> bool:
         return self.in_flight >= FULL * self.limit
+
+    @property
+    def has_spare_cpu(self) -> bool:
+        """False where that is not reported. With any to spare, few requests wait for a core."""
+        return self.idle_cpu >= BUSY
 
     @property
     def reach(self) -> float:

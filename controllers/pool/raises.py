@@ -36,8 +36,9 @@ class Raise:
 
     def after(self, before: Period, period: Period, own: float, deadline: float) -> "Raise":
         if period.limit == before.limit:
-            # The period in which it filled up is partly from better times.
-            is_full = before.is_full and period.is_full
+            # The period in which it filled up is partly from better times, and those just after
+            # a raise are unsettled.
+            is_full = before.is_full and period.is_full and not self.is_open
             at_limit = _joined(self.at_limit, period, RECENT_SECONDS) if is_full else NOTHING
             followed = replace(self, at_limit=at_limit)
         elif period.limit <= own:
@@ -95,4 +96,6 @@ def _joined(earlier: Period, later: Period, seconds: float) -> Period:
     kept = min((seconds - later.seconds) / earlier.seconds, 1)
     counts = ("seconds", "arrivals", "answers", "refusals", "failures")
     faded = replace(earlier, **{name: kept * getattr(earlier, name) for name in counts})
-    return faded.followed_by(later)
+    joined = faded.followed_by(later)
+    idle_cpu = (faded.idle_cpu * faded.seconds + later.idle_cpu * later.seconds) / joined.seconds
+    return joined if math.isnan(idle_cpu) else replace(joined, idle_cpu=idle_cpu)

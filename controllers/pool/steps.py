@@ -7,14 +7,17 @@ import numpy as np
 from controllers.pool.choice import HEADROOM
 from controllers.pool.curve import Curves
 from controllers.pool.points import Point
-from controllers.pool.policy import Period
-from controllers.pool.strain import FEWEST, IDLE, SURE, Strain, comparable, is_slowed
+from controllers.pool.policy import BUSY, Period
+from controllers.pool.strain import FEWEST, SURE, Strain, comparable, is_slowed
 
 GENTLE = 0.7  # a cut that may well be needless keeps this share of what is in flight
 BOLDEST = 2.0  # times the requests at work: a larger raise can bring on a collapse
 AMPLE = 1.3  # times what the demand needs
 LEAST_ROOM = 2  # slots
 LEAST_BUSY = 0.01  # of the CPU
+ROOMY = 0.25  # of the CPU, idle: with less, a raise has little to gain
+# A jump goes to this many times what the demand needs, so that the queue drains before it is stale.
+JUMP = 2.0
 UNMET = 0.1  # of the arrivals: they are then all that the visitors want
 
 
@@ -40,16 +43,31 @@ def lowest(
     return max(step, usual.in_flight + 1 if usual else 0)
 
 
-def highest(period: Period, curves: Curves) -> float:
+def highest(period: Period, curves: Curves, is_cut: bool) -> float:
     if not period.is_full:
         return period.reach
+    if period.idle_cpu < BUSY and not is_cut:
+        return period.limit
     working = float(np.median(curves.working(np.array([period.limit]))))
-    boldest = 1 / max(1 - period.idle_cpu, LEAST_BUSY) if period.idle_cpu > IDLE else BOLDEST
+    boldest = (
+        max(1 / max(1 - period.idle_cpu, LEAST_BUSY), BOLDEST) if period.has_spare_cpu else BOLDEST
+    )
     wanted = max(AMPLE * period.demand * period.answer_time, period.in_flight + period.waiting / 2)
     most = min(period.limit + (boldest - 1) * working, max(wanted, period.limit)) + LEAST_ROOM
+    return _within_memory(most, period)
+
+
+def jump(full: Period, demand: float) -> float:
+    """For a server whose requests wait while its CPU is idle. Both terms are by Little's law."""
+    fills_the_cpu = full.in_flight / max(1 - full.idle_cpu, LEAST_BUSY)
+    wanted = max(JUMP * demand * full.answer_time, full.in_flight + full.waiting / 2)
+    return _within_memory(min(wanted, AMPLE * fills_the_cpu) + LEAST_ROOM, full)
+
+
+def _within_memory(limit: float, period: Period) -> float:
     if period.free_memory < 1:  # as if all that is in use belonged to the requests
-        most = min(most, period.in_flight / (1 - period.free_memory))
-    return max(math.floor(most), period.limit)
+        limit = min(limit, period.in_flight / (1 - period.free_memory))
+    return max(math.floor(limit), period.limit)
 
 
 def demand(period: Period, usual: Point | None) -> float:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from controllers.pool.points import Point
-from controllers.pool.policy import NOTHING, Period
+from controllers.pool.policy import BUSY, NOTHING, Period
 
 Finding = Literal["", "full", "collapsing", "behind", "failing", "crowded"]
 
@@ -28,7 +28,6 @@ NOTICEABLE = 0.25  # of a deadline: a shallower pile harms nobody
 # nothing comes back or the CPU is idle, which is not how an overload begins.
 SHORT_GRACE, GRACE, LONG_GRACE = 1.5, 4.0, 15.0
 LONGEST_BURST = 0.9  # in deadlines
-IDLE, BUSY = 0.5, 0.1  # shares of the CPU that are idle
 # Long polls and hung requests last between so many seconds. While they build up beside other pages,
 # the pile grows by less than this share of the arrivals.
 SHORTEST_POLL, LONGEST_POLL, SLOW_GROWTH = 8.0, 70.0, 0.2
@@ -112,7 +111,7 @@ class Strain:
         return replace(spell, later=later)
 
     def _is_explained(self, period: Period) -> bool:
-        return period.idle_cpu < BUSY or (self.surge and not period.idle_cpu > IDLE)
+        return period.idle_cpu < BUSY or (self.surge and not period.has_spare_cpu)
 
     def _grace(self, period: Period, deadline: float) -> float:
         if self._is_explained(period):
@@ -120,9 +119,7 @@ class Strain:
         start, long = self.earlier.followed_by(period), LONG_GRACE * deadline
         is_stalled = start.ended < STALLED * (start.arrivals - start.refusals)
         has_had_it = period.in_flight > long * period.demand  # before anyone was watching
-        return (
-            long if (is_stalled or period.idle_cpu > IDLE) and not has_had_it else GRACE * deadline
-        )
+        return long if (is_stalled or period.has_spare_cpu) and not has_had_it else GRACE * deadline
 
     def _judge(self, period: Period, usual: Point | None, deadline: float) -> Finding:
         has_lasted = self.periods > 1 and self.seconds > SHORT_GRACE * deadline
@@ -178,7 +175,7 @@ class Strain:
         """
         later, extra = self.later, self.later.in_flight - usual.in_flight
         is_crawling = later.answer_time > CRAWLING * usual.answer_time and extra > usual.in_flight
-        if not is_crawling or later.idle_cpu > IDLE:
+        if not is_crawling or later.has_spare_cpu:
             return False
         # Both rates are in doubt, and they are compared again and again, so this asks for more.
         seconds = 1 / (1 / later.seconds + 1 / usual.seconds) / 2

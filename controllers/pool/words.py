@@ -92,6 +92,14 @@ def moving(period: Period, strain: Strain, best: Best) -> str:
     )
 
 
+def jumping(full: Period, limit: float) -> str:
+    return (
+        f"requests wait for a slot while {full.idle_cpu:.0%} of the CPU is idle, and the server "
+        f"answers {_about(full.throughput)} of {_about(full.demand)} a second, each in "
+        f"{_about(full.answer_time)} s; {limit:.0f} at once should answer more"
+    )
+
+
 def _trouble(period: Period, strain: Strain) -> str:
     answers = f"the server answers {_about(period.throughput)}"
     if strain.finding == "crowded":

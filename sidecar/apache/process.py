@@ -113,8 +113,8 @@ class Httpd:
         return self._folder / root / (options.get("-f") or built_in.get("SERVER_CONFIG_FILE", ""))
 
 
-def find(config: Path | None) -> Httpd:
-    """The running server, or the one that reads `config`.
+def running(config: Path | None) -> tuple[list[Httpd], set[str]]:
+    """The servers, or those that read `config`, and the other users who run one.
 
     Only this user's servers count: anyone can start a process named apache2, and the sidecar
     would run its binary.
@@ -138,7 +138,12 @@ def find(config: Path | None) -> Httpd:
             its_own = Path(f"/proc/{process.pid}/root{server.config_path}")
             if its_own.samefile(config or server.config_path) and server.listeners():
                 servers.append(server)
+    return servers, other_users
 
+
+def find(config: Path | None) -> Httpd:
+    """The running server, or the one that reads `config`."""
+    servers, other_users = running(config)
     if len({server.config_path for server in servers}) > 1 and not config:
         paths = ", ".join(sorted(str(server.config_path) for server in servers))
         raise Problem(f"several Apache servers are running; choose one with --config: {paths}")

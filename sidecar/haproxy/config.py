@@ -49,6 +49,20 @@ def read(haproxy: Session) -> Config:
     return Config(backends, f"{edited[0]} has changed since HAProxy loaded it" if edited else "")
 
 
+def stats_socket(process: psutil.Process) -> str | None:
+    """The first that its config names, or the first of those with `level admin`."""
+    try:
+        lines = [
+            line for f in _files(process) for line in f.read_text(errors="replace").splitlines()
+        ]
+        statements = list(syntax.statements(lines, process.environ()))
+    except (OSError, psutil.Error, syntax.Unclear):
+        return None
+    sockets = [words[2:] for words in statements if words[:2] == ["stats", "socket"] and words[2:]]
+    best = max(sockets, key=lambda words: ("level", "admin") in pairwise(words), default=None)
+    return re.sub(r"^(unix|ipv[46])@", "", best[0]) if best else None
+
+
 def _files(process: psutil.Process) -> Iterator[Path]:
     if "haproxy" not in process.name():  # it runs in another container, or on another host
         return

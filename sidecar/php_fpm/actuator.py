@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from sidecar import metrics
 from sidecar.budget import Budget
 from sidecar.client import Advice, Knobs
 from sidecar.errors import Hold, Problem
@@ -27,7 +28,7 @@ COOL_DOWN = 3.0  # seconds, in which the opcache fills again
 # After a drain that was given up. It doubles with each in a row, up to the second figure.
 FIRST_BACK_OFF, LONGEST_BACK_OFF = 5.0, 600.0
 # A smaller step, as a share of the limit, is not worth a reload, unless it leads home.
-SMALLEST_STEP = 0.2
+SMALLEST_RAISE, SMALLEST_CUT = 0.2, 1 / 3
 STARVED_AFTER = 1.0  # seconds for which a pool's queue has stood
 # A pool whose queue is younger may be about to ask for a change too, and is waited for once.
 SPEAKS_WITHIN = 4.0  # seconds
@@ -66,7 +67,8 @@ class PhpFpmActuator:
         site = self._host.sites[name]
         limit, rules = self._allowed(site, advice.knobs[KNOB])
         now, is_home = site.pool.limit, limit == site.bounds.nearest(site.pool.own)
-        if 0 < abs(limit - now) < SMALLEST_STEP * now and not (is_home or advice.paused):
+        is_small = -SMALLEST_CUT < limit / now - 1 < SMALLEST_RAISE and limit != now
+        if is_small and not (is_home or advice.paused):
             limit, rules = now, [*rules, f"a step to {limit} is not worth a reload"]
         self._wishes[name] = Wish(limit, advice.paused, time.monotonic())
         return {KNOB: limit}, rules
@@ -78,11 +80,13 @@ class PhpFpmActuator:
         server, due = site.server, self._due(site.server)
         starved = self._starved(server)
         needed = [n for n in due if n in starved or self._is_binding(n, due[n])]
-        is_retreat = any(self._is_retreat(n, due[n]) for n in needed)
-        if not is_retreat:
+        retreats = [n for n in needed if self._is_retreat(n, due[n])]
+        taken_back = [n for n in retreats if self._is_taken_back(n)]
+        if not retreats:
             BUDGET.check(server.ledger.notes.spending, time.time(), relieves=bool(needed))
         self._wait_for_others(server, due)
         self._reload(server, due, is_urgent=bool(needed))
+        metrics.ROLLBACKS.inc(len(taken_back))
         if self._host.sites[name].pool.limit != knobs[KNOB]:
             raise Hold("PHP-FPM has reloaded, but with another limit")
 
@@ -175,6 +179,10 @@ class PhpFpmActuator:
         """Towards the operator's limit. No budget may keep a move that has gone wrong in force."""
         pool = self._host.sites[name].pool
         return min(pool.own, pool.limit) <= limit <= max(pool.own, pool.limit)
+
+    def _is_taken_back(self, name: str) -> bool:
+        pool = self._host.sites[name].pool
+        return pool.limit > pool.own and not self._wishes[name].is_pinned
 
     def _wait_for_others(self, server: Server, due: Mapping[str, int]) -> None:
         config, ages = server.master.config, self._queue_ages(server)

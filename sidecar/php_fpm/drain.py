@@ -11,7 +11,6 @@ import os
 import signal
 import time
 from collections.abc import Collection
-from contextlib import suppress
 
 from sidecar import backlogs, processes
 from sidecar.errors import Hold
@@ -67,11 +66,10 @@ def _dismiss(child: Child, told: set[int], now: float) -> None:
     """Its pid is safe to use, as a paused master reaps no child."""
     if not child.pid:
         return
-    with suppress(ProcessLookupError):
-        if child.pid not in told:
-            told.add(child.pid)
-            os.kill(child.pid, signal.SIGQUIT)
-        elif child.awaits_request and now - child.accepted_at > KEPT_ALIVE_SECONDS:
-            # It would wait on that connection for ever. If it is awake, a request has just come.
-            if processes.state(child.pid) == "S":
-                os.kill(child.pid, signal.SIGTERM)
+    # It would wait on a kept connection for ever. If it is awake, a request has just come.
+    is_kept = child.awaits_request and now - child.accepted_at > KEPT_ALIVE_SECONDS
+    if child.pid not in told:
+        told.add(child.pid)
+        os.kill(child.pid, signal.SIGQUIT)
+    elif is_kept and processes.state(child.pid) == "S":
+        os.kill(child.pid, signal.SIGTERM)

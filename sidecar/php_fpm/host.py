@@ -66,7 +66,7 @@ class Host:
         raise Problem("no running PHP-FPM was found; start it first")
 
     def refresh(self) -> None:
-        stale = {config for config, server in self.servers.items() if not server.is_current}
+        stale = {config for config, server in self.servers.items() if server.is_replaced}
         interval = QUICK_SEARCH_SECONDS if stale and not self.faults else SEARCH_SECONDS
         if time.monotonic() - self._searched_at < interval:
             return

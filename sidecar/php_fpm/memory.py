@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import psutil
 
-from sidecar import usage
-from sidecar.machine import Machine, parse_memory
+from sidecar import metrics, usage
+from sidecar.machine import MIB, Machine, parse_memory
 from sidecar.php_fpm.host import Host
 from sidecar.php_fpm.scoreboard import Reloaded
 from sidecar.php_fpm.server import Pool, Server
@@ -64,6 +64,8 @@ class Memory:
                 if self._given
                 else usage.usual_ceiling(in_use, self.machine)
             )
+            metrics.MEMORY.labels("php-fpm").set(in_use * MIB)
+            metrics.MEMORY_CEILING.labels("php-fpm").set(self.ceiling * MIB)
 
     def child_size(self, key: Key) -> float:
         known = [each.child for each in self._footprints.values() if each.child]

@@ -4,6 +4,7 @@ An override for a pool that has since been deleted kills the master at its next 
 gone as soon as it has been read cannot, and any other reload brings the operator's settings back.
 """
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -18,19 +19,26 @@ from sidecar.waiting import wait_until
 Settings = dict[str, dict[str, str]]  # by pool
 
 HEADING = "; Trimtab wrote this for one reload, and removes it at once."
+STARTED_SHARE = 0.25  # of a raised limit; the rest follow within about five seconds
 LOAD_SECONDS = 30  # for a master to read its config
 
 
 def for_limit(pool: Pool, limit: int, status_log: Path | None) -> dict[str, str]:
-    settings = {"pm.max_children": limit}
-    if pool.manager == "dynamic":
-        # A dynamic pool may grow by as little as one child a second, so a raise starts them all.
-        is_raise = limit > pool.limit
-        settings["pm.min_spare_servers"] = min(pool.min_spare, limit)
-        settings["pm.start_servers"] = limit if is_raise else min(pool.start, limit)
-        settings["pm.max_spare_servers"] = limit if is_raise else min(pool.max_spare, limit)
+    settings: dict[str, object] = {"pm.max_children": limit}
+    if limit > pool.limit:
+        # Whatever the pool was, it now grows quickly and in steps. A static one would have every
+        # child compile the same scripts at once, and the other two kinds may add very few.
+        start = max(pool.limit, math.ceil(STARTED_SHARE * limit))
+        settings |= {"pm": "dynamic"} | _spares(start, start, limit)
+    elif pool.manager == "dynamic":
+        settings |= _spares(*(min(n, limit) for n in (pool.min_spare, pool.start, pool.max_spare)))
     logging = {"access.log": str(status_log), "access.format": "%s"} if status_log else {}
     return {key: str(value) for key, value in settings.items()} | logging
+
+
+def _spares(fewest: int, start: int, most: int) -> dict[str, int]:
+    """A dynamic pool adds up to `fewest` children a second."""
+    return {"pm.min_spare_servers": fewest, "pm.start_servers": start, "pm.max_spare_servers": most}
 
 
 def as_text(settings: Mapping[str, Mapping[str, str]]) -> str:

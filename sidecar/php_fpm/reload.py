@@ -36,7 +36,7 @@ def reload(
     starved: Collection[str] = (),
     is_urgent: bool = True,
 ) -> Server:
-    """Every pool that is not in `limits` gets the operator's own. Returns the server as it then is."""
+    """A pool that is not in `limits` gets the operator's own. Returns the reloaded server."""
     try:
         server.check_unedited()
         age = drain.oldest_request(server)
@@ -79,6 +79,7 @@ def _publish(
                 if settings and path:
                     write_atomically(path, os.fsencode(override.as_text(settings)))
             except (Hold, Problem, OSError) as why:
+                metrics.ABANDONED_RELOADS.inc()
                 raise GaveUp(str(why)) from None
             os.kill(master.pid, signal.SIGUSR2)
             metrics.RELOADS.inc()
@@ -100,7 +101,7 @@ def _publish(
 def _successor(server: Server) -> Master | None:
     """A master that runs as a daemon has another pid after each reload."""
     config = server.master.config
-    wait_until(lambda: not server.is_current, LOAD_SECONDS, poll=drain.POLL_SECONDS)
+    wait_until(lambda: server.is_replaced, LOAD_SECONDS, poll=drain.POLL_SECONDS)
     wait_until(lambda: census([config]).master_of(config), LOAD_SECONDS)
     return census([config]).master_of(config)
 

@@ -9,6 +9,7 @@ import mmap
 import os
 import re
 import struct
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -21,7 +22,7 @@ HEAD = struct.Struct("=16x32si4xq16xQ16xI12x")
 SLOT = struct.Struct("=16xi12xi4xQi4xqqqq1080x")
 WORD, MOST_EXTRA_WORDS = 8, 4  # 8.0 and 8.4 each added one to the head
 LONGEST_NAME = 31  # bytes
-MANAGERS = {1: "static", 2: "dynamic", 3: "ondemand"}
+MANAGERS = (1, 2, 3)  # static, dynamic and ondemand
 READING_HEADERS, FINISHED = 2, 6  # the first and the last stage of a request
 
 
@@ -39,6 +40,10 @@ class Child(NamedTuple):
     @property
     def is_busy(self) -> bool:
         return self.stage > READING_HEADERS
+
+    @property
+    def has_answered(self) -> bool:
+        return self.stage == FINISHED
 
     @property
     def awaits_request(self) -> bool:
@@ -62,7 +67,7 @@ class Board:
         self._memory, self._address, self._size = memory, address, size
         name, manager, self.loaded_at, _, self.limit = HEAD.unpack(self._bytes(HEAD.size))
         self.name: bytes = name.partition(b"\0")[0]  # cut to LONGEST_NAME
-        self.manager = MANAGERS.get(manager)
+        self._manager = manager
         # Up to 7.4.24 and 8.0.11, a pointer to each slot comes before them all.
         ends = (HEAD.size + WORD * extra for extra in range(MOST_EXTRA_WORDS + 1))
         self._offsets = [
@@ -75,7 +80,14 @@ class Board:
 
     @property
     def is_plausible(self) -> bool:
-        return bool(self.name and self.manager and self.limit and self._offsets)
+        return bool(self.name and self._manager in MANAGERS and self.limit and self._offsets)
+
+    @property
+    def is_replaced(self) -> bool:
+        """A read fails once the board is freed, and is empty once its master is gone."""
+        with suppress(OSError):
+            return not os.pread(self._memory.fileno(), 1, self._address)
+        return False
 
     def read(self) -> Reading:
         data = memoryview(self._bytes(self._size))

@@ -68,6 +68,11 @@ class Server:
             return False
         return True
 
+    @property
+    def is_replaced(self) -> bool:
+        """Later than it ceases to be current: the old master keeps its title until this."""
+        return self.boards[0].is_replaced
+
     def check_unedited(self) -> None:
         """A reload would load whatever is on disk, finished or not."""
         if not self.master.binary.exists():
@@ -92,7 +97,7 @@ class Server:
         pools, faults = {}, []
         for name, written in self.source.config.pools.items():
             board, socket = _take_board(boards, name), _socket_at(written.listen, sockets)
-            if not board or not socket or board.manager != written.manager:
+            if not board or not socket:
                 faults.append(f"the pool {name} does not run as the config describes it")
                 continue
             is_explained = board.limit in (written.limit, *set_by_us.get(name, ()))

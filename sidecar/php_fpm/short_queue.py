@@ -105,7 +105,7 @@ def why_not_possible(site: Site) -> str | None:
             return None
     except OSError as error:
         return (
-            f"its queue cannot be shortened ({error.strerror}), which takes Linux 5.6 and the right "
-            "to trace PHP-FPM; a `listen.backlog` of about a second of answers, and a restart, "
-            "shed too, but also in a harmless burst"
+            f"its queue cannot be shortened ({error.strerror}), which takes Linux 5.6 and the "
+            "right to trace PHP-FPM; a `listen.backlog` of about a second of answers, with a "
+            "restart, sheds too, but also in a harmless burst"
         )

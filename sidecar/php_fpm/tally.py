@@ -1,25 +1,30 @@
 """One period of one pool, as the `pool` kind wants it."""
 
+import math
 from dataclasses import dataclass
 
 from sidecar.client import Json
 
-# While a queue is this often full, the few who get in say too little about the others.
-FULLEST = 0.9
+# The rate of arrivals is also from earlier periods, which fade over these seconds.
+RATE_FADES = 5.0
+SHORTEST_OPENING = 0.5  # seconds; the few who get in during less say little about the others
 
 
 @dataclass
 class Tally:
-    waiting_at_start: int = 0
-    busy_at_start: int = 0
+    busy: int  # at the latest look
+    waiting: int
+    admitted_earlier: float = 0.0
+    open_seconds_earlier: float = 0.0
     seconds: float = 0.0
     ended: int = 0
     turned_away: int = 0
-    busy: int = 0  # at the latest look
-    waiting: int = 0
     busy_seconds: float = 0.0
     waiting_seconds: float = 0.0
     full_seconds: float = 0.0
+
+    def __post_init__(self) -> None:
+        self._present_at_start = self.busy + self.waiting
 
     def add(self, busy: int, waiting: int, is_full: bool, seconds: float) -> None:
         self.seconds += seconds
@@ -29,18 +34,27 @@ class Tally:
         self.busy, self.waiting = busy, waiting
 
     def successor(self) -> "Tally":
-        return Tally(self.waiting, self.busy, busy=self.busy, waiting=self.waiting)
+        admitted, open_seconds = self._lately
+        return Tally(self.busy, self.waiting, admitted, open_seconds)
 
     @property
     def admitted(self) -> int:
-        growth = self.busy + self.waiting - self.busy_at_start - self.waiting_at_start
+        growth = self.busy + self.waiting - self._present_at_start
         return max(self.ended + self.turned_away + growth, 0)
 
     @property
     def refused(self) -> float:
-        """The kernel does not count those who find a queue full. They come as often as the others."""
-        full = min(self.full_seconds / self.seconds, FULLEST)
-        return self.admitted * full / (1 - full)
+        """Nothing counts those who find the queue full. They come as often as the others."""
+        admitted, open_seconds = self._lately
+        return self.full_seconds * admitted / max(open_seconds, SHORTEST_OPENING)
+
+    @property
+    def _lately(self) -> tuple[float, float]:
+        """How many were admitted, in how many seconds with room in the queue."""
+        kept, open_seconds = math.exp(-self.seconds / RATE_FADES), self.seconds - self.full_seconds
+        seconds = min(self.open_seconds_earlier, RATE_FADES) * kept
+        rate = self.admitted_earlier / self.open_seconds_earlier if seconds else 0
+        return self.admitted + rate * seconds, open_seconds + seconds
 
     def reading(self, errors: int) -> Json:
         failures = min(errors, self.ended)

@@ -1,13 +1,14 @@
-"""Who waits in a pool's listen queue, for how long, and who has left it.
+"""Who waits for a pool's answers, for how long, and who has left.
 
-nginx closes its connection to PHP-FPM when the visitor leaves, but that stays in the queue.
+nginx closes its connection to PHP-FPM when the visitor leaves, and PHP-FPM does not notice.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from reflexes.shedding import Abandoned
-from sidecar import sockets
+from sidecar import backlogs, sockets
 from sidecar.backlogs import Backlog
 from sidecar.departures import SHORTEST_PATIENCE
 
@@ -17,51 +18,87 @@ class Waiter(NamedTuple):
 
     id: int  # 0 for one that had closed before it was seen
     joined: float
-    left: float | None
+    left: float | None = None
+
+    def with_peer(self, peer: int, now: float) -> "Waiter":
+        return self if peer else self._replace(left=self.left or now)
 
 
-def follow_unix(
-    before: Sequence[Waiter], peers: Sequence[int], taken: int, now: float
-) -> list[Waiter]:
-    """The queue, oldest first. About `taken` have been accepted since it was `before`.
+class UnixSockets:
+    """For one look at all pools. Each list is asked for only if some pool has a queue."""
 
-    The kernel shows no times, and no inode for a peer that has closed. But the order never changes,
-    so one that is still there tells which is which.
-    """
-    places = {waiter.id: place for place, waiter in enumerate(before) if waiter.id}
-    shifts = (places[peer] - place for place, peer in enumerate(peers) if peer in places)
-    stayed = before[max(next(shifts, taken), len(before) - len(peers), 0) :]
-    queue = []
-    for place, peer in enumerate(peers):
-        is_known = place < len(stayed) and peer in (0, stayed[place].id)
-        waiter = stayed[place] if is_known else Waiter(peer, now, None)
-        queue.append(waiter if peer else waiter._replace(left=waiter.left or now))
-    return queue
+    @cached_property
+    def waiting(self) -> dict[int, list[int]]:
+        return backlogs.unix_waiters()
+
+    @cached_property
+    def accepted(self) -> dict[str, dict[int, int]]:
+        return backlogs.unix_accepted()
 
 
-def of_tcp(backlog: Backlog, now: float) -> list[Waiter]:
-    """The queue, oldest first. The kernel knows when each asked, and when it closed."""
-    seen = sockets.connections([sockets.Listener(backlog.family, backlog.address, backlog.port)])
-    queue = [
-        Waiter(
-            each.id,
-            now - each.seconds_since_sending,
-            now - each.seconds_since_packet if each.peer_has_closed else None,
-        )
-        for each in seen.each
-        if not each.is_accepted
-    ]
-    return sorted(queue, key=lambda waiter: waiter.joined)
+class Waiters:
+    def __init__(self) -> None:
+        self.queued: list[Waiter] = []  # oldest first
+        self._in_service: dict[int, Waiter] = {}
 
+    def look(self, backlog: Backlog, unix: UnixSockets, taken: int, now: float) -> None:
+        """About `taken` have left the queue for a child since the last look."""
+        if not backlog.waiting:
+            self.queued, self._in_service = [], {}
+        elif backlog.port:
+            self._list_tcp(backlog, now)
+        else:
+            accepted = unix.accepted.get(backlog.address, {})
+            self.follow(unix.waiting.get(backlog.inode, []), accepted, taken, now)
 
-def abandoned(queue: Sequence[Waiter], now: float) -> list[Abandoned]:
-    """A check that connects and closes, or a client that half-closes, does so at once."""
-    return [
-        Abandoned(now - joined, left - joined)
-        for _, joined, left in queue
-        if left and left - joined >= SHORTEST_PATIENCE
-    ]
+    def follow(
+        self, peers: Sequence[int], accepted: Mapping[int, int], taken: int, now: float
+    ) -> None:
+        """For a unix socket the kernel shows no times, and no inode for a peer that has closed.
 
+        But the order of a queue never changes, so one that is still in it tells which is which.
+        """
+        before = self.queued
+        places = {waiter.id: place for place, waiter in enumerate(before) if waiter.id}
+        shifts = (places[peer] - place for place, peer in enumerate(peers) if peer in places)
+        stayed = before[max(next(shifts, taken), len(before) - len(peers), 0) :]
+        self.queued = []
+        for place, peer in enumerate(peers):
+            is_known = place < len(stayed) and peer in (0, stayed[place].id)
+            self.queued.append(
+                (stayed[place] if is_known else Waiter(peer, now)).with_peer(peer, now)
+            )
 
-def silences(queue: Sequence[Waiter], now: float) -> list[float]:
-    return [now - waiter.joined for waiter in queue if waiter.left is None]
+        def known_as(inode: int, peer: int) -> Waiter:
+            from_queue = before[places[peer]] if peer in places else Waiter(peer, now)
+            return self._in_service.get(inode, from_queue).with_peer(peer, now)
+
+        self._in_service = {inode: known_as(inode, peer) for inode, peer in accepted.items()}
+
+    def abandoned(self, answering: int, now: float) -> list[Abandoned]:
+        """The `answering` children have sent their page, so their peers may have closed for that."""
+        in_service = [each for each in self._in_service.values() if each.left]
+        in_service.sort(key=lambda each: -(each.left or 0))
+        # A check that connects and closes, or a client that half-closes, does so at once.
+        return [
+            Abandoned(now - joined, left - joined)
+            for _, joined, left in (*self.queued, *in_service[answering:])
+            if left and left - joined >= SHORTEST_PATIENCE
+        ]
+
+    def silences(self, now: float) -> list[float]:
+        everyone = (*self.queued, *self._in_service.values())
+        return [now - waiter.joined for waiter in everyone if waiter.left is None]
+
+    def _list_tcp(self, backlog: Backlog, now: float) -> None:
+        """Here the kernel knows when each connected, and when it closed."""
+        listener = sockets.Listener(backlog.family, backlog.address, backlog.port)
+        self.queued, self._in_service = [], {}
+        for each in sockets.connections([listener]).each:
+            left = now - each.seconds_since_packet if each.peer_has_closed else None
+            waiter = Waiter(each.id, now - each.seconds_since_sending, left)
+            if not each.is_accepted:
+                self.queued.append(waiter)
+            elif not each.server_spoke_last:
+                self._in_service[each.id] = waiter
+        self.queued.sort(key=lambda waiter: waiter.joined)

@@ -3,19 +3,16 @@
 import statistics
 import threading
 import time
-from collections.abc import Callable
-from functools import cache
 
 from reflexes.shedding import LOOK_SECONDS, Pressure
 from sidecar import backlogs, lookout
 from sidecar.backlogs import Backlog
-from sidecar.php_fpm import waiters
 from sidecar.php_fpm.host import Host, Site
 from sidecar.php_fpm.options import Options
 from sidecar.php_fpm.scoreboard import Reading, Reloaded
 from sidecar.php_fpm.short_queue import ShortQueue
 from sidecar.php_fpm.tally import Tally
-from sidecar.php_fpm.waiters import Waiter
+from sidecar.php_fpm.waiters import UnixSockets, Waiters
 
 # A queue stays short through a reload, but not for longer than this with no scoreboard to go by.
 LONGEST_BLINDNESS = 3.0  # seconds
@@ -28,7 +25,7 @@ class PoolWatch:
         self.tally: Tally | None = None  # None until a look has begun it
         self.queued_since: float | None = None
         self._ended, self._seen_at = 0, time.monotonic()
-        self._queue: list[Waiter] = []
+        self._waiters = Waiters()
 
     def move_to(self, site: Site) -> None:
         """After a reload, which resets the counts. A raise makes what the shedder knew untrue."""
@@ -38,12 +35,7 @@ class PoolWatch:
             self.short_queue = ShortQueue(site, self._options)
         self.short_queue.site = site
 
-    def look(
-        self,
-        backlog: Backlog | None,
-        unix_waiters: Callable[[], dict[int, list[int]]],
-        seconds: float,
-    ) -> None:
+    def look(self, backlog: Backlog | None, unix: UnixSockets, seconds: float) -> None:
         now = time.monotonic()
         try:
             reading = self.site.pool.board.read()
@@ -62,16 +54,10 @@ class PoolWatch:
         self._ended = self._ended + ended if self.tally else reading.ended
         self.queued_since = (self.queued_since or now) if backlog.waiting else None
 
-        if not backlog.waiting:
-            self._queue = []
-        elif backlog.port:
-            self._queue = waiters.of_tcp(backlog, now)
-        else:
-            peers = unix_waiters().get(backlog.inode, [])
-            self._queue = waiters.follow_unix(self._queue, peers, ended, now)
-        pressure = self._pressure(backlog, reading, ended, now)
-        turned_away = self.short_queue.react(pressure, backlog, self._queue, now, seconds)
-        del self._queue[:turned_away]
+        self._waiters.look(backlog, unix, ended, now)
+        pressure, queued = self._pressure(backlog, reading, ended, now), self._waiters.queued
+        turned_away = self.short_queue.react(pressure, backlog, queued, now, seconds)
+        del queued[:turned_away]
 
         waiting = max(backlog.waiting - turned_away, 0)
         if self.tally:
@@ -79,7 +65,7 @@ class PoolWatch:
             self.tally.ended += ended
             self.tally.turned_away += turned_away
         else:
-            self.tally = Tally(busy=busy, waiting=waiting).successor()
+            self.tally = Tally(busy, waiting)
 
     def _pressure(self, backlog: Backlog, reading: Reading, ended: int, now: float) -> Pressure:
         took = (
@@ -89,8 +75,8 @@ class PoolWatch:
         )
         return Pressure(
             backlog.waiting,
-            waiters.abandoned(self._queue, now),
-            waiters.silences(self._queue, now),
+            self._waiters.abandoned(sum(child.has_answered for child in reading.children), now),
+            self._waiters.silences(now),
             answer_times=[took] * ended,
             some_skip_the_queue=False,
         )
@@ -112,7 +98,7 @@ class Watch:
             backlogs.of_tcp if s.pool.socket.port else backlogs.of_unix for s in sites.values()
         }
         by_inode = {backlog.inode: backlog for read in kinds for backlog in read()}
-        unix_waiters = cache(backlogs.unix_waiters)
+        unix = UnixSockets()
         with self.lock:
             for name in self.pools.keys() - sites.keys():
                 self.pools.pop(name).short_queue.restore()
@@ -121,7 +107,7 @@ class Watch:
                     self.pools[name] = PoolWatch(site, self._options)
                 elif self.pools[name].site is not site:
                     self.pools[name].move_to(site)
-                self.pools[name].look(by_inode.get(site.pool.socket.inode), unix_waiters, seconds)
+                self.pools[name].look(by_inode.get(site.pool.socket.inode), unix, seconds)
 
     def _stand_down(self) -> None:
         with self.lock:

@@ -1,0 +1,33 @@
+"""With the real service, and no flag but --apply."""
+
+import pytest
+
+from tests.sidecar.php_fpm.harness import pages
+
+
+@pytest.fixture
+def tuned(site, start_sidecar, service_url):
+    return start_sidecar(site, "--name", f"test-{site.fpm.pid}", url=service_url, period=10)
+
+
+def test_a_slow_outside_service_gets_one_raise_and_its_pages(site, tuned):
+    visits = site.crowd(pages("sleep=1.5", 8, 25)).result()
+    late = [page.status for page in visits if page.asked_at > 15]
+    assert set(late) == {200}
+    assert site.fpm.loads <= 3
+    assert site.count("begun") - site.count("ended") <= 0
+    tuned.says("of the CPU is idle")
+
+
+@pytest.mark.parametrize(
+    ("query", "rate", "words"),
+    [
+        ("sleep=1&connections=6", 12, "errors followed the raise"),
+        ("sleep=0.1&alone", 14, "the raise brought no more answers"),
+    ],
+    ids=["a database with few connections", "a lock"],
+)
+def test_a_raise_that_does_not_help_is_taken_back(site, tuned, query, rate, words):
+    site.crowd(pages(query, rate, 40))
+    tuned.says(rf"set max_children 5 \({words}")
+    assert (site.fpm.loads, tuned.count("rollbacks")) == (3, 1)
