@@ -29,6 +29,7 @@ COOL_DOWN = 3.0  # seconds, in which the opcache fills again
 FIRST_BACK_OFF, LONGEST_BACK_OFF = 5.0, 600.0
 # A smaller step, as a share of the limit, is not worth a reload, unless it leads home.
 SMALLEST_RAISE, SMALLEST_CUT = 0.2, 1 / 3
+BUNCHING = 1.5  # times the mean in flight, which is often reached
 STARVED_AFTER = 1.0  # seconds for which a pool's queue has stood
 # A pool whose queue is younger may be about to ask for a change too, and is waited for once.
 SPEAKS_WITHIN = 4.0  # seconds
@@ -169,11 +170,10 @@ class PhpFpmActuator:
 
     def _is_binding(self, name: str, limit: int) -> bool:
         """Whether the change makes a difference now, or the operator has asked for it."""
-        site = self._host.sites[name]
+        site, watch = self._host.sites[name], self._watch.pools.get(name)
         is_outside = site.pool.limit != site.bounds.nearest(site.pool.limit)
-        return (
-            self._wishes[name].is_pinned or is_outside or len(site.pool.board.read().busy) > limit
-        )
+        is_reached = watch is not None and BUNCHING * watch.in_flight >= limit
+        return self._wishes[name].is_pinned or is_outside or is_reached
 
     def _is_retreat(self, name: str, limit: int) -> bool:
         """Towards the operator's limit. No budget may keep a move that has gone wrong in force."""

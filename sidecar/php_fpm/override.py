@@ -52,7 +52,11 @@ def check(master: Master, files: Files, own: Config, settings: Settings) -> None
     """Raises `Problem` unless PHP-FPM would take these settings, and change nothing else."""
     if files.override is None:
         raise Problem(_how_to_include(master, "includes no folder"))
-    result = config.read(master, files, files.with_override(as_text(settings)))
+    try:
+        result = config.read(master, files, files.with_override(as_text(settings)))
+    except Problem:
+        config.read(master, files, files.lines)  # which names any fault that is the config's own
+        raise Problem(_how_to_include(master, "has settings after its last include")) from None
     wanted = {pool: entries | settings.get(pool, {}) for pool, entries in own.sections.items()}
     if differences := result.entries() ^ Config(wanted).entries():
         pool, key, _ = min(differences)

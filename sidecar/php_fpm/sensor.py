@@ -81,13 +81,13 @@ class PhpFpmSensor:
         return time.monotonic() - self._periods[name].began > 2 * self._options.period
 
     def _end(self, name: str, cpu: Totals) -> Json:
-        period, tally = self._periods[name], None
+        period = self._periods[name]
         site, knobs = period.site, {KNOB: float(period.site.pool.limit)}
         earlier, period.cpu, period.began = period.cpu, cpu, time.monotonic()
         with self._watch.lock:
-            if (watch := self._watch_of(name)) and watch.tally:
-                tally, watch.tally = watch.tally, watch.tally.successor()
-        if not (watch and tally and tally.seconds and site.server.is_current):
+            watch = self._watch_of(name)
+            tally = watch.end_period() if watch else None
+        if not (watch and tally and site.server.is_current):
             metrics.SENSOR_FAILURES.inc()
             return pool.request(self._options.period, pool.NO_READING, knobs)
         metrics.SHED_REQUESTS.inc(_shed(watch, tally))

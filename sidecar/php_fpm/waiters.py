@@ -76,7 +76,7 @@ class Waiters:
         self._in_service = {inode: known_as(inode, peer) for inode, peer in accepted.items()}
 
     def abandoned(self, answering: int, now: float) -> list[Abandoned]:
-        """The `answering` children have sent their page, so their peers may have closed for that."""
+        """`answering` children have sent their page, so their peers may have closed for that."""
         in_service = [each for each in self._in_service.values() if each.left]
         in_service.sort(key=lambda each: -(each.left or 0))
         # A check that connects and closes, or a client that half-closes, does so at once.

@@ -24,8 +24,15 @@ class PoolWatch:
         self.short_queue = ShortQueue(site, options)
         self.tally: Tally | None = None  # None until a look has begun it
         self.queued_since: float | None = None
+        self.in_flight = 0.0  # the mean of the last period
         self._ended, self._seen_at = 0, time.monotonic()
         self._waiters = Waiters()
+
+    def end_period(self) -> Tally | None:
+        if not (tally := self.tally) or not tally.seconds:
+            return None
+        self.tally, self.in_flight = tally.successor(), tally.busy_seconds / tally.seconds
+        return tally
 
     def move_to(self, site: Site) -> None:
         """After a reload, which resets the counts. A raise makes what the shedder knew untrue."""

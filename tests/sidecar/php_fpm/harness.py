@@ -70,14 +70,15 @@ class Site:
 
     def limit(self, pool="www", at_most=20):
         """As found by trying: how many requests it runs at once."""
-        gate = self.hold(at_most + 1, pool)
-        settled = []
+        gate, settled = self.hold(0, pool), []
+        for count in range(1, at_most + 2):  # an ondemand pool forks only once for a bunch
+            gate.add()
+            eventually(lambda n=count: gate.inside + self.backlog(pool).waiting == n)
 
         def is_settled():
             # A dynamic pool adds a child each second, for as long as it may.
             settled.append(gate.inside)
-            is_all_there = settled[-1] + self.backlog(pool).waiting == at_most + 1
-            return is_all_there and len(settled) > 50 and settled[-50] == settled[-1]
+            return len(settled) > 50 and settled[-50] == settled[-1]
 
         eventually(is_settled)
         gate.open()
@@ -115,6 +116,9 @@ class Gate:
     @property
     def inside(self):
         return self._site.count(self._name)
+
+    def add(self):
+        self._answers += self._site.ask(f"gate={self._name}", self._pool)
 
     def has(self, inside, waiting=0):
         site = self._site

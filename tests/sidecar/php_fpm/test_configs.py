@@ -141,7 +141,7 @@ def test_in_a_container_whose_first_process_is_the_master(cleanup, service, laun
     script = 'mount --bind "$1/etc" /usr/local/etc && mount -t tmpfs none /run'
     script += ' && exec "$2" --prefix /usr/local'
     namespaces = ["unshare", "--pid", "--mount-proc", "--kill-child"]
-    output = cleanup.enter_context(fpm.log.open("w"))
+    output = cleanup.enter_context(fpm.log.open("a"))
     container = subprocess.Popen(
         [*namespaces, "sh", "-c", script, "sh", fpm.root, fpm_binary()], stderr=output
     )
