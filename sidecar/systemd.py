@@ -4,7 +4,10 @@ import re
 import subprocess
 from pathlib import Path
 
+from sidecar.waiting import wait_until
+
 COMMAND_SECONDS = 60
+NOTICING_SECONDS = 5  # for systemd to notice that a main process has ended
 
 
 def unit_of(pid: int) -> str | None:
@@ -17,3 +20,14 @@ def unit_of(pid: int) -> str | None:
     command = ["systemctl", "show", "--property=MainPID", "--value", unit[1]]
     shown = subprocess.run(command, capture_output=True, text=True, timeout=COMMAND_SECONDS)
     return unit[1] if shown.stdout.strip() == str(pid) else None
+
+
+def restart_if_failed(unit: str) -> bool:
+    """One that the operator has stopped is left alone."""
+
+    def systemctl(*arguments: str) -> bool:
+        command = ["systemctl", "--quiet", *arguments, unit]
+        return subprocess.run(command, timeout=COMMAND_SECONDS).returncode == 0
+
+    has_failed = wait_until(lambda: systemctl("is-failed"), NOTICING_SECONDS, poll=0.5)
+    return has_failed and systemctl("--no-block", "restart")

@@ -43,6 +43,7 @@ def test_every_policy_environment_and_experiment_is_explained():
         ("serve", "service.md"),
         ("sidecar apache", "apache.md"),
         ("sidecar haproxy", "haproxy.md"),
+        ("sidecar php-fpm", "php-fpm.md"),
         ("fit", "replay.md"),
         ("evaluate", "replay.md"),
     ],

@@ -139,6 +139,8 @@ class PoolOfu(PoolPolicy):
             return Choice(period.limit, words.MEASURING)
         if full.idle_cpu < steps.ROOMY or not (state.strain.finding and holds_back(full)):
             return otherwise
+        if period.waiting < (full.throughput - period.demand) * GRACE * self.deadline:
+            return Choice(period.limit, words.CLEARING)
         limit = self.bounded(steps.jump(full, max(full.demand, state.strain.whole.demand)))
         return stays if limit == period.limit else Choice(limit, words.jumping(full, limit))
 
@@ -245,7 +247,7 @@ class PoolOfu(PoolPolicy):
             if strain.periods and strain.seconds < LONG_GRACE * self.deadline:
                 is_fresh = strain.seconds < SHORT_GRACE * self.deadline
                 report["within"] = (URGENTLY if is_fresh else SOON) * self.deadline
-            elif choice.reason == words.MEASURING:
+            elif choice.reason in (words.MEASURING, words.CLEARING):
                 report["within"] = SOON * self.deadline
             return report
         is_new = choice.limit != period.limit or timers.unmoved < MEASURED_DEADLINES * self.deadline

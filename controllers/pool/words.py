@@ -10,6 +10,7 @@ from controllers.pool.raises import Raise
 from controllers.pool.strain import Strain
 from controllers.shapes import Json
 
+CLEARING = "requests wait for a slot, but the queue is about to clear, so the limit stays"
 HOME = "the server has kept up for a while, so the limit is your own again"
 HOPELESS = (
     "requests fail under a low limit too, so load is not the cause; the limit is your own again"

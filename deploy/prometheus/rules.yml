@@ -100,6 +100,26 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has keep-alive off most of the time, so the server is short of workers"
 
+      - alert: TrimtabReloadsGivenUp
+        expr: increase(trimtab_sidecar_abandoned_reloads_total[30m]) > 1.5
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} keeps giving up reloads of PHP-FPM, as requests run too long"
+
+      - alert: TrimtabChangesHeld
+        expr: rate(trimtab_sidecar_holds_total[5m]) > 0
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.instance }} has been unable to follow its advice for half an hour; its log says why"
+
+      - alert: TrimtabOverMemoryCeiling
+        expr: trimtab_sidecar_memory_bytes / trimtab_sidecar_memory_ceiling_bytes > 1
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.server }} beside {{ $labels.instance }} stays over its memory ceiling"
+
       - alert: TrimtabSidecarGetsNoAdvice
         expr: rate(trimtab_sidecar_service_failures_total[5m]) > 0
         for: 10m

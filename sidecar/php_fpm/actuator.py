@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -86,7 +86,7 @@ class PhpFpmActuator:
         if not retreats:
             BUDGET.check(server.ledger.notes.spending, time.time(), relieves=bool(needed))
         self._wait_for_others(server, due)
-        self._reload(server, due, is_urgent=bool(needed))
+        self._reload(server, due, bool(needed), taken_back)
         metrics.ROLLBACKS.inc(len(taken_back))
         if self._host.sites[name].pool.limit != knobs[KNOB]:
             raise Hold("PHP-FPM has reloaded, but with another limit")
@@ -207,19 +207,26 @@ class PhpFpmActuator:
             for name, limit in its_own.items():
                 log.warning("set %s to %d children, as %s", sites[name].pool.name, limit, why)
 
-    def _reload(self, server: Server, due: Mapping[str, int], is_urgent: bool) -> None:
+    def _reload(
+        self,
+        server: Server,
+        due: Mapping[str, int],
+        is_urgent: bool,
+        gone_wrong: Sequence[str] = (),
+    ) -> None:
         sites, config = self._host.sites, server.master.config
         BUDGET.check_cool_down(server.ledger.notes.spending, time.time())
         limits = {name: pool.limit for name, pool in server.pools.items()}
         limits |= {sites[name].pool.name: limit for name, limit in due.items()}
-        starved = [sites[name].pool.name for name in self._starved(server)]
+        troubled = {sites[name].pool.name for name in (*self._starved(server), *gone_wrong)}
         try:
-            loaded = reload.reload(server, limits, self._stop, starved, is_urgent)
+            loaded = reload.reload(server, limits, self._stop, troubled, is_urgent)
         except reload.GaveUp:
             back_off = self._back_off.get(config, FIRST_BACK_OFF)
             self._back_off[config] = min(2 * back_off, LONGEST_BACK_OFF)
             self._spend(server, back_off, reloads=0)
-            self._host.adopt(server)  # so that the periods with the drain in them are dropped
+            if server.is_current:
+                self._host.adopt(server)  # so that the periods with the drain in them are dropped
             raise
         self._host.adopt(loaded)
         self._back_off.pop(config, None)

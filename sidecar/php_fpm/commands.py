@@ -9,7 +9,7 @@ from pathlib import Path
 from sidecar.client import Json
 from sidecar.errors import Hold, Problem
 from sidecar.findings import Finding
-from sidecar.php_fpm import preflight, reload, warden
+from sidecar.php_fpm import listener, preflight, reload, warden
 from sidecar.php_fpm.actuator import PhpFpmActuator
 from sidecar.php_fpm.host import Host
 from sidecar.php_fpm.memory import Memory
@@ -58,6 +58,7 @@ class PhpFpm:
                 wardens.enter_context(warden.standing_by(server.ledger))
 
             if apply:
+                listener.allow_interruptions()
                 host.admit_by(take_over)
             watch = Watch(host, options)
             actuator = PhpFpmActuator(host, watch, self._memory, options, stop)
@@ -91,6 +92,6 @@ def _undo(server: Server, stop: Stop) -> list[str]:
     ]
     with warden.standing_by(ledger):
         if tuned := [pool for pool in server.pools.values() if pool.limit != pool.own]:
-            reload.reload(server, {}, stop, starved=[pool.name for pool in tuned])
+            reload.reload(server, {}, stop, [pool.name for pool in tuned if pool.socket.waiting])
     ledger.erase()
     return done + [f"{pool.name} has pm.max_children {pool.own}" for pool in tuned]

@@ -17,7 +17,7 @@ from sidecar.php_fpm.master import Master
 
 COMMAND_SECONDS = 60
 # The account is left out under a higher log level, and is copied into the error log.
-FOR_THE_TEST = ["[global]", "log_level = notice", "error_log = /dev/null", "log_limit = 65536"]
+FOR_THE_ACCOUNT = ["[global]", "log_level = notice", "error_log = /dev/null", "log_limit = 65536"]
 ENTRY = re.compile(r"(?m)^\[[^]\n]*\] NOTICE: (?:\[(.*)\]|\t(\S+) = (.*))$")
 UNDEFINED = "undefined"
 
@@ -32,6 +32,7 @@ class Pool(NamedTuple):
     max_spare: int
     access_log: str | None
     access_format: str
+    timeout: int  # seconds after which the master ends a request; 0 for never
 
 
 @dataclass(frozen=True)
@@ -53,21 +54,12 @@ class Config:
 
 class Build(NamedTuple):
     version: str
-    ini_files: list[Path]
+    ini_files: list[Path]  # with the folder in which it looks for more
 
 
 def read(master: Master, files: Files, lines: Sequence[Line]) -> Config:
     """Raises `Problem` if a master would die of these lines."""
-    text = "\n".join([*(line.text for line in lines), *FOR_THE_TEST, ""])
-    prefix = ["--prefix", str(files.prefix)] if files.prefix else []
-    with os.fdopen(os.memfd_create("php-fpm.conf"), "wb") as memory:
-        memory.write(os.fsencode(text))
-        memory.flush()
-        config = f"/proc/self/fd/{memory.fileno()}"
-        arguments = ["-tt", "--allow-to-run-as-root", "--fpm-config", config, *prefix]
-        result = _run(master, arguments, files.variables, [memory.fileno()])
-    if result.returncode:
-        raise Problem(_refusal(master, result.stderr, lines))
+    result = _test(master, files, lines, "-tt", FOR_THE_ACCOUNT)
     sections: dict[str, dict[str, str]] = {}
     section: dict[str, str] = {}
     for name, key, value in ENTRY.findall(result.stderr):
@@ -80,11 +72,37 @@ def read(master: Master, files: Files, lines: Sequence[Line]) -> Config:
     return Config(sections)
 
 
+def check_startable(master: Master, files: Files, config: Config) -> None:
+    """With the real error log, to which this plainer test adds a line and no secret."""
+    _test(master, files, files.lines, "-t", [])
+    pid_file = config.sections["global"]["pid"]
+    if pid_file != UNDEFINED and not master.sees(Path(pid_file).parent).is_dir():
+        raise Problem(f"the folder of {pid_file} has gone, so a reload would kill PHP-FPM")
+
+
+def _test(
+    master: Master, files: Files, lines: Sequence[Line], flag: str, last_lines: list[str]
+) -> subprocess.CompletedProcess[str]:
+    text = "\n".join([*(line.text for line in lines), *last_lines, ""])
+    prefix = ["--prefix", str(files.prefix)] if files.prefix else []
+    with os.fdopen(os.memfd_create("php-fpm.conf"), "wb") as memory:
+        memory.write(os.fsencode(text))
+        memory.flush()
+        config = f"/proc/self/fd/{memory.fileno()}"
+        arguments = [flag, "--allow-to-run-as-root", "--fpm-config", config, *prefix]
+        result = _run(master, arguments, files.variables, [memory.fileno()])
+    if result.returncode:
+        raise Problem(_refusal(master, result.stderr, lines))
+    return result
+
+
 def build_of(master: Master) -> Build:
-    info = _run(master, ["-i"], {}, []).stdout
+    info = _run(master, ["-i"], master.variables(["PHPRC", "PHP_INI_SCAN_DIR"]), []).stdout
     version = re.search(r"PHP Version => (\d+\.\d+)", info)
     listed = re.findall(r"(?m)(?:Loaded Configuration File => |parsed => |^)(/.*\.ini),?$", info)
-    return Build(version[1] if version else "unknown", [Path(name) for name in listed])
+    folders = re.findall(r"(?m)^Scan this dir for additional .ini files => (/[^:\n]*)", info)
+    paths = [Path(name) for name in listed + folders]
+    return Build(version[1] if version else "unknown", [path for path in paths if path.exists()])
 
 
 def _run(
@@ -117,7 +135,7 @@ def _refusal(master: Master, output: str, lines: Sequence[Line]) -> str:
         _, file, number = lines[int(at[1]) - 1]
         where = f" at line {number} of {file}"
     elif about_pool := re.search(
-        r"(?:ERROR|ALERT): (\[pool .*|failed to open access log.*)", output
+        r"(?:ERROR|ALERT): (\[pool .*|failed to open (?:access |error_)log.*)", output
     ):
         where = f" ({about_pool[1]})"
     command = f"{master.binary} --test --fpm-config {master.config}"
@@ -129,4 +147,5 @@ def _pool(name: str, entries: dict[str, str]) -> Pool:
     limit, start, min_spare, max_spare = (int(entries[f"pm.{key}"]) for key in numbers)
     log = entries["access.log"] if entries["access.log"] not in (UNDEFINED, "") else None
     listen, manager, form = entries["listen"], entries["pm"], entries["access.format"]
-    return Pool(name, listen, manager, limit, start, min_spare, max_spare, log, form)
+    timeout = int(entries["request_terminate_timeout"].removesuffix("s"))
+    return Pool(name, listen, manager, limit, start, min_spare, max_spare, log, form, timeout)

@@ -4,72 +4,141 @@ By default a reload kills the requests in flight, and a `process_control_timeout
 the reload that loads it nor spares a request that outlasts it. A drain can be given up at any time,
 and the master then replaces the children that have ended.
 
-While a pool has no children its visitors wait, so those children go first that will take longest.
+While a pool has no children its visitors wait. So the pools in trouble go first, and the others
+serve until those have drained.
 """
 
 import os
+import re
 import signal
+import statistics
 import time
 from collections.abc import Collection
+from pathlib import Path
 
 from sidecar import backlogs, processes
 from sidecar.errors import Hold
-from sidecar.php_fpm.scoreboard import Child
+from sidecar.php_fpm.scoreboard import Board, Child
 from sidecar.php_fpm.server import Server
 from sidecar.waiting import Stop
 
 POLL_SECONDS = 0.02
 OLD_SECONDS = 2.0  # a request that has run this long may well run on
 LONGEST_STALL = 3.0  # seconds, for a pool that was keeping up
-# The web server sends a request at once, so a connection that is silent this long is only kept.
-KEPT_ALIVE_SECONDS = 0.25
+# A drain may take twice as long as requests do in the pools in trouble, within these seconds. The
+# longest is just over the minute after which PHP gives up on a silent outside service.
+SHORTEST_PATIENCE, LONGEST_PATIENCE = 10.0, 65.0
+# Where connections are kept, a busy child has these seconds to be found idle before it is told.
+IDLE_MOMENT_SECONDS = 1.0
+OPERATORS_SIGNALS = (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR2)
 
 
-def oldest_request(server: Server) -> float:
-    """Its age in seconds, or 0 if there is none."""
+def patience_for(server: Server, troubled: Collection[str], is_urgent: bool) -> float:
+    """How long a drain may take. Raises `Hold` beside a request that would probably outlast it."""
     now = time.monotonic()
-    busy = (child for board in server.boards for child in board.read().busy)
-    return max((now - child.accepted_at for child in busy), default=0)
+    busy = {name: pool.board.read().busy for name, pool in server.pools.items()}
+    ages = [now - child.accepted_at for name in troubled for child in busy[name]]
+    # Half of the requests in flight are past the middle of their time.
+    usual = 2 * statistics.median_low(ages or [0])
+    patience = min(max(2 * usual, SHORTEST_PATIENCE), LONGEST_PATIENCE)
+    oldest_allowed = max(min(usual, LONGEST_PATIENCE), patience / 2) if is_urgent else OLD_SECONDS
+    for name, children in busy.items():
+        for child in children:
+            if (age := now - child.accepted_at) > oldest_allowed:
+                what = f"a request has been running for {age:.0f} s in {name} (pid {child.pid})"
+                raise Hold(f"{what}, and a reload has to wait for it")
+    return patience
 
 
-def drain(server: Server, starved: Collection[str], patience: float, stop: Stop) -> None:
-    """The `starved` pools are failing their visitors already. Raises `Hold` if it gives up."""
-    first = {server.pools[name].board for name in starved}
-    others = {pool.socket.inode: name for name, pool in server.pools.items() if name not in starved}
-    began, told, ended = time.monotonic(), set[int](), set[int]()
-    last_empty = dict.fromkeys(others, began)
+class Drain:
+    """Children's pids are safe to use, as a paused master reaps none."""
 
-    while not stop.requested:
-        ended |= {pid for pid in told - ended if processes.state(pid) == "Z"}
-        left = {b: [c for c in b.read().children if c.pid not in ended] for b in server.boards}
-        everyone, now = [child for each in left.values() for child in each], time.monotonic()
-        if not everyone:
-            return
-        old = [each for each in everyone if each.is_busy and now - each.accepted_at > OLD_SECONDS]
-        for child in old or [each for board in first for each in left[board]] or everyone:
-            _dismiss(child, told, now)
+    def __init__(self, server: Server, troubled: Collection[str]) -> None:
+        self._server, self._began = server, time.monotonic()
+        self._first = {server.pools[name].board for name in troubled}
+        self._healthy = {p.socket.inode: n for n, p in server.pools.items() if n not in troubled}
+        self._last_empty = dict.fromkeys(self._healthy, self._began)
+        self._timeouts = {pool.board: pool.written.timeout for pool in server.pools.values()}
+        self._keeps_connections: set[Board] = set()
+        self._turn_since: dict[int, float] = {}  # by pid
+        self._told: set[int] = set()
+        self._ended: set[int] = set()
 
+    def run(self, patience: float, stop: Stop) -> None:
+        """Raises `Hold` if it gives up."""
+        while left := self._children():
+            now = time.monotonic()
+            self._give_up_if_due(now, patience, stop)
+            waiting_for_locks = _waiting_for_locks()
+            for board, child in [each for each in left if self._goes_first(*each, now)] or left:
+                # The signal would make its flock() fail, and the script might run on unlocked.
+                if child.pid and child.pid not in waiting_for_locks:
+                    self._dismiss(board, child, now)
+            for board, child in left:
+                self._enforce_timeout(board, child, now)
+            time.sleep(POLL_SECONDS)
+        self._give_way_to_the_operator()
+
+    def _children(self) -> list[tuple[Board, Child]]:
+        leaving = self._turn_since.keys() - self._ended
+        self._ended |= {pid for pid in leaving if processes.state(pid) == "Z"}
+        every = [(board, child) for board in self._server.boards for child in board.read().children]
+        self._keeps_connections |= {board for board, child in every if _is_idle_but_kept(child)}
+        return [(board, child) for board, child in every if child.pid not in self._ended]
+
+    def _goes_first(self, board: Board, child: Child, now: float) -> bool:
+        return board in self._first or (child.is_busy and now - child.accepted_at > OLD_SECONDS)
+
+    def _dismiss(self, board: Board, child: Child, now: float) -> None:
+        """A child that is told to finish leaves a kept connection open while PHP shuts down.
+
+        A request that is sent on it meanwhile is lost. Ending it while it is idle is far quicker.
+        """
+        waited = now - self._turn_since.setdefault(child.pid, now)
+        if board in self._keeps_connections:
+            afresh = (each for each in board.read().children if each.pid == child.pid)
+            if _is_idle_but_kept(next(afresh, child)):
+                os.kill(child.pid, signal.SIGTERM)
+                return
+            if child.is_busy and waited < IDLE_MOMENT_SECONDS:
+                return
+        if child.pid not in self._told:
+            self._told.add(child.pid)
+            os.kill(child.pid, signal.SIGQUIT)
+
+    def _enforce_timeout(self, board: Board, child: Child, now: float) -> None:
+        """The operator's `request_terminate_timeout`, which the paused master cannot."""
+        timeout = self._timeouts.get(board)
+        is_running = child.is_busy and not child.has_answered
+        if timeout and is_running and now - child.accepted_at >= timeout:
+            self._turn_since.setdefault(child.pid, now)
+            os.kill(child.pid, signal.SIGTERM)
+
+    def _give_up_if_due(self, now: float, patience: float, stop: Stop) -> None:
         for backlog in backlogs.of_unix() + backlogs.of_tcp():
-            if backlog.inode in others and not backlog.waiting:
-                last_empty[backlog.inode] = now
-        if stalled := [
-            others[inode] for inode, at in last_empty.items() if now - at > LONGEST_STALL
-        ]:
-            raise Hold(f"gave up a reload, which was keeping the visitors of {stalled[0]} waiting")
-        if now - began > patience:
+            if backlog.inode in self._healthy and not backlog.waiting:
+                self._last_empty[backlog.inode] = now
+        for inode, name in self._healthy.items():
+            if now - self._last_empty[inode] > LONGEST_STALL:
+                raise Hold(f"gave up a reload, which was keeping the visitors of {name} waiting")
+        if now - self._began > patience:
             raise Hold(f"gave up a reload after {patience:.0f} s, as it would kill requests")
-        time.sleep(POLL_SECONDS)
-    raise Hold("gave up a reload, as the sidecar is stopping")
+        if stop.requested:
+            raise Hold("gave up a reload, as the sidecar is stopping")
+        self._give_way_to_the_operator()
+
+    def _give_way_to_the_operator(self) -> None:
+        status = Path(f"/proc/{self._server.master.pid}/status").read_text(errors="replace")
+        pending = int(re.findall(r"ShdPnd:\s*(\w+)", status)[0], 16)
+        if any(pending >> (number - 1) & 1 for number in OPERATORS_SIGNALS):
+            raise Hold("gave up a reload, as someone else is stopping or reloading PHP-FPM")
 
 
-def _dismiss(child: Child, told: set[int], now: float) -> None:
-    """Its pid is safe to use, as a paused master reaps no child."""
-    if not child.pid:
-        return
-    # It would wait on a kept connection for ever. If it is awake, a request has just come.
-    is_kept = child.awaits_request and now - child.accepted_at > KEPT_ALIVE_SECONDS
-    if child.pid not in told:
-        told.add(child.pid)
-        os.kill(child.pid, signal.SIGQUIT)
-    elif is_kept and processes.state(child.pid) == "S":
-        os.kill(child.pid, signal.SIGTERM)
+def _is_idle_but_kept(child: Child) -> bool:
+    """It would wait on that connection for ever. If it is awake, a request has just come."""
+    return child.awaits_request and processes.state(child.pid) == "S"
+
+
+def _waiting_for_locks() -> set[int]:
+    waits = re.findall(r"-> \w+ +\w+ +\w+ (\d+)", Path("/proc/locks").read_text())
+    return set(map(int, waits))

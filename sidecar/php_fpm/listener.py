@@ -8,14 +8,17 @@ import errno
 import itertools
 import os
 import select
+import signal
 import socket
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from sidecar import processes
 from sidecar.php_fpm.master import PROCESS_NAME
 
 PIDFD_GETFD = 438  # on every architecture, since Linux 5.6
+WAKING_SIGNAL, LONGEST_ACCEPT = signal.SIGURG, 0.05  # seconds
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -42,18 +45,33 @@ def set_length(inode: int, length: int, likely_holder: int = 0) -> None:
             listener.listen(length)
 
 
+def allow_interruptions() -> None:
+    """Call this in the main thread, before any other turns connections away."""
+    signal.signal(WAKING_SIGNAL, lambda *_: None)
+
+
 def turn_away(inode: int, count: int, likely_holder: int) -> int:
     """Closes up to so many of the connections that have waited longest. Returns how many."""
     closed = 0
     with borrowed(inode, likely_holder) as listener:
         if listener:
-            # The children share its flags, so it has to stay blocking.
             (queue := select.poll()).register(listener, select.POLLIN)
-            while closed < count and queue.poll(0):
-                with suppress(ConnectionError):
-                    listener.accept()[0].close()
+            while closed < count and queue.poll(0) and close_next(listener):
                 closed += 1
     return closed
+
+
+def close_next(listener: socket.socket) -> bool:
+    """The children share the socket's flags, so it stays blocking, and they may empty it first."""
+    alarm = threading.Timer(
+        LONGEST_ACCEPT, signal.pthread_kill, [threading.get_ident(), WAKING_SIGNAL]
+    )
+    alarm.start()
+    connection = _libc.accept(listener.fileno(), None, None)  # Python's own would try again
+    alarm.cancel()
+    if connection >= 0:
+        os.close(connection)
+    return connection >= 0
 
 
 def _copy(pid: int, descriptor: int) -> int | None:

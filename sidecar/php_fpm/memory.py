@@ -1,6 +1,7 @@
 """How many children fit under the memory ceiling."""
 
 import math
+import os
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -21,6 +22,7 @@ FILLED = 0.9
 SAMPLED = 3  # children of each pool that has served since it was last measured
 # A child is largest at the end of a heavy page, so its size fades slowly. So does their number.
 FADES_IN = 3600.0  # seconds
+SMALLEST_CHILD = 2.0  # MiB: the block in which PHP takes memory for a request
 UNMEASURED_CHILD = 40.0  # MiB, before any has served: a usual WordPress
 
 
@@ -43,6 +45,7 @@ class Memory:
         self._footprints: dict[Key, Footprint] = {}
         self.measured_at = time.monotonic()
         self.in_use = self._shared = self.ceiling = 0.0
+        self.machine = Machine.of(os.getpid())  # until a master's is known
         self.measure()
 
     def measure(self) -> None:
@@ -116,5 +119,8 @@ class Memory:
         served = sorted((c for c in reading.children if c.requests), key=lambda c: -c.requests)
         if served and (reading.ended != footprint.ended or reading.busy):
             size = usage.private_memory([child.pid for child in served[:SAMPLED]])
-            footprint.child, footprint.ended = max(size, kept * footprint.child), reading.ended
+            footprint.child, footprint.ended = (
+                max(size, kept * footprint.child, SMALLEST_CHILD),
+                reading.ended,
+            )
         return [child.pid for child in reading.children if child.pid]

@@ -36,8 +36,6 @@ def examine(host: Host, memory: Memory, options: Options) -> Iterator[Finding]:
 
 def _about_pool(site: Site, memory: Memory) -> Finding:
     pool, bounds = site.pool, site.bounds
-    if pool.written.manager != "ondemand" and not pool.board.read().children:
-        return Finding("problem", f"the scoreboard of the pool {pool.name} has an unknown layout")
     size = memory.child_size(key_of(site.server, pool))
     return Finding(
         "found",
@@ -53,7 +51,7 @@ def _about_reloads(server: Server, sites: list[Site]) -> Iterator[Finding]:
     try:
         server.check_unedited()
         override.check(server.master, files, server.source.config, trial)
-    except (Hold, Problem) as why:
+    except (Hold, Problem, OSError) as why:
         yield Finding("warning", f"no limit can be changed for now: {why}")
         return
     if files.override and not os.access(files.override.parent, os.W_OK):

@@ -3,26 +3,20 @@
 import logging
 import os
 import signal
-import subprocess
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 
-from sidecar import metrics, systemd
+from sidecar import metrics, processes, systemd
 from sidecar.errors import Hold, Problem
 from sidecar.files import write_atomically
-from sidecar.php_fpm import drain, override, statuses
+from sidecar.php_fpm import config, drain, override, statuses
 from sidecar.php_fpm.master import Master, census
 from sidecar.php_fpm.override import LOAD_SECONDS, Settings
 from sidecar.php_fpm.pause import paused
-from sidecar.php_fpm.scoreboard import Reloaded
 from sidecar.php_fpm.server import Server
 from sidecar.waiting import Stop, wait_until
 
 log = logging.getLogger(__name__)
-
-# A drain may take twice as long as the oldest request has run, within these seconds. The longest is
-# just over the minute after which PHP gives up on a silent outside service.
-SHORTEST_PATIENCE, LONGEST_PATIENCE = 10.0, 65.0
 
 
 class GaveUp(Hold):
@@ -33,22 +27,18 @@ def reload(
     server: Server,
     limits: Mapping[str, int],
     stop: Stop,
-    starved: Collection[str] = (),
+    troubled: Collection[str] = (),
     is_urgent: bool = True,
 ) -> Server:
     """A pool that is not in `limits` gets the operator's own. Returns the reloaded server."""
-    try:
-        server.check_unedited()
-        age = drain.oldest_request(server)
-        if age > (LONGEST_PATIENCE if is_urgent else drain.OLD_SECONDS):
-            raise Hold(f"a request has been running for {age:.0f} s, and a reload must wait for it")
-        settings = _settings(server, limits)
-        if settings:
-            override.check(server.master, server.source.files, server.source.config, settings)
-        patience = min(max(2 * age, SHORTEST_PATIENCE), LONGEST_PATIENCE)
-        return _publish(server, settings, starved, patience, stop)
-    except Reloaded:
-        raise Hold("someone else has just stopped or reloaded PHP-FPM") from None
+    server.check_unedited()
+    drain.patience_for(server, troubled, is_urgent)  # before the tests, which cost more
+    master, (files, own, _), settings = server.master, server.source, _settings(server, limits)
+    if settings:
+        override.check(master, files, own, settings)
+    config.check_startable(master, files, own)
+    patience = drain.patience_for(server, troubled, is_urgent)
+    return _publish(server, settings, troubled, patience, stop)
 
 
 def _settings(server: Server, limits: Mapping[str, int]) -> Settings:
@@ -61,7 +51,7 @@ def _settings(server: Server, limits: Mapping[str, int]) -> Settings:
 
 
 def _publish(
-    server: Server, settings: Settings, starved: Collection[str], patience: float, stop: Stop
+    server: Server, settings: Settings, troubled: Collection[str], patience: float, stop: Stop
 ) -> Server:
     master, ledger, path = server.master, server.ledger, server.source.files.override
     limits = {name: int(entries["pm.max_children"]) for name, entries in settings.items()}
@@ -74,7 +64,7 @@ def _publish(
         with paused(master.pid):
             server.boards[0].read()  # or it has just been reloaded
             try:
-                drain.drain(server, starved, patience, stop)
+                drain.Drain(server, troubled).run(patience, stop)
                 server.check_unedited()
                 if settings and path:
                     write_atomically(path, os.fsencode(override.as_text(settings)))
@@ -89,9 +79,8 @@ def _publish(
             override.remove(path, master.pid)
     if not successor:
         metrics.ROLLBACKS.inc()
-        if unit:
-            subprocess.run(["systemctl", "--no-block", "restart", unit], timeout=LOAD_SECONDS)
-        remedy = f"asked systemd to restart {unit}" if unit else "start it again"
+        is_restarted = unit and systemd.restart_if_failed(unit)
+        remedy = f"systemd is restarting {unit}" if is_restarted else "start it again"
         raise GaveUp(f"PHP-FPM did not come back from a reload; your own config stands: {remedy}")
     loaded = Server(successor, ledger, server.source)
     _tidy(loaded, settings)
@@ -99,11 +88,11 @@ def _publish(
 
 
 def _successor(server: Server) -> Master | None:
-    """A master that runs as a daemon has another pid after each reload."""
-    config = server.master.config
+    """A daemon has another pid after each reload. The old one ends once the new one is ready."""
+    pid, path = server.master
     wait_until(lambda: server.is_replaced, LOAD_SECONDS, poll=drain.POLL_SECONDS)
-    wait_until(lambda: census([config]).master_of(config), LOAD_SECONDS)
-    return census([config]).master_of(config)
+    wait_until(lambda: processes.state(pid) == "Z" or census([path]).masters, LOAD_SECONDS)
+    return census([path]).master_of(path)
 
 
 def _tidy(server: Server, settings: Settings) -> None:

@@ -1,8 +1,8 @@
 """PHP-FPM's scoreboards, read from the memory that its master shares with the children.
 
 The status page shows the same, but is off by default and needs a free child. The layout is that of
-sapi/fpm/fpm/fpm_scoreboard.h. Releases differ only in what lies between a board's head and its
-slots, so that is found by trying.
+sapi/fpm/fpm/fpm_scoreboard.h. Releases differ in a board's head, and in what lies between that and
+its slots, so both are found by trying.
 """
 
 import mmap
@@ -13,21 +13,22 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from sidecar.errors import Problem
+from sidecar.errors import Hold, Problem
 from sidecar.processes import HOW_TO_TRACE
 
-# fpm_scoreboard_s: pool, pm, start_epoch, requests, nprocs
-HEAD = struct.Struct("=16x32si4xq16xQ16xI12x")
+# fpm_scoreboard_s: pool, pm, start_epoch, requests, nprocs. The second has a readers' lock too.
+HEADS = struct.Struct("=16x32si4xq16xQ16xI12x"), struct.Struct("=28x32siq16xQ16xI12x")
 # fpm_scoreboard_proc_s: used, pid, requests, request_stage, accepted, duration
 SLOT = struct.Struct("=16xi12xi4xQi4xqqqq1080x")
 WORD, MOST_EXTRA_WORDS = 8, 4  # 8.0 and 8.4 each added one to the head
 LONGEST_NAME = 31  # bytes
-MANAGERS = (1, 2, 3)  # static, dynamic and ondemand
+STATIC, DYNAMIC, ON_DEMAND = MANAGERS = 1, 2, 3
 READING_HEADERS, FINISHED = 2, 6  # the first and the last stage of a request
 
 
-class Reloaded(Exception):
-    """The master has been reloaded or has stopped, and its boards are gone."""
+class Reloaded(Hold):
+    def __init__(self) -> None:
+        super().__init__("someone else has just stopped or reloaded PHP-FPM")
 
 
 class Child(NamedTuple):
@@ -63,13 +64,13 @@ class Reading(NamedTuple):
 class Board:
     """Of one pool."""
 
-    def __init__(self, memory: BinaryIO, address: int, size: int) -> None:
-        self._memory, self._address, self._size = memory, address, size
-        name, manager, self.loaded_at, _, self.limit = HEAD.unpack(self._bytes(HEAD.size))
+    def __init__(self, memory: BinaryIO, address: int, size: int, head: struct.Struct) -> None:
+        self._memory, self._address, self._size, self._head = memory, address, size, head
+        name, manager, self.loaded_at, _, self.limit = head.unpack(self._bytes(head.size))
         self.name: bytes = name.partition(b"\0")[0]  # cut to LONGEST_NAME
         self._manager = manager
         # Up to 7.4.24 and 8.0.11, a pointer to each slot comes before them all.
-        ends = (HEAD.size + WORD * extra for extra in range(MOST_EXTRA_WORDS + 1))
+        ends = (head.size + WORD * extra for extra in range(MOST_EXTRA_WORDS + 1))
         self._offsets = [
             offset
             for end in ends
@@ -81,6 +82,10 @@ class Board:
     @property
     def is_plausible(self) -> bool:
         return bool(self.name and self._manager in MANAGERS and self.limit and self._offsets)
+
+    @property
+    def is_on_demand(self) -> bool:
+        return self._manager == ON_DEMAND
 
     @property
     def is_replaced(self) -> bool:
@@ -99,7 +104,7 @@ class Board:
             for used, pid, requests, stage, seconds, micros, took, took_micros in slots
             if used
         ]
-        begun = HEAD.unpack_from(data)[3]
+        begun = self._head.unpack_from(data)[3]
         return Reading(begun - sum(child.stage >= READING_HEADERS for child in children), children)
 
     def _slots(self, data: memoryview, offset: int) -> list[tuple[int, ...]]:
@@ -133,5 +138,5 @@ def boards_of(pid: int) -> list[Board]:
         rb"(?m)^(\w+)-(\w+) rw-s \S+ \S+ (\d+) +/dev/zero", Path(f"/proc/{pid}/maps").read_bytes()
     )
     spans = sorted((int(inode), int(start, 16), int(end, 16)) for start, end, inode in shared)
-    boards = (Board(memory, start, end - start) for _, start, end in spans)
+    boards = (Board(memory, start, end - start, head) for _, start, end in spans for head in HEADS)
     return [board for board in boards if board.is_plausible]

@@ -15,7 +15,7 @@ from sidecar.php_fpm.master import Master
 from sidecar.php_fpm.scoreboard import Board, Reloaded
 from sidecar.waiting import wait_until
 
-SETTLING_SECONDS = 2.0  # for a master that has its title to open its sockets and fork
+SETTLING_SECONDS = 5.0  # for a master that has its title to open its sockets and fork
 CLOCK_GRAIN = 1.1  # seconds: a board notes its time rounded down, and from a coarse clock
 
 
@@ -52,9 +52,9 @@ class Server:
     def __init__(self, master: Master, ledger: Ledger, source: Source | None = None) -> None:
         """`source` is given after a reload of the sidecar's own, which has changed none of it."""
         self.master, self.ledger = master, ledger
-        wait_until(lambda: processes.state(master.pid) != "R", SETTLING_SECONDS, poll=0.01)
+        wait_until(lambda: processes.state(master.pid) in "SZ", SETTLING_SECONDS, poll=0.01)
         self.boards = scoreboard.boards_of(master.pid)
-        if not self.boards:
+        if not self.boards or not wait_until(self._are_children_seen, SETTLING_SECONDS):
             raise Problem(f"the scoreboard of PHP-FPM with pid {master.pid} has an unknown layout")
         self.source = source or Source.of(master)
         self.pools, self._mismatch = self._match()
@@ -84,6 +84,11 @@ class Server:
             edited = min((line.file for line in lines), default=self.master.config)
         if fault := f"{edited} has changed since PHP-FPM loaded it" if edited else self._mismatch:
             raise Hold(f"{fault}, and a reload would publish that; reload PHP-FPM yourself")
+
+    def _are_children_seen(self) -> bool:
+        """In any pool, as `process.max` may leave some with none."""
+        never_empty = [board for board in self.boards if not board.is_on_demand]
+        return not never_empty or any(board.read().children for board in never_empty)
 
     def _newer(self, paths: list[Path]) -> Path | None:
         loaded_by = self.boards[0].loaded_at + CLOCK_GRAIN

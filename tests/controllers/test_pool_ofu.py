@@ -197,10 +197,85 @@ def raised_to(**machine):
 
 def test_idle_cpu_lets_it_raise_in_one_jump_as_far_as_memory_allows():
     assert 5 < raised_to() <= 12
-    assert 30 <= raised_to(idle_cpu=0.95) <= 45
+    assert 55 <= raised_to(idle_cpu=0.95) <= 70
+    assert 20 <= raised_to(idle_cpu=0.7) <= 25
     assert raised_to(idle_cpu=0.95, free_memory=0.75) == 20
     assert raised_to(idle_cpu=0.95, free_memory=0) == 5
     assert raised_to(idle_cpu=0) <= 5
+
+
+def slowed():
+    """A controller that has seen quick pages, and then eight of 1.6 s a second on five workers."""
+    controller = registry.create(SPEC)
+    for _ in range(3):
+        controller.decide(period(5, 5, 5, 0.7, idle_cpu=0.55))
+    answers = [controller.decide(period(5, 8, 3, 5, idle_cpu=0.75)) for _ in range(2)]
+    return controller, answers[-1]["action"]["limit"]
+
+
+def follow(controller, *periods):
+    return [controller.decide(each) for each in periods][-1]
+
+
+def test_a_slow_upstream_is_not_taken_for_thrashing_before_or_after_the_raise():
+    controller, limit = slowed()
+    assert 22 <= limit <= 32
+    for _ in range(20):
+        assert not controller.decide(period(limit, 8, 8, 14, idle_cpu=0.3))["changed"]
+    home = follow(controller, *[period(limit, 5, 5, 0.7, idle_cpu=0.55)] * 6)
+    assert home["action"]["limit"] == 5
+
+
+def test_slow_pages_with_cpu_to_spare_are_no_reason_to_cut():
+    controller = registry.create(SPEC | {"knobs": {"limit": {"min": 5, "max": 64, "initial": 50}}})
+    follow(controller, *[period(50, 5, 5, 0.7, idle_cpu=0.55)] * 3)
+    for _ in range(20):
+        assert not controller.decide(period(50, 8, 8, 14, idle_cpu=0.3))["changed"]
+
+
+def test_a_burst_that_is_clearing_is_not_worth_a_raise():
+    controller = registry.create(SPEC)
+    follow(controller, *[period(5, 3, 3, 0.3, idle_cpu=0.9)] * 3)
+    for arrivals, waiting in [(43, 20), (3, 25), (3, 16), (3, 7)]:
+        counts = {"seconds": 1, "arrivals": arrivals, "answers": 12, "refusals": 0}
+        request = counts | {"in_flight": 5, "waiting": waiting, "idle_cpu": 0.9}
+        assert not controller.decide(request)["changed"]
+
+
+@pytest.mark.parametrize(
+    ("answers", "more", "words"),
+    [
+        (3, {}, "no more answers"),
+        (0, {}, "hang"),
+        (5, {"failures": 30, "refusals": 0}, "errors followed"),
+    ],
+)
+def test_a_raise_that_does_not_help_is_taken_back_and_not_tried_again(answers, more, words):
+    controller, limit = slowed()
+    answer = follow(controller, *[period(limit, 8, answers, limit, idle_cpu=0.75, **more)] * 2)
+    assert (answer["action"]["limit"], words in answer["reason"]) == (5, True)
+    for _ in range(10):
+        assert controller.decide(period(5, 8, 3, 5, idle_cpu=0.75))["action"]["limit"] <= 5
+    again = follow(controller, *[period(5, 8, 3, 5, idle_cpu=0.75)] * 30)
+    assert again["action"]["limit"] > 5
+
+
+@pytest.mark.parametrize(
+    ("answers", "more"), [(0, {}), (5, {"failures": 30, "refusals": 0})], ids=["hangs", "errors"]
+)
+def test_a_raise_that_helped_at_first_is_taken_back_too(answers, more):
+    controller, limit = slowed()
+    follow(controller, *[period(limit, 8, 8, 14, idle_cpu=0.3)] * 3)
+    answer = follow(controller, *[period(limit, 8, answers, limit, idle_cpu=0.75, **more)] * 4)
+    assert (answer["action"]["limit"], "taken back" in answer["reason"]) == (5, True)
+
+
+def test_errors_that_were_there_before_do_not_fail_a_raise():
+    controller = registry.create(SPEC)
+    before = period(5, 8, 2.4, 5, idle_cpu=0.75, failures=6, refusals=50)
+    limit = follow(controller, *[before] * 3)["action"]["limit"]
+    after = period(limit, 8, 6.4, 14, idle_cpu=0.3, failures=16, refusals=0, waiting=0)
+    assert follow(controller, *[after] * 5)["action"]["limit"] == limit > 5
 
 
 def test_a_small_change_in_the_pages_does_not_keep_a_limit_low_for_good():

@@ -180,3 +180,29 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, severity: warning}
             exp_annotations: {summary: "a has finished no period for a quarter of an hour"}
+
+  - input_series:
+      - {series: 'trimtab_sidecar_abandoned_reloads_total{instance="a"}', values: 0x10 1x19 2x10}
+      - {series: 'trimtab_sidecar_holds_total{instance="a"}', values: 0+6x40}
+      - {series: 'trimtab_sidecar_memory_bytes{instance="a", server="php-fpm"}', values: 90x20 110x20}
+      - {series: 'trimtab_sidecar_memory_ceiling_bytes{instance="a", server="php-fpm"}', values: 100x41}
+    interval: 1m
+    alert_rule_test:
+      - {alertname: TrimtabReloadsGivenUp, eval_time: 20m}
+      - alertname: TrimtabReloadsGivenUp
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations: {summary: "a keeps giving up reloads of PHP-FPM, as requests run too long"}
+      - {alertname: TrimtabChangesHeld, eval_time: 20m}
+      - alertname: TrimtabChangesHeld
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: info}
+            exp_annotations: {summary: "a has been unable to follow its advice for half an hour; its log says why"}
+      - {alertname: TrimtabOverMemoryCeiling, eval_time: 25m}
+      - alertname: TrimtabOverMemoryCeiling
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {instance: a, server: php-fpm, severity: critical}
+            exp_annotations: {summary: "php-fpm beside a stays over its memory ceiling"}

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
-from benchmarks.haproxy.private_proxy import PROGRAM, private_proxy
+from benchmarks.php_fpm.private_fpm import PrivateFpm, fpm_binary
 from benchmarks.ports import free_port
 from sidecar.waiting import wait_until
 from tests.sidecar.harness import Sidecar
@@ -38,17 +38,16 @@ def test_every_alert_fires_when_it_should_and_not_before():
 
 
 def test_every_query_finds_data(database, tmp_path):
-    require(not PROGRAM and "haproxy")
+    require(not fpm_binary() and "php-fpm")
     with ExitStack() as stack:
         api = stack.enter_context(service_on(database, token="admin", read_token="reader"))
         api.headers.update(bearer("admin"))
         api.put("/v1/controllers/web", json=changed(SPEC, signals__memory={"ceiling": 0.1}))
         visitors = {"seconds": 15, "answers": 30, "answer_seconds": 0.1}
         api.post("/v1/controllers/web/decisions", json=reading(0) | {"visitors": visitors})
-        proxy = stack.enter_context(private_proxy(tmp_path))
-        proxy.load(f"server one 127.0.0.1:{free_port()}")
-        flags = "--socket", proxy.socket, "--service", api.base_url, "--token", "admin"
-        sidecar = stack.enter_context(Sidecar(tmp_path / "sidecar.log", ["haproxy", *flags]))
+        fpm = stack.enter_context(PrivateFpm())
+        flags = "--config", fpm.config, "--service", api.base_url, "--token", "admin"
+        sidecar = stack.enter_context(Sidecar(tmp_path / "sidecar.log", ["php-fpm", *flags]))
         for address in (api.base_url, f"http://{sidecar.metrics_address}"):
             promtool("check", "metrics", input=api.get(f"{address}/metrics").text)
 

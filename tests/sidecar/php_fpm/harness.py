@@ -24,7 +24,7 @@ if (isset($_GET['connections'])) {  // a database that takes only so many
         if (flock($held = fopen("marks/connection-$n", 'c'), LOCK_EX | LOCK_NB)) break;
     if ($n == $_GET['connections']) [$_GET['status'], $_GET['sleep']] = [500, 0];
 }
-if (isset($_GET['alone'])) while (!flock($lock ??= fopen(__FILE__, 'r'), LOCK_EX));
+if (isset($_GET['alone']) && !flock($lock = fopen(__FILE__, 'r'), LOCK_EX)) exit('unlocked');
 if (isset($_GET['answer_first'])) { echo 'early'; fastcgi_finish_request(); }
 for ($end = microtime(true) + ($_GET['sleep'] ?? 0); microtime(true) < $end;) usleep(20000);
 $cpu = fn () => ($used = getrusage())['ru_utime.tv_sec'] + $used['ru_utime.tv_usec'] / 1e6;

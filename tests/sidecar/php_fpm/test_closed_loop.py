@@ -15,7 +15,7 @@ def test_a_slow_outside_service_gets_one_raise_and_its_pages(site, tuned):
     late = [page.status for page in visits if page.asked_at > 15]
     assert set(late) == {200}
     assert site.fpm.loads <= 3
-    assert site.count("begun") - site.count("ended") <= 0
+    assert site.count("begun") - site.count("ended") == 0
     tuned.says("of the CPU is idle")
 
 
@@ -30,4 +30,4 @@ def test_a_slow_outside_service_gets_one_raise_and_its_pages(site, tuned):
 def test_a_raise_that_does_not_help_is_taken_back(site, tuned, query, rate, words):
     site.crowd(pages(query, rate, 40))
     tuned.says(rf"set max_children 5 \({words}")
-    assert (site.fpm.loads, tuned.count("rollbacks")) == (3, 1)
+    assert (tuned.count("reloads"), tuned.count("rollbacks")) == (2, 1)

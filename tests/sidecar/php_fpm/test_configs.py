@@ -11,6 +11,7 @@ import pytest
 
 from benchmarks.php_fpm.private_fpm import PrivateFpm, fpm_binary
 from sidecar.php_fpm.config_files import OVERRIDE_NAME
+from sidecar.php_fpm.master import census
 from tests.forks import forked
 from tests.sidecar.harness import eventually
 from tests.support import TRIMTAB, require
@@ -157,6 +158,5 @@ def test_in_a_container_whose_first_process_is_the_master(cleanup, service, laun
     sidecar.says(r"\(pid 1\), reading /usr/local/etc/php-fpm.conf")
     sidecar.says("errors after a raise go unseen(.|\n)*set max_children 8")
     service.hears(max_children=8)
-    assert fpm.loads == 2
-    outside = forked("sidecar", "php-fpm", "--check", "--service", service.url)
-    assert f"pid {master.pid} runs in a container" in outside.stdout + outside.stderr
+    eventually(lambda: fpm.loads == 2)
+    assert any(f"pid {master.pid} runs in a container" in why for why in census().out_of_reach)

@@ -69,7 +69,7 @@ def test_idle_cpu_tells_waiting_from_working(start_site, service, start_sidecar)
 
 @pytest.mark.parametrize(
     "form",
-    [None, "", '"%t %{HTTP_USER_AGENT}e %m %r%Q%q %s %{milli}d %%"'],
+    [None, "", '"%t %{HTTP_USER_AGENT}e %m %r%Q%q %s %d %%"'],
     ids=["none", "usual", "own"],
 )
 def test_errors_are_counted_after_a_raise(start_site, service, start_sidecar, tmp_path, form):
@@ -88,7 +88,7 @@ def test_errors_are_counted_after_a_raise(start_site, service, start_sidecar, tm
 
 
 def test_those_who_wait_are_listed_in_a_queue_of_thousands(start_site):
-    site = start_site(static(1))
+    site = start_site(f"{static(1)}\nlisten.backlog = 4000")
     gate = site.hold(1).has(1)
     for _ in range(3000):
         site.connect().close()

@@ -50,6 +50,6 @@ def test_children_that_grow_past_the_ceiling_are_cut_without_the_service(start_s
 
     eventually(is_cut)
     sidecar.says(r"set www to \d+ children, as PHP-FPM takes \d+ MiB, and the ceiling is 220")
-    limit = len(site.fpm.children())
+    limit = site.limit()
     site.hold(limit, query=HEAVY).has(limit)
     assert 140 < memory_of(site.fpm.pid) < 220

@@ -1,6 +1,8 @@
 """Changing a limit. Where a test names a trap, it first shows that PHP-FPM really has it."""
 
+import fcntl
 import os
+import shutil
 import signal
 import time
 
@@ -142,6 +144,95 @@ def test_requests_that_hang_are_not_killed_for_a_raise(start_site, service, star
     gate.open()
 
 
+def test_a_starved_pool_goes_on_serving_beside_an_export(start_site, service, start_sidecar):
+    fpm = PrivateFpm(static(2))
+    fpm.add_pool("admin")
+    site = start_site(fpm)
+    sidecar, export = start_sidecar(site, "--pool", "www"), site.hold(1, "admin").has(1)
+    service.next_requests(10)
+    children, answers = set(fpm.children()), site.ask("sleep=0.5", times=20)
+    service.advice = {"max_children": 8}
+    sidecar.says(r"has been running for \d+ s in admin")
+    assert {answer.result() for answer in answers} == {(200, "whole")}
+    assert (set(fpm.children()), sidecar.count("abandoned_reloads")) == (children, 0)
+    export.open()
+    service.hears(max_children=8)
+
+
+def test_the_operators_timeout_still_ends_requests_in_a_drain(start_site, service, start_sidecar):
+    site = start_site(f"{static(2)}\nrequest_terminate_timeout = 6")
+    sidecar = start_sidecar(site)
+    site.ask("gate=never", times=3)
+    service.next_requests(3)
+    service.advice = {"max_children": 8}
+    sidecar.says("set max_children 8")
+    assert sidecar.count("abandoned_reloads") == 0
+
+
+def test_a_script_that_waits_for_a_lock_gets_it(site, service, start_sidecar):
+    sidecar = start_sidecar(site)
+    with (site.www / "index.php").open() as page:
+        fcntl.flock(page, fcntl.LOCK_EX)
+        (answer,) = site.ask("alone&sleep=0.2")
+        service.advice, service.extra = {"max_children": 8}, {"paused": True}
+        eventually(lambda: is_paused(site.fpm) and len(site.fpm.children()) == 1)
+    assert answer.result() == (200, "whole")
+    sidecar.says("set max_children 8")
+
+
+def test_the_operators_stop_goes_before_a_drain(start_site, service, start_sidecar):
+    site = start_site(static(2))
+    sidecar = start_sidecar(site)
+    site.ask("gate=never", times=3)
+    service.next_requests(3)
+    service.advice = {"max_children": 8}
+    eventually(lambda: is_paused(site.fpm))
+    os.kill(site.fpm.pid, signal.SIGTERM)
+    sidecar.says("someone else is stopping")
+    assert site.fpm.process.wait(PATIENCE) == 0
+    assert (sidecar.count("reloads"), sidecar.count("rollbacks")) == (0, 0)
+
+
+@pytest.mark.parametrize("setting", ["error_log", "pid"])
+def test_a_folder_that_has_gone_does_not_kill_the_master(
+    start_site, service, start_sidecar, setting
+):
+    fpm = PrivateFpm()
+    (folder := fpm.root / "gone").mkdir()
+    (folder / "error_log").symlink_to(fpm.log)
+    (fpm.pools / "x.conf").write_text(f"[global]\n{setting} = {folder}/{setting}\n")
+    site = start_site(fpm)
+    sidecar = start_sidecar(site)
+    shutil.rmtree(folder)
+    service.advice = {"max_children": 8}
+    sidecar.says("a reload would kill")
+    assert site.get() == (200, "whole")
+    fpm.process.send_signal(signal.SIGUSR2)
+    assert fpm.process.wait(PATIENCE) == 78
+
+
+def test_a_master_that_dies_all_the_same_is_reported(start_site, service, start_sidecar):
+    fpm = PrivateFpm()
+    (link := fpm.root / "php-fpm").symlink_to(fpm.command[0])
+    fpm.command[0] = str(link)  # which a reload runs, and only the master still knows
+    sidecar = start_sidecar(start_site(fpm))
+    link.unlink()
+    service.advice = {"max_children": 8}
+    sidecar.says("did not come back from a reload")
+    assert (sidecar.count("rollbacks"), (fpm.pools / OVERRIDE_NAME).exists()) == (1, False)
+
+
+def test_a_new_ini_file_is_not_published(start_site, service, start_sidecar, tmp_path):
+    fpm = PrivateFpm()
+    fpm.environment["PHP_INI_SCAN_DIR"] = str(folder := tmp_path / "conf.d")
+    folder.mkdir()
+    sidecar = start_sidecar(start_site(fpm))
+    service.next_requests(3)
+    (folder / "new.ini").write_text("memory_limit = 4M")
+    service.advice = {"max_children": 8}
+    sidecar.says(f"{folder} has changed")
+
+
 def test_a_change_that_nobody_waits_for_leaves_a_long_request_alone(site, service, start_sidecar):
     sidecar, gate = start_sidecar(site), site.hold(1).has(1)
     service.next_requests(5)
@@ -247,7 +338,7 @@ def test_one_reload_carries_the_changes_of_sixty_pools(start_site, service, star
     service.advice = {"max_children": 7}
     sidecar = start_sidecar(site, "--memory-ceiling", "1000GB", period=3)
     sidecar.says("set max_children 7", times=60)
-    assert (fpm.loads, site.limit(names[40])) == (2, 7)
+    assert (site.limit(names[40]), fpm.loads) == (7, 2)
     site.hold(3, names[17]).has(3)
     sidecar.says(rf"{names[17]}: .* in_flight 3,")
 
@@ -261,7 +352,7 @@ def test_reloads_are_few_but_the_way_back_is_never_barred(site, service, start_s
     sidecar.says("the budget of changes is spent")
     service.advice, service.extra = {"max_children": 5}, {"paused": True}
     service.hears(max_children=5)
-    assert site.fpm.loads == 7
+    assert sidecar.count("reloads") == 6
 
 
 def test_bounds_hold_and_a_small_step_is_not_worth_a_reload(site, service, start_sidecar):

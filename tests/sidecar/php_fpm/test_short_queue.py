@@ -1,5 +1,7 @@
 import os
 import signal
+import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
@@ -7,9 +9,10 @@ import pytest
 from benchmarks.apache import crowd
 from benchmarks.apache.private_server import PrivateApache, loading, missing_packages
 from benchmarks.php_fpm.private_fpm import PrivateFpm
+from sidecar.php_fpm import listener
 from tests.forks import forked
 from tests.seeds import SEED
-from tests.sidecar.harness import eventually
+from tests.sidecar.harness import PATIENCE, eventually
 from tests.sidecar.php_fpm.harness import pages, static
 from tests.support import require
 
@@ -128,3 +131,31 @@ def test_behind_apache_the_shedding_is_left_to_its_sidecar(
     crowd.send(apache.port, [rush(4)], SEED)
     sidecar.says("overloaded: .*`trimtab sidecar apache --apply` sheds")
     assert site.backlog().length == length
+
+
+def test_turning_away_does_not_wait_on_a_queue_that_the_children_have_emptied():
+    listener.allow_interruptions()
+    with socket.create_server(("127.0.0.1", 0)) as server, ThreadPoolExecutor() as thread:
+        assert not thread.submit(listener.close_next, server).result(PATIENCE)
+        with socket.create_connection(server.getsockname()) as visitor:
+            assert listener.close_next(server)
+            assert visitor.recv(1) == b""
+
+
+@pytest.mark.parametrize("over_tcp", [False, True])
+def test_visitors_who_leave_while_they_are_served_count_too(start_site, start_sidecar, over_tcp):
+    site = start_site(static(4), over_tcp=over_tcp)
+    sidecar, first = start_sidecar(site, apply=False), site.hold(8).has(4, waiting=4)
+    sidecar.says("waiting 4,", times=2)
+    leaving = [socket.create_connection(("127.0.0.1", site.nginx.port)) for _ in range(4)]
+    for visitor in leaving:
+        visitor.sendall(b"GET /index.php?gate=never HTTP/1.0\r\n\r\n")
+    sidecar.says("waiting 8,")
+    site.ask(times=5)  # these stay, and keep the queue standing
+    sidecar.says("waiting 13,")
+    first.open()
+    sidecar.says("in_flight 4, waiting 5,")
+    assert "overloaded" not in sidecar.output
+    for visitor in leaving:
+        visitor.close()
+    sidecar.says("overloaded")
