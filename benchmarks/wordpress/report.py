@@ -19,7 +19,7 @@ Records = dict[tuple[str, str], Record]  # by stack and case
 SETTLED_SECONDS = 20  # at the end of a rush
 BIN_SECONDS = 2
 MAY_GIVE_UP = "impatient checks"
-PLOTTED = ("prefork", "event", "nginx")
+PLOTTED = {"a rush": ("stock", "trimtab"), "a slow service": ("slow-stock", "slow")}
 MOST_RELOADS = 6
 
 
@@ -149,27 +149,36 @@ def _marks(records: Records, stack: str, case: str, record: Record) -> Iterator[
         yield "at most a third of stock's peak memory", ours.peak_memory <= third
 
 
-def plot(records: Records, path: Path) -> None:
-    figure = Figure(figsize=(12, 5.5), layout="constrained")
-    axes = figure.subplots(2, len(PLOTTED), sharex=True, sharey="row")
-    for stack, (served, memory) in zip(PLOTTED, axes.T, strict=True):
-        served.set_title(STACKS[stack].title)
+def plot(records: Records, path: Path) -> bool:
+    """Wherever Trimtab ran beside Debian's settings. False if it did so nowhere."""
+    columns = [
+        (stack, trouble)
+        for stack in STACKS
+        for trouble, cases in PLOTTED.items()
+        if all((stack, case) in records for case in cases)
+    ]
+    if not columns:
+        return False
+    figure = Figure(figsize=(5 * len(columns), 5.5), layout="constrained")
+    axes = figure.subplots(2, len(columns), sharex="col", sharey="row", squeeze=False)
+    for (stack, trouble), (served, memory) in zip(columns, axes.T, strict=True):
+        served.set_title(f"{STACKS[stack].title}, {trouble}")
         memory.set_xlabel("seconds")
-        for case, colour in (("stock", "C3"), ("trimtab", "C0")):
-            if record := records.get((stack, case)):
-                edges = np.arange(0, record.memory[-1][0], BIN_SECONDS)
-                times = [p.asked_at + p.seconds for p in record.pages if p.status == 200]
-                rate = np.histogram(times, edges)[0] / BIN_SECONDS
-                served.stairs(rate, edges, color=colour, lw=2, label=CASES[case].title)
-                memory.plot(*zip(*record.memory, strict=True), color=colour, lw=2)
-                if case == "trimtab":
-                    ends = [0, *(stream.start + stream.seconds for stream in record.streams)]
-                    rates = [stream.rate for stream in record.streams]
-                    served.stairs(rates, ends, fill=True, color="0.9", zorder=0, label="Visitors")
+        for case, colour in zip(PLOTTED[trouble], ("C3", "C0"), strict=True):
+            record = records[stack, case]
+            edges = np.arange(0, record.memory[-1][0], BIN_SECONDS)
+            times = [p.asked_at + p.seconds for p in record.pages if p.status == 200]
+            rate = np.histogram(times, edges)[0] / BIN_SECONDS
+            served.stairs(rate, edges, color=colour, lw=2, label=CASES[case].title)
+            memory.plot(*zip(*record.memory, strict=True), color=colour, lw=2)
+        ends = [0, *(stream.start + stream.seconds for stream in record.streams)]
+        rates = [stream.rate for stream in record.streams]
+        served.stairs(rates, ends, fill=True, color="0.9", zorder=0, label="Visitors")
     for axis, label in zip(axes[:, 0], ("pages served a second", "memory, MiB"), strict=True):
         axis.set_ylabel(label)
     for axis in axes.flat:
         axis.spines[["top", "right"]].set_visible(False)
-    if (legend := axes[0, 0].get_legend_handles_labels())[0]:
-        figure.legend(*legend, loc="outside upper center", ncols=3, frameon=False)
+    legend = axes[0, 0].get_legend_handles_labels()
+    figure.legend(*legend, loc="outside upper center", ncols=3, frameon=False)
     figure.savefig(path, dpi=100)
+    return True

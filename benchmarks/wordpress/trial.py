@@ -48,10 +48,9 @@ def main(
 
     for each in stacks:
         console.print(*report.tables(records, each))
-    report.plot(records, out / "wordpress-trial.png")
-    console.print(
-        f"The plot is {out / 'wordpress-trial.png'}, with logs and raw figures beside it."
-    )
+    if report.plot(records, plot := out / "wordpress-trial.png"):
+        console.print(f"The plot is {plot}.")
+    console.print(f"Logs and raw figures are in {out}.")
     marks = dict(report.marks(records))
     for mark, met in marks.items():
         console.print(f"{'met   ' if met else 'MISSED'} {mark}")

@@ -166,7 +166,15 @@ class PhpFpmActuator:
             }
 
     def _starved(self, server: Server) -> set[str]:
-        return {name for name, age in self._queue_ages(server).items() if age > STARVED_AFTER}
+        """A queue that is kept short is often empty, so an overload counts as well."""
+        with self._watch.lock:
+            watches = [
+                (n, each) for n, each in self._watch.pools.items() if each.site.server is server
+            ]
+        overloaded = {name for name, watch in watches if watch.short_queue.shedder.in_episode}
+        return overloaded | {
+            n for n, age in self._queue_ages(server).items() if age > STARVED_AFTER
+        }
 
     def _is_binding(self, name: str, limit: int) -> bool:
         """Whether the change makes a difference now, or the operator has asked for it."""

@@ -11,13 +11,16 @@ serve until those have drained.
 import os
 import re
 import signal
+import socket
 import statistics
 import time
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 from sidecar import backlogs, processes
 from sidecar.errors import Hold
+from sidecar.php_fpm import listener
 from sidecar.php_fpm.scoreboard import Board, Child
 from sidecar.php_fpm.server import Server
 from sidecar.waiting import Stop
@@ -58,7 +61,7 @@ class Drain:
         self._first = {server.pools[name].board for name in troubled}
         self._healthy = {p.socket.inode: n for n, p in server.pools.items() if n not in troubled}
         self._last_empty = dict.fromkeys(self._healthy, self._began)
-        self._timeouts = {pool.board: pool.written.timeout for pool in server.pools.values()}
+        self._pools = {pool.board: pool for pool in server.pools.values()}
         self._keeps_connections: set[Board] = set()
         self._turn_since: dict[int, float] = {}  # by pid
         self._told: set[int] = set()
@@ -69,11 +72,8 @@ class Drain:
         while left := self._children():
             now = time.monotonic()
             self._give_up_if_due(now, patience, stop)
-            waiting_for_locks = _waiting_for_locks()
-            for board, child in [each for each in left if self._goes_first(*each, now)] or left:
-                # The signal would make its flock() fail, and the script might run on unlocked.
-                if child.pid and child.pid not in waiting_for_locks:
-                    self._dismiss(board, child, now)
+            for board, child in self._due(left, now):
+                self._dismiss(board, child, now)
             for board, child in left:
                 self._enforce_timeout(board, child, now)
             time.sleep(POLL_SECONDS)
@@ -86,29 +86,53 @@ class Drain:
         self._keeps_connections |= {board for board, child in every if _is_idle_but_kept(child)}
         return [(board, child) for board, child in every if child.pid not in self._ended]
 
-    def _goes_first(self, board: Board, child: Child, now: float) -> bool:
-        return board in self._first or (child.is_busy and now - child.accepted_at > OLD_SECONDS)
+    def _due(self, left: list[tuple[Board, Child]], now: float) -> list[tuple[Board, Child]]:
+        def goes_first(board: Board, child: Child) -> bool:
+            return board in self._first or (child.is_busy and now - child.accepted_at > OLD_SECONDS)
+
+        due = [each for each in left if goes_first(*each)] or left
+        # Kept connections are closed only once no child would take the ones that replace them.
+        not_yet = {board for board, child in due if child.is_free} & self._keeps_connections
+        # The signal would make a flock() fail, and the script might run on without its lock.
+        waiting_for_locks = _waiting_for_locks()
+        return [
+            (board, child)
+            for board, child in due
+            if child.pid and child.pid not in waiting_for_locks
+            if child.is_free or board not in not_yet
+        ]
 
     def _dismiss(self, board: Board, child: Child, now: float) -> None:
-        """A child that is told to finish leaves a kept connection open while PHP shuts down.
-
-        A request that is sent on it meanwhile is lost. Ending it while it is idle is far quicker.
-        """
         waited = now - self._turn_since.setdefault(child.pid, now)
-        if board in self._keeps_connections:
-            afresh = (each for each in board.read().children if each.pid == child.pid)
-            if _is_idle_but_kept(next(afresh, child)):
-                os.kill(child.pid, signal.SIGTERM)
-                return
-            if child.is_busy and waited < IDLE_MOMENT_SECONDS:
-                return
-        if child.pid not in self._told:
-            self._told.add(child.pid)
-            os.kill(child.pid, signal.SIGQUIT)
+        if _is_idle_but_kept(child):
+            self._hang_up(board, child.pid)
+        elif not (
+            child.is_busy and board in self._keeps_connections and waited < IDLE_MOMENT_SECONDS
+        ):
+            self._tell(child.pid)
+
+    def _tell(self, pid: int) -> None:
+        if pid not in self._told:
+            self._told.add(pid)
+            os.kill(pid, signal.SIGQUIT)
+
+    def _hang_up(self, board: Board, pid: int) -> None:
+        """A child that ends leaves its connection open while PHP shuts down.
+
+        A request that the web server sent on it meanwhile would be lost, so this closes it first.
+        """
+        if not (pool := self._pools.get(board)):  # the status page's own pool
+            os.kill(pid, signal.SIGTERM)
+            return
+        with listener.connection_of(pid, pool.socket) as connection, suppress(OSError):
+            afresh = [child for child in board.read().children if child.pid == pid]
+            if connection and any(map(_is_idle_but_kept, afresh)):
+                self._tell(pid)
+                connection.shutdown(socket.SHUT_RDWR)
 
     def _enforce_timeout(self, board: Board, child: Child, now: float) -> None:
         """The operator's `request_terminate_timeout`, which the paused master cannot."""
-        timeout = self._timeouts.get(board)
+        timeout = self._pools[board].written.timeout if board in self._pools else 0
         is_running = child.is_busy and not child.has_answered
         if timeout and is_running and now - child.accepted_at >= timeout:
             self._turn_since.setdefault(child.pid, now)

@@ -1,6 +1,6 @@
-"""A pool's listening socket, borrowed from its master for one call. See pidfd_getfd(2).
+"""A pool's sockets, borrowed from PHP-FPM for one call. See pidfd_getfd(2).
 
-It is never kept, or PHP-FPM could not bind its address again after a restart.
+None is ever kept, or PHP-FPM could not bind its address again after a restart.
 """
 
 import ctypes
@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from sidecar import processes
+from sidecar.backlogs import Backlog
 from sidecar.php_fpm.master import PROCESS_NAME
 
 PIDFD_GETFD = 438  # on every architecture, since Linux 5.6
@@ -36,6 +37,19 @@ def borrowed(inode: int, likely_holder: int = 0) -> Iterator[socket.socket | Non
                 yield listener
             return
         os.close(copy)
+    yield None
+
+
+@contextmanager
+def connection_of(child: int, pool: Backlog) -> Iterator[socket.socket | None]:
+    """The one that it has accepted, among its sockets to databases and the like."""
+    for inode, descriptor in processes.sockets(child).items():
+        if inode != pool.inode and (copy := _copy(child, descriptor)) is not None:
+            with socket.socket(fileno=copy) as connection:
+                local = connection.getsockname() if connection.family == pool.family else None
+                if local and (local[1] == pool.port if pool.port else local == pool.address):
+                    yield connection
+                    return
     yield None
 
 

@@ -43,6 +43,10 @@ class Child(NamedTuple):
         return self.stage > READING_HEADERS
 
     @property
+    def is_free(self) -> bool:
+        return self.stage < READING_HEADERS
+
+    @property
     def has_answered(self) -> bool:
         return self.stage == FINISHED
 

@@ -13,7 +13,7 @@ from benchmarks.php_fpm.private_fpm import PrivateFpm
 from sidecar.php_fpm.config_files import OVERRIDE_NAME
 from tests.forks import forked
 from tests.sidecar.harness import PATIENCE, eventually
-from tests.sidecar.php_fpm.harness import files_in, static
+from tests.sidecar.php_fpm.harness import files_in, pages, static
 
 KEPT_ALIVE = "fastcgi_keep_conn on;"
 
@@ -98,12 +98,25 @@ def test_a_sleep_returns_early_as_in_any_graceful_reload(site, service, start_si
     assert int(body.removeprefix("left ")) > 0
 
 
-def test_a_kept_connection_does_not_hold_a_reload_up(start_site, service, start_sidecar):
-    site = start_site(php=KEPT_ALIVE, settings=f"process_control_timeout = {2 * PATIENCE}")
+@pytest.mark.parametrize("over_tcp", [False, True])
+def test_a_kept_connection_does_not_hold_a_reload_up(start_site, service, start_sidecar, over_tcp):
+    settings = f"process_control_timeout = {2 * PATIENCE}"
+    site = start_site(php=KEPT_ALIVE, settings=settings, over_tcp=over_tcp)
     site.hold(3).has(3).open()
     service.advice = {"max_children": 8}
     start_sidecar(site).says("set max_children 8")
     assert site.get() == (200, "whole")
+
+
+def test_no_post_is_lost_in_a_reload(start_site, service, start_sidecar):
+    site = start_site(static(10))
+    start_sidecar(site)
+    visits = site.crowd(pages("sleep=0.05", 40, 5, method="POST", patience=PATIENCE))
+    eventually(lambda: site.count("begun") > 20)
+    service.advice = {"max_children": 20}
+    service.hears(max_children=20)
+    assert {page.status for page in visits.result()} == {200}
+    assert site.count("ended") == len(visits.result())
 
 
 def test_other_pools_serve_while_a_starved_one_drains(start_site, service, start_sidecar):
