@@ -120,7 +120,7 @@ class Shedder:
 
     def __init__(self, cores: float, deadline: float | None = None) -> None:
         self._cores, self._deadline = cores, deadline
-        self.patience = deadline or math.inf
+        self._patience = deadline or math.inf
         self._pace, self._watched_seconds = Pace(), 0.0
         # A queue that is there at the first look may have stood for any time.
         self.standing_seconds, self._longest_queue = math.inf, 0
@@ -136,7 +136,7 @@ class Shedder:
     @property
     def bound(self) -> float:
         """The longest queue at which it still admits requests. Each core keeps one ready."""
-        target_wait = min(LONGEST_TARGET_WAIT, TARGET_SHARE_OF_PATIENCE * self.patience)
+        target_wait = min(LONGEST_TARGET_WAIT, TARGET_SHARE_OF_PATIENCE * self._patience)
         return max(self._pace.answers_in(target_wait), self._cores)
 
     def look(self, pressure: Pressure, seconds: float) -> None:
@@ -148,13 +148,13 @@ class Shedder:
         self._since_visitors_left += seconds
         self._since_shedding += seconds
         if not self.in_episode:
-            self.patience, self._hidden = self._deadline or math.inf, None
+            self._patience, self._hidden = self._deadline or math.inf, None
         if patience := self._exhausted_patience(pressure):
-            self.patience = patience
+            self._patience = patience
             self._since_visitors_left = self._since_shedding = 0.0
-        is_late = self._pace.answer_time > HIDDEN_SLOWEST_ANSWER * self.patience
+        is_late = self._pace.answer_time > HIDDEN_SLOWEST_ANSWER * self._patience
         if self.in_episode and pressure.is_full and is_late:
-            self._hidden = HiddenQueue(self.patience, self._pace.answers_in(1))
+            self._hidden = HiddenQueue(self._patience, self._pace.answers_in(1))
         if self._hidden and not self._hidden.is_borne_out(self._pace, seconds):
             self._hidden = None
 

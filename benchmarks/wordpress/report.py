@@ -138,6 +138,8 @@ def _marks(records: Records, stack: str, case: str, record: Record) -> Iterator[
         return
     ours, least = Score.of(record), 0.85 if is_nginx else 0.8
     yield "99% of the pages before and after", min(ours.before, ours.after) >= 0.99
+    if len(STACKS[stack].sidecars) > 1:
+        return  # it shows that the two get along
     if case == "slow":
         yield "85% of the pages with the slow service", ours.pages >= 0.85
         return

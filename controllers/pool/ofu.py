@@ -249,6 +249,8 @@ class PoolOfu(PoolPolicy):
                 report["within"] = (URGENTLY if is_fresh else SOON) * self.deadline
             elif choice.reason in (words.MEASURING, words.CLEARING):
                 report["within"] = SOON * self.deadline
+            elif not strain.periods and period.waiting >= FEWEST and period.has_spare_cpu:
+                report["within"] = URGENTLY * self.deadline  # a pool that is filling up
             return report
         is_new = choice.limit != period.limit or timers.unmoved < MEASURED_DEADLINES * self.deadline
         is_unknown = period.is_full and not self._is_measured(period)

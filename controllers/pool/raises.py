@@ -38,7 +38,8 @@ class Raise:
         if period.limit == before.limit:
             # The period in which it filled up is partly from better times, and those just after
             # a raise are unsettled.
-            is_full = before.is_full and period.is_full and not self.is_open
+            had_queue = before.is_full or before.waiting >= before.limit
+            is_full = had_queue and period.is_full and not self.is_open
             at_limit = _joined(self.at_limit, period, RECENT_SECONDS) if is_full else NOTHING
             followed = replace(self, at_limit=at_limit)
         elif period.limit <= own:

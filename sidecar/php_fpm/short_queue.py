@@ -1,9 +1,11 @@
-"""Sheds one pool's surplus, by keeping its listen queue as short as the shedder's bound."""
+"""Sheds one pool's surplus, by keeping its listen queue as short as the shedder's bound.
+
+Those who have waited longest are turned away, as they are the nearest to leaving. The kernel holds
+the queue between looks. It is not left to do it all, as over TCP it refuses nobody: they try again.
+"""
 
 import logging
 import math
-from collections.abc import Sequence
-from itertools import takewhile
 
 from reflexes.shedding import Pressure, Shedder
 from sidecar import backlogs, processes
@@ -11,7 +13,6 @@ from sidecar.backlogs import Backlog
 from sidecar.php_fpm import listener
 from sidecar.php_fpm.host import Site
 from sidecar.php_fpm.options import Options
-from sidecar.php_fpm.waiters import Waiter
 
 log = logging.getLogger(__name__)
 
@@ -20,9 +21,9 @@ BEHIND_APACHE = (
     "Apache waits for room in a short queue, so that would not help; "
     "`trimtab sidecar apache --apply` sheds in front of it"
 )
-# Those who were in the queue before it was cut stay in it. One that has waited this share of the
-# patience is turned away, so that no child works for a visitor who will have left.
-STALE_SHARE = 0.5
+# The kernel's length leaves room for those who come between two looks: so many times the bound,
+# and so many more.
+ROOM, LEAST_ROOM = 2, 8
 # The length follows the bound once they differ by this share, as each change costs a little.
 SLACK = 0.2
 
@@ -34,14 +35,7 @@ class ShortQueue:
         self._was_in_episode = self._may_shed = False
         self.length: int | None = None  # while it is short
 
-    def react(
-        self,
-        pressure: Pressure,
-        backlog: Backlog,
-        queue: Sequence[Waiter],
-        now: float,
-        seconds: float,
-    ) -> int:
+    def react(self, pressure: Pressure, backlog: Backlog, seconds: float) -> int:
         """Returns how many it turned away."""
         self.shedder.look(pressure, seconds)
         if self._was_in_episode != self.shedder.in_episode:
@@ -51,11 +45,8 @@ class ShortQueue:
             self.restore()
             return 0
         self._shorten(backlog)
-        oldest_useful = now - STALE_SHARE * self.shedder.patience
-        surplus = queue[: max(len(queue) - math.ceil(self.shedder.bound), 0)]
-        stale = list(takewhile(lambda each: each.left or each.joined < oldest_useful, surplus))
-        pid = self.site.server.master.pid
-        return listener.turn_away(backlog.inode, len(stale), pid) if stale else 0
+        surplus, pid = backlog.waiting - math.floor(self.shedder.bound), self.site.server.master.pid
+        return listener.turn_away(backlog.inode, surplus, pid) if surplus > 0 else 0
 
     def restore(self) -> None:
         if self.length is None:
@@ -71,9 +62,9 @@ class ShortQueue:
         if self.length is None:
             with server.ledger.writing() as notes:
                 notes.queue_lengths.setdefault(key, backlog.length)
-        wanted = min(math.floor(self.shedder.bound), server.ledger.notes.queue_lengths[key])
-        # The shedder knows that it is still needed only if the queue can pass its bound.
-        if self.length is None or not wanted <= self.length <= (1 + SLACK) * wanted:
+        wanted = math.ceil(ROOM * self.shedder.bound) + LEAST_ROOM
+        wanted = min(wanted, server.ledger.notes.queue_lengths[key])
+        if self.length is None or abs(wanted - self.length) > SLACK * self.length:
             self.length = wanted
             listener.set_length(backlog.inode, wanted, server.master.pid)
 

@@ -62,9 +62,9 @@ class PoolWatch:
         self.queued_since = (self.queued_since or now) if backlog.waiting else None
 
         self._waiters.look(backlog, unix, ended, now)
-        pressure, queued = self._pressure(backlog, reading, ended, now), self._waiters.queued
-        turned_away = self.short_queue.react(pressure, backlog, queued, now, seconds)
-        del queued[:turned_away]
+        pressure = self._pressure(backlog, reading, ended, now)
+        turned_away = self.short_queue.react(pressure, backlog, seconds)
+        del self._waiters.queued[:turned_away]
 
         waiting = max(backlog.waiting - turned_away, 0)
         if self.tally:

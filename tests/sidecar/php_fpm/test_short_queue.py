@@ -39,7 +39,7 @@ def test_a_rush_is_shed_with_no_reload_and_no_service(start_site, start_sidecar,
     eventually(lambda: site.backlog().length == length)
     assert site.fpm.loads == 1
     refused = sum(page.status == 502 for page in ours.result())
-    assert over_tcp or sidecar.count("shed_requests") == pytest.approx(refused, rel=0.6)
+    assert sidecar.count("shed_requests") >= 0.9 * refused > 50
 
 
 def test_one_pools_rush_is_not_shed_from_another(start_site, start_sidecar):
@@ -48,7 +48,7 @@ def test_one_pools_rush_is_not_shed_from_another(start_site, start_sidecar):
     site = start_site(fpm)
     start_sidecar(site)
     site.crowd(rush())
-    eventually(lambda: site.backlog().length < 10)
+    eventually(lambda: site.backlog().length < 50)
     assert {answer.result()[0] for answer in site.ask(SLOW, "other", times=20)} == {200}
 
 
@@ -91,9 +91,9 @@ def test_the_queue_gets_its_length_back(start_site, start_sidecar, how):
     site = start_site(f"{static(2)}\nlisten.backlog = 300")
     sidecar = start_sidecar(site)
     site.crowd(rush(8))
-    eventually(lambda: site.backlog().length < 10)
+    eventually(lambda: site.backlog().length < 50)
     site.fpm.reload()  # which by itself gives no queue its length
-    assert site.backlog().length < 10
+    assert site.backlog().length < 50
     if how == "killed with its warden":
         for warden in psutil.Process(sidecar.pid).children():
             warden.kill()
@@ -109,7 +109,7 @@ def test_php_fpm_can_restart_while_it_is_shed(start_site, start_sidecar):
     site = start_site(static(2), over_tcp=True)
     length = site.backlog().length
     sidecar, visits = start_sidecar(site), site.crowd(rush(7))
-    eventually(lambda: site.backlog().length < 10)
+    eventually(lambda: site.backlog().length < 50)
     visits.result()
     site.fpm.stop()
     site.fpm.start()  # the port would be taken if the sidecar had kept the socket
