@@ -134,10 +134,13 @@ class Shedder:
         return self._since_shedding < CALM_SECONDS and self._since_visitors_left < LONGEST_EPISODE
 
     @property
+    def target_wait(self) -> float:
+        return min(LONGEST_TARGET_WAIT, TARGET_SHARE_OF_PATIENCE * self._patience)
+
+    @property
     def bound(self) -> float:
         """The longest queue at which it still admits requests. Each core keeps one ready."""
-        target_wait = min(LONGEST_TARGET_WAIT, TARGET_SHARE_OF_PATIENCE * self._patience)
-        return max(self._pace.answers_in(target_wait), self._cores)
+        return max(self._pace.answers_in(self.target_wait), self._cores)
 
     def look(self, pressure: Pressure, seconds: float) -> None:
         """`seconds` have passed since the last look."""

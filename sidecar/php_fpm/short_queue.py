@@ -35,8 +35,10 @@ class ShortQueue:
         self._was_in_episode = self._may_shed = False
         self.length: int | None = None  # while it is short
 
-    def react(self, pressure: Pressure, backlog: Backlog, seconds: float) -> int:
-        """Returns how many it turned away."""
+    def react(
+        self, pressure: Pressure, backlog: Backlog, waits: list[float], seconds: float
+    ) -> int:
+        """`waits` are of those in the queue, longest first. Returns how many it turned away."""
         self.shedder.look(pressure, seconds)
         if self._was_in_episode != self.shedder.in_episode:
             self._was_in_episode = self.shedder.in_episode
@@ -45,8 +47,10 @@ class ShortQueue:
             self.restore()
             return 0
         self._shorten(backlog)
-        surplus, pid = backlog.waiting - math.floor(self.shedder.bound), self.site.server.master.pid
-        return listener.turn_away(backlog.inode, surplus, pid) if surplus > 0 else 0
+        # The bound lags when a pool speeds up, so nobody goes who has not waited too long.
+        surplus = waits[: max(len(waits) - math.floor(self.shedder.bound), 0)]
+        stale = sum(wait > self.shedder.target_wait for wait in surplus)
+        return listener.turn_away(backlog.inode, stale, self.site.server.master.pid) if stale else 0
 
     def restore(self) -> None:
         if self.length is None:

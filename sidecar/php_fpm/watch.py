@@ -63,7 +63,8 @@ class PoolWatch:
 
         self._waiters.look(backlog, unix, ended, now)
         pressure = self._pressure(backlog, reading, ended, now)
-        turned_away = self.short_queue.react(pressure, backlog, seconds)
+        waits = [now - waiter.joined for waiter in self._waiters.queued]
+        turned_away = self.short_queue.react(pressure, backlog, waits, seconds)
         del self._waiters.queued[:turned_away]
 
         waiting = max(backlog.waiting - turned_away, 0)
