@@ -25,7 +25,7 @@ def survey() -> Iterator[Candidate | Finding]:
     yield from _php_fpm()
     yield from _haproxy()
     if any(processes.named("nginx")):
-        yield Finding("found", "nginx, which needs no sidecar of its own: PHP-FPM's serves it")
+        yield Finding("found", "nginx, which has no sidecar; PHP-FPM's tunes any PHP behind it")
 
 
 def _apache() -> Iterator[Candidate | Finding]:

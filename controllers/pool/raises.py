@@ -47,15 +47,14 @@ class Raise:
         elif period.limit > before.limit and self.at_limit.seconds:
             followed = Raise(max(before.limit, own), self.at_limit, is_open=True)
         else:  # it came down, or was not raised for a queue: only errors and hangs can fail it
-            followed = Raise(own, self.before if self.origin else before)
+            earlier = self.before if self.origin else before
+            followed = Raise(own, earlier if earlier.seconds > 0 else NOTHING)
         return followed._judged(period, deadline) if followed.origin else followed
 
     def _judged(self, period: Period, deadline: float) -> "Raise":
         if self.fault:
             return self
-        answer_time = (
-            min(self.before.answer_time, LONGEST_ANSWER) if self.before.in_flight > 0 else 0
-        )
+        answer_time = min(self.before.answer_time, LONGEST_ANSWER)
         needed = max(JUDGED_DEADLINES * deadline, JUDGED_ANSWER_TIMES * answer_time)
         # The extra requests need one answer time to show in the count.
         is_filling = self.is_open and self.age + period.seconds / 2 < answer_time
@@ -68,7 +67,8 @@ class Raise:
         )
         if _has_more_errors(recent, self.before):
             return replace(raised, fault="errors", recent=recent)
-        if raised.silence > needed + LONG_GRACE * deadline * (not self.is_open) + answer_time:
+        grace = 0 if self.is_open else LONG_GRACE * deadline  # for one that has helped
+        if raised.silence > answer_time + needed + grace:
             return replace(raised, fault="hangs", recent=recent)
         if not self.is_open or is_filling:
             return raised

@@ -1,5 +1,6 @@
 """Reads from HAProxy's config files what its socket does not tell."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -52,9 +53,9 @@ def read(haproxy: Session) -> Config:
 def stats_socket(process: psutil.Process) -> str | None:
     """The first that its config names, or the first of those with `level admin`."""
     try:
-        lines = [
-            line for f in _files(process) for line in f.read_text(errors="replace").splitlines()
-        ]
+        # Anyone can give a process that name, and a config that names any address.
+        files = [file for file in _files(process) if file.stat().st_uid in (0, os.geteuid())]
+        lines = [line for file in files for line in file.read_text(errors="replace").splitlines()]
         statements = list(syntax.statements(lines, process.environ()))
     except (OSError, psutil.Error, syntax.Unclear):
         return None

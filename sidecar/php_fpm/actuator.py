@@ -17,7 +17,7 @@ from sidecar.php_fpm.memory import Key, Memory, key_of
 from sidecar.php_fpm.options import Options
 from sidecar.php_fpm.sensor import KNOB
 from sidecar.php_fpm.server import Server
-from sidecar.php_fpm.watch import Watch
+from sidecar.php_fpm.watch import STARVED_AFTER, Watch
 from sidecar.pool import LEASE_PERIODS
 from sidecar.waiting import Stop
 
@@ -30,8 +30,7 @@ FIRST_BACK_OFF, LONGEST_BACK_OFF = 5.0, 600.0
 # A smaller step, as a share of the limit, is not worth a reload, unless it leads home.
 SMALLEST_RAISE, SMALLEST_CUT = 0.2, 1 / 3
 BUNCHING = 1.5  # times the mean in flight, which is often reached
-STARVED_AFTER = 1.0  # seconds for which a pool's queue has stood
-# A pool whose queue is younger may be about to ask for a change too, and is waited for once.
+# A starved pool whose queue is younger than this may be about to ask for a change too.
 SPEAKS_WITHIN = 4.0  # seconds
 MEMORY_SECONDS, FRESH_MEMORY_SECONDS = 5.0, 1.0  # the age of a measure: as a rule, and for a raise
 
@@ -79,7 +78,7 @@ class PhpFpmActuator:
         if site.pool.limit == knobs[KNOB]:
             return  # another pool's reload has carried it
         server, due = site.server, self._due(site.server)
-        starved = self._starved(server)
+        starved = self._watch.starved(server)
         needed = [n for n in due if n in starved or self._is_binding(n, due[n])]
         retreats = [n for n in needed if self._is_retreat(n, due[n])]
         taken_back = [n for n in retreats if self._is_taken_back(n)]
@@ -157,25 +156,6 @@ class PhpFpmActuator:
                 limits |= {name: home} if self._allowed(site, home)[0] == home else {}
         return limits
 
-    def _queue_ages(self, server: Server) -> dict[str, float]:
-        with self._watch.lock:
-            return {
-                name: time.monotonic() - watch.queued_since
-                for name, watch in self._watch.pools.items()
-                if watch.site.server is server and watch.queued_since
-            }
-
-    def _starved(self, server: Server) -> set[str]:
-        """A queue that is kept short is often empty, so an overload counts as well."""
-        with self._watch.lock:
-            watches = [
-                (n, each) for n, each in self._watch.pools.items() if each.site.server is server
-            ]
-        overloaded = {name for name, watch in watches if watch.short_queue.shedder.in_episode}
-        return overloaded | {
-            n for n, age in self._queue_ages(server).items() if age > STARVED_AFTER
-        }
-
     def _is_binding(self, name: str, limit: int) -> bool:
         """Whether the change makes a difference now, or the operator has asked for it."""
         site, watch = self._host.sites[name], self._watch.pools.get(name)
@@ -193,7 +173,7 @@ class PhpFpmActuator:
         return pool.limit > pool.own and not self._wishes[name].is_pinned
 
     def _wait_for_others(self, server: Server, due: Mapping[str, int]) -> None:
-        config, ages = server.master.config, self._queue_ages(server)
+        config, ages = server.master.config, self._watch.queue_ages(server)
         soon = [
             n for n, age in ages.items() if STARVED_AFTER < age < SPEAKS_WITHIN and n not in due
         ]
@@ -226,7 +206,7 @@ class PhpFpmActuator:
         BUDGET.check_cool_down(server.ledger.notes.spending, time.time())
         limits = {name: pool.limit for name, pool in server.pools.items()}
         limits |= {sites[name].pool.name: limit for name, limit in due.items()}
-        troubled = {sites[name].pool.name for name in (*self._starved(server), *gone_wrong)}
+        troubled = {sites[name].pool.name for name in (*self._watch.starved(server), *gone_wrong)}
         try:
             loaded = reload.reload(server, limits, self._stop, troubled, is_urgent)
         except reload.GaveUp:

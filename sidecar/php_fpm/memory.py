@@ -33,7 +33,8 @@ def key_of(server: Server, pool: Pool) -> Key:
 @dataclass
 class Footprint:
     child: float = 0.0  # MiB that one more would add
-    children: float = 0.0  # the most that it lately had, idle ones too
+    children: int = 0  # idle ones too
+    most_children: float = 0.0  # lately
     ended: int = -1  # requests, when it was measured
 
 
@@ -87,7 +88,7 @@ class Memory:
         for other, pool in self._pools().items():
             limit: float = planned.get(other, pool.limit)
             if is_overbooked and limit == pool.own:
-                limit = min(limit, self._footprints.get(other, Footprint()).children)
+                limit = min(limit, self._footprints.get(other, Footprint()).most_children)
             left -= 0 if other == key else limit * self.child_size(other)
         return math.floor((left - self._shared) / self.child_size(key))
 
@@ -96,7 +97,10 @@ class Memory:
         if self.in_use <= self.ceiling:
             return {}
         pools = self._pools()
-        had = {key: min(round(self._footprints[key].children), pools[key].limit) for key in lowest}
+        had = {
+            key: self._footprints.get(key, Footprint()).children
+            for key in lowest.keys() & pools.keys()
+        }
         kept, excess = dict(had), self.in_use - FILLED * self.ceiling
         while excess > 0 and (candidates := [key for key in kept if kept[key] > lowest[key]]):
             key = max(
@@ -114,7 +118,8 @@ class Memory:
         """Returns the pids of its children."""
         footprint = self._footprints.setdefault(key_of(server, pool), Footprint())
         reading = pool.board.read()
-        footprint.children = max(len(reading.children), kept * footprint.children)
+        footprint.children = len(reading.children)
+        footprint.most_children = max(footprint.children, kept * footprint.most_children)
         # One that has not served yet shares nearly all of its memory with the master.
         served = sorted((c for c in reading.children if c.requests), key=lambda c: -c.requests)
         if served and (reading.ended != footprint.ended or reading.busy):

@@ -1,6 +1,5 @@
 """One reload: test, drain, signal, and verify."""
 
-import logging
 import os
 import signal
 from collections.abc import Collection, Mapping
@@ -15,8 +14,6 @@ from sidecar.php_fpm.override import LOAD_SECONDS, Settings
 from sidecar.php_fpm.pause import paused
 from sidecar.php_fpm.server import Server
 from sidecar.waiting import Stop, wait_until
-
-log = logging.getLogger(__name__)
 
 
 class GaveUp(Hold):

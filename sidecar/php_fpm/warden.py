@@ -27,9 +27,11 @@ def standing_by(ledger: Ledger) -> Iterator[None]:
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, cwd=package_root, start_new_session=True
     ) as warden:
-        yield
-        clean_up(ledger)
-        warden.communicate(b"\n")
+        try:
+            yield
+        finally:
+            clean_up(ledger)
+            warden.communicate(b"\n")
 
 
 def clean_up(ledger: Ledger) -> None:

@@ -10,12 +10,14 @@ from sidecar.backlogs import Backlog
 from sidecar.php_fpm.host import Host, Site
 from sidecar.php_fpm.options import Options
 from sidecar.php_fpm.scoreboard import Reading, Reloaded
+from sidecar.php_fpm.server import Server
 from sidecar.php_fpm.short_queue import ShortQueue
 from sidecar.php_fpm.tally import Tally
 from sidecar.php_fpm.waiters import UnixSockets, Waiters
 
 # A queue stays short through a reload, but not for longer than this with no scoreboard to go by.
 LONGEST_BLINDNESS = 3.0  # seconds
+STARVED_AFTER = 1.0  # seconds for which a pool's queue has stood
 
 
 class PoolWatch:
@@ -76,11 +78,8 @@ class PoolWatch:
             self.tally = Tally(busy, waiting)
 
     def _pressure(self, backlog: Backlog, reading: Reading, ended: int, now: float) -> Pressure:
-        took = (
-            statistics.fmean([each.last_seconds for each in reading.children] or [0])
-            if ended
-            else 0
-        )
+        times = [child.last_seconds for child in reading.children]
+        took = statistics.fmean(times) if times else 0
         return Pressure(
             backlog.waiting,
             self._waiters.abandoned(sum(child.has_answered for child in reading.children), now),
@@ -99,6 +98,21 @@ class Watch:
 
     def stop(self) -> None:
         self._lookout.stop()
+
+    def queue_ages(self, server: Server) -> dict[str, float]:
+        """For how long each of its pools has had a queue."""
+        now, pools = time.monotonic(), self._pools_of(server).items()
+        return {name: now - since for name, pool in pools if (since := pool.queued_since)}
+
+    def starved(self, server: Server) -> set[str]:
+        """A queue that is kept short is often empty, so an overload counts as well."""
+        pools, ages = self._pools_of(server).items(), self.queue_ages(server).items()
+        overloaded = {name for name, pool in pools if pool.short_queue.shedder.in_episode}
+        return overloaded | {name for name, age in ages if age > STARVED_AFTER}
+
+    def _pools_of(self, server: Server) -> dict[str, PoolWatch]:
+        with self.lock:
+            return {name: pool for name, pool in self.pools.items() if pool.site.server is server}
 
     def _look(self, seconds: float) -> None:
         sites = self._host.sites

@@ -8,7 +8,7 @@ from tests.sidecar.php_fpm.harness import static
 HEAVY = "mebibytes=20"
 
 
-def test_the_raises_of_two_versions_share_one_ceiling(start_site, service, start_sidecar):
+def test_the_raises_of_two_masters_share_one_ceiling(start_site, service, start_sidecar):
     sites = [start_site(static(2)) for _ in range(2)]
     gates = [site.hold(2, query=HEAVY).has(2) for site in sites]
     flags = "--config", sites[1].fpm.config, "--memory-ceiling", "400MiB"
