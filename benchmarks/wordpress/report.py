@@ -18,7 +18,6 @@ Records = dict[tuple[str, str], Record]  # by stack and case
 
 SETTLED_SECONDS = 20  # at the end of a rush
 BIN_SECONDS = 2
-MAY_GIVE_UP = "impatient checks"
 PLOTTED = {"a rush": ("stock", "trimtab"), "a slow service": ("slow-stock", "slow")}
 MOST_RELOADS = 6
 
@@ -73,10 +72,11 @@ def _share_served(record: Record, stream: str) -> float:
     return float(np.mean([page.status == 200 for page in _pages_of(record, stream)]))
 
 
-def lost_pages(record: Record) -> int:
-    """A check that gives up after a second does so with or without a sidecar."""
+def lost_pages(record: Record, stack: str) -> int:
+    """With or without a sidecar, impatient checks give up, and nginx drops those who half-close."""
+    leave_anyway = ["impatient checks", *["half-closed burst"] * (STACKS[stack].front == "nginx")]
     return sum(
-        page.status != 200 and (page.stream, page.status) != (MAY_GIVE_UP, LEFT)
+        page.status != 200 and not (page.stream in leave_anyway and page.status == LEFT)
         for page in record.pages
     )
 
@@ -115,7 +115,10 @@ def tables(records: Records, stack: str) -> Iterator[Table | str]:
         if scores:
             yield table
     if harmless := records.get((stack, "harmless")):
-        lost, reloads = f"{lost_pages(harmless)} of {len(harmless.pages)}", len(harmless.reloads)
+        lost, reloads = (
+            f"{lost_pages(harmless, stack)} of {len(harmless.pages)}",
+            len(harmless.reloads),
+        )
         yield f"{title}, with no overload: {lost} pages lost, and {reloads} reloads\n"
 
 
@@ -133,7 +136,7 @@ def _marks(records: Records, stack: str, case: str, record: Record) -> Iterator[
         yield "no request killed", not record.killed
         yield f"at most {MOST_RELOADS} reloads", len(record.reloads) <= MOST_RELOADS
     if case == "harmless":
-        yield "no page lost", lost_pages(record) == 0
+        yield "no page lost", lost_pages(record, stack) == 0
     if case not in ("trimtab", "slow"):
         return
     ours, least = Score.of(record), 0.85 if is_nginx else 0.8

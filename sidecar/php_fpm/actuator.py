@@ -29,6 +29,7 @@ COOL_DOWN = 3.0  # seconds, in which the opcache fills again
 FIRST_BACK_OFF, LONGEST_BACK_OFF = 5.0, 600.0
 # A smaller step, as a share of the limit, is not worth a reload, unless it leads home.
 SMALLEST_RAISE, SMALLEST_CUT = 0.2, 1 / 3
+FEWEST_ADDED = 3  # children, unless fewer double the pool: the reload would cost more than they add
 BUNCHING = 1.5  # times the mean in flight, which is often reached
 # A starved pool whose queue is younger than this may be about to ask for a change too.
 SPEAKS_WITHIN = 4.0  # seconds
@@ -68,6 +69,7 @@ class PhpFpmActuator:
         limit, rules = self._allowed(site, advice.knobs[KNOB])
         now, is_home = site.pool.limit, limit == site.bounds.nearest(site.pool.own)
         is_small = -SMALLEST_CUT < limit / now - 1 < SMALLEST_RAISE and limit != now
+        is_small |= now < limit < min(now + FEWEST_ADDED, 2 * now)
         if is_small and not (is_home or advice.paused):
             limit, rules = now, [*rules, f"a step to {limit} is not worth a reload"]
         self._wishes[name] = Wish(limit, advice.paused, time.monotonic())

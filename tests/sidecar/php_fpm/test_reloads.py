@@ -348,10 +348,10 @@ def test_one_reload_carries_the_changes_of_sixty_pools(start_site, service, star
     for number, name in enumerate(names):
         fpm.add_pool(name, f"pm = ondemand\npm.max_children = {2 + number % 3}")
     site = start_site(fpm)
-    service.advice = {"max_children": 7}
+    service.advice = {"max_children": 8}
     sidecar = start_sidecar(site, "--memory-ceiling", "1000GB", period=3)
-    sidecar.says("set max_children 7", times=60)
-    assert (site.limit(names[40]), fpm.loads) == (7, 2)
+    sidecar.says("set max_children 8", times=60)
+    assert (site.limit(names[40]), fpm.loads) == (8, 2)
     site.hold(3, names[17]).has(3)
     sidecar.says(rf"{names[17]}: .* in_flight 3,")
 
@@ -369,8 +369,10 @@ def test_reloads_are_few_but_the_way_back_is_never_barred(site, service, start_s
 
 
 def test_bounds_hold_and_a_small_step_is_not_worth_a_reload(site, service, start_sidecar):
-    service.advice = {"max_children": 1000}
+    service.advice = {"max_children": 7}
     sidecar = start_sidecar(site, "--max-children", 20)
+    sidecar.says("a step to 7 is not worth a reload")
+    service.advice = {"max_children": 1000}
     service.hears(max_children=20)
     service.advice = {"max_children": 18}
     sidecar.says("a step to 18 is not worth a reload")
