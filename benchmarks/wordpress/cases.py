@@ -12,7 +12,7 @@ CALM_SECONDS, RUSH_SECONDS = 20, 50
 PATIENT = 60  # seconds
 SLOW_RATE, SLOW_SECONDS = 8, 80
 HOMEWARD_SECONDS = 70  # long enough for a raised limit to go back
-LOW_CEILING = 200  # MiB: less than the slow service would have PHP-FPM take
+LOW_CEILING = 200  # MiB: about what a large raise takes
 
 
 class Case(NamedTuple):
