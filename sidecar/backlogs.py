@@ -47,6 +47,10 @@ def of_unix() -> list[Backlog]:
     return found
 
 
+def every() -> list[Backlog]:
+    return of_unix() + of_tcp()
+
+
 def tcp_queue(port: int) -> int | None:
     """Connections that wait to be accepted on this port, at any address. None if none listens."""
     queues = [backlog.waiting for backlog in of_tcp(port)]

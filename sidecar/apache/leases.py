@@ -4,7 +4,6 @@ A flag is up while there is a file named after it and the present second on Apac
 sidecar keeps this second's file and the next one's, so however it dies, a flag is down within two.
 """
 
-import hashlib
 import os
 import shutil
 import subprocess
@@ -18,6 +17,7 @@ from typing import Literal
 
 from sidecar.apache.config import Config
 from sidecar.apache.owned import MEANINGFUL_TO_APACHE, Owned
+from sidecar.names import digest
 
 Flag = Literal["keep-alive-off", "shed", "probe"]
 
@@ -35,7 +35,7 @@ def choose_folder(config: Config, owned: Owned, in_use: Path | None) -> Path | N
 
     The one `in_use` comes first, as a sidecar in a sandbox has fewer choices than one in a shell.
     """
-    name = f"trimtab-{hashlib.sha256(os.fsencode(config.pid_file)).hexdigest()[:8]}"
+    name = f"trimtab-{digest(str(config.pid_file))}"
     parents = [config.pid_file.parent.resolve(), Path("/run"), owned.folder.parent]
     for parent in sorted(parents, key=lambda parent: parent / name != in_use):
         is_usable = os.access(parent, os.W_OK) and not MEANINGFUL_TO_APACHE.search(str(parent))

@@ -37,7 +37,7 @@ class Config(NamedTuple):
 def read(haproxy: Session) -> Config:
     try:
         files = list(_files(psutil.Process(haproxy.process.pid)))
-        lines = [line for file in files for line in file.read_text(errors="replace").splitlines()]
+        lines = _lines(files)
         edited = [file for file in files if file.stat().st_mtime > haproxy.process.started]
     except (OSError, psutil.Error):
         files = []
@@ -55,13 +55,16 @@ def stats_socket(process: psutil.Process) -> str | None:
     try:
         # Anyone can give a process that name, and a config that names any address.
         files = [file for file in _files(process) if file.stat().st_uid in (0, os.geteuid())]
-        lines = [line for file in files for line in file.read_text(errors="replace").splitlines()]
-        statements = list(syntax.statements(lines, process.environ()))
+        statements = list(syntax.statements(_lines(files), process.environ()))
     except (OSError, psutil.Error, syntax.Unclear):
         return None
     sockets = [words[2:] for words in statements if words[:2] == ["stats", "socket"] and words[2:]]
     best = max(sockets, key=lambda words: ("level", "admin") in pairwise(words), default=None)
     return re.sub(r"^(unix|ipv[46])@", "", best[0]) if best else None
+
+
+def _lines(files: list[Path]) -> list[str]:
+    return [line for file in files for line in file.read_text(errors="replace").splitlines()]
 
 
 def _files(process: psutil.Process) -> Iterator[Path]:

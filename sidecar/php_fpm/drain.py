@@ -139,7 +139,7 @@ class Drain:
             os.kill(child.pid, signal.SIGTERM)
 
     def _give_up_if_due(self, now: float, patience: float, stop: Stop) -> None:
-        for backlog in backlogs.of_unix() + backlogs.of_tcp():
+        for backlog in backlogs.every():
             if backlog.inode in self._healthy and not backlog.waiting:
                 self._last_empty[backlog.inode] = now
         for inode, name in self._healthy.items():

@@ -25,7 +25,7 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 
 @contextmanager
-def borrowed(inode: int, likely_holder: int = 0) -> Iterator[socket.socket | None]:
+def borrowed(inode: int, likely_holder: int) -> Iterator[socket.socket | None]:
     """None if no PHP-FPM has it any longer. It outlives a reload, which a pid may not."""
     for pid in itertools.chain([likely_holder], processes.named(PROCESS_NAME)):
         if (descriptor := processes.sockets(pid).get(inode)) is None:

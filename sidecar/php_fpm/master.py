@@ -37,8 +37,6 @@ class Master(NamedTuple):
     def variables(self, names: Iterable[str]) -> dict[str, str]:
         """The master keeps a copy of its environment on its heap."""
         maps = Path(f"/proc/{self.pid}/maps").read_bytes()
-        if not (names := list(names)):
-            return {}
         heap = b""
         with Path(f"/proc/{self.pid}/mem").open("rb", buffering=0) as memory:
             for span in re.findall(rb"(?m)^(\w+)-(\w+) .*\[heap\]$", maps):

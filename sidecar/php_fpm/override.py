@@ -63,9 +63,9 @@ def check(master: Master, files: Files, own: Config, settings: Settings) -> None
         raise Problem(_how_to_include(master, f"sets {key} of {pool} after its last include"))
 
 
-def remove(path: Path, pid: int | None) -> None:
+def remove(path: Path, pid: int) -> None:
     """A master that has listed the file, and then cannot open it, dies."""
-    if path.exists() and pid:
+    if path.exists():
         wait_until(lambda: has_read_its_config(pid) or processes.state(pid) == "Z", LOAD_SECONDS)
     path.unlink(missing_ok=True)
 

@@ -22,7 +22,7 @@ HEADS = struct.Struct("=16x32si4xq16xQ16xI12x"), struct.Struct("=28x32siq16xQ16x
 SLOT = struct.Struct("=16xi12xi4xQi4xqqqq1080x")
 WORD, MOST_EXTRA_WORDS = 8, 4  # 8.0 and 8.4 each added one to the head
 LONGEST_NAME = 31  # bytes
-STATIC, DYNAMIC, ON_DEMAND = MANAGERS = 1, 2, 3
+MANAGERS, ON_DEMAND = (1, 2, 3), 3  # static, dynamic and ondemand
 READING_HEADERS, FINISHED = 2, 6  # the first and the last stage of a request
 
 
@@ -90,6 +90,14 @@ class Board:
     @property
     def is_on_demand(self) -> bool:
         return self._manager == ON_DEMAND
+
+    @property
+    def is_current(self) -> bool:
+        try:
+            self._bytes(1)
+        except Reloaded:
+            return False
+        return True
 
     @property
     def is_replaced(self) -> bool:

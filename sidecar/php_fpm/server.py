@@ -12,7 +12,7 @@ from sidecar.php_fpm.config import Build, Config
 from sidecar.php_fpm.config_files import Files
 from sidecar.php_fpm.ledger import Ledger
 from sidecar.php_fpm.master import Master
-from sidecar.php_fpm.scoreboard import Board, Reloaded
+from sidecar.php_fpm.scoreboard import Board
 from sidecar.waiting import wait_until
 
 SETTLING_SECONDS = 5.0  # for a master that has its title to open its sockets and fork
@@ -62,11 +62,7 @@ class Server:
 
     @property
     def is_current(self) -> bool:
-        try:
-            self.boards[0].read()
-        except Reloaded:
-            return False
-        return True
+        return self.boards[0].is_current
 
     @property
     def is_replaced(self) -> bool:
@@ -97,7 +93,7 @@ class Server:
     def _match(self) -> tuple[dict[str, Pool], str | None]:
         """The pools that are both written and running, and any way in which the two differ."""
         held = processes.sockets(self.master.pid)
-        sockets = [each for each in backlogs.of_unix() + backlogs.of_tcp() if each.inode in held]
+        sockets = [each for each in backlogs.every() if each.inode in held]
         boards, set_by_us = list(self.boards), self.ledger.refresh().limits
         pools, faults = {}, []
         for name, written in self.source.config.pools.items():

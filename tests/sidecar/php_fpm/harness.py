@@ -89,7 +89,7 @@ class Site:
 
     def backlog(self, pool="www"):
         listen = self.fpm.listens[pool]
-        every = backlogs.of_unix() + backlogs.of_tcp()
+        every = backlogs.every()
         return next(each for each in every if listen in (each.address, f"127.0.0.1:{each.port}"))
 
     def connect(self, pool="www"):
