@@ -11,7 +11,13 @@ from controllers import codec
 from controllers.policy import Policy, SpecT
 from controllers.shapes import Conflict, Invalid, Json, Request, Shape, Spec
 
-STATE_FORMAT = 1
+STATE_FORMAT = 1  # of a snapshot itself; each policy has a version for its own part
+# What a snapshot means by the fields that 0.1.0 or 0.2.0 did not store.
+LEFT_OUT_AT_FIRST = {"version": 1, "began": 0, "studied": 0, "paused": None}
+
+
+class NewerState(ValueError):
+    """A snapshot that only a later release can read."""
 
 
 class Pause(Shape):
@@ -88,9 +94,8 @@ class Controller(ABC, Generic[SpecT]):
         """Take over all that `earlier` learned, or raise `Conflict` if the specs do not allow."""
         self.check_compatible(earlier)
         self.step, self.began, self.paused = earlier.step, earlier.began, earlier.paused
-        if (
-            earlier.step > earlier.began or earlier.studied
-        ):  # otherwise the new spec makes a better start
+        # If it has learned nothing yet, the new spec makes a better start.
+        if earlier.step > earlier.began or earlier.studied:
             self.restore(earlier.snapshot())
             if self.spec != earlier.spec:
                 self.policy.spec_changed()
@@ -119,6 +124,7 @@ class Controller(ABC, Generic[SpecT]):
         return json.dumps(
             {
                 "format": STATE_FORMAT,
+                "version": self.policy.version,
                 "step": self.step,
                 "began": self.began,
                 "studied": self.studied,
@@ -130,13 +136,15 @@ class Controller(ABC, Generic[SpecT]):
         )
 
     def restore(self, snapshot: str) -> None:
-        stored = json.loads(snapshot)
-        if stored["format"] != STATE_FORMAT:
-            raise ValueError(f"state format {stored['format']} is not known to this release")
-        self.step = stored["step"]
-        # Earlier releases did not store these.
-        self.began, self.studied = stored.get("began", 0), stored.get("studied", 0)
-        self.paused = stored.get("paused")
+        """Take the state of a `snapshot` by this release or an earlier one."""
+        stored = LEFT_OUT_AT_FIRST | json.loads(snapshot)
+        if stored["format"] != STATE_FORMAT or stored["version"] > self.policy.version:
+            raise NewerState(f"a newer release stored this state of {self.spec.policy}")
+        self.step, self.began, self.studied = stored["step"], stored["began"], stored["studied"]
+        self.paused = stored["paused"]
         self.rng.bit_generator.state = stored["rng"]
         self.memory = codec.decode(stored["memory"], self.memory)
-        self.policy.state = codec.decode(stored["policy"], self.policy.state)
+        state = stored["policy"]
+        for version in range(stored["version"], self.policy.version):
+            state = self.policy.upgrade(state, version)
+        self.policy.state = codec.decode(state, self.policy.state)

@@ -18,9 +18,13 @@ class Policy(ABC, Generic[SpecT, Observation, Action, Outcome]):
 
     All that a policy learns lives in `state`: a dataclass of arrays, scalars and more such
     dataclasses, of a size that does not grow. Every other attribute follows from the spec.
+
+    `state` is stored with the policy's `version`. A release that changes the meaning of a field,
+    or what the policy decides, raises `version` and says in `upgrade` what becomes of old states.
     """
 
     Options: ClassVar[type[Shape]] = Shape
+    version: ClassVar[int] = 1
     state: Any
     # Whether every step takes about a millisecond at most, which is too little to hand to a thread.
     quick = False
@@ -42,6 +46,11 @@ class Policy(ABC, Generic[SpecT, Observation, Action, Outcome]):
     def explain(self) -> list[str]:
         """What it has learned, as sentences for an operator."""
         return []
+
+    def upgrade(self, stored: Json, version: int) -> Json:
+        """Turn an encoded state of `version` into one of the next. A field that is left out of
+        the result starts as in a new controller, so one that is merely new needs no code."""
+        return stored
 
     def spec_changed(self) -> None:
         """Drop any plan in `state` that was made for an earlier spec."""

@@ -1,5 +1,7 @@
 """Every kind and every policy, and the one way to build a controller from a spec."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from controllers.bandits.conservative import ConservativeUcb
@@ -33,7 +35,7 @@ from controllers.policy import Policy
 from controllers.pool.baselines import FixedLimit, Gradient2, Vegas
 from controllers.pool.controller import PoolController
 from controllers.pool.ofu import PoolOfu
-from controllers.shapes import Invalid, Json
+from controllers.shapes import Invalid, Json, Spec
 
 KINDS: dict[str, type[Controller[Any]]] = {
     "control": ControlController,
@@ -81,21 +83,20 @@ POLICIES: dict[str, dict[str, type[Policy[Any, Any, Any, Any]]]] = {
 }
 
 
-def create(body: object, fallback_seed: int = 0) -> Controller[Any]:
-    """A new controller, whose `spec` has its policy, seed and options filled in."""
-    if not isinstance(body, dict):
-        raise Invalid("", "a spec is a JSON object")
-    if body.get("kind") not in list(KINDS):
-        raise Invalid("kind", f"must be one of: {', '.join(KINDS)}")
-    kind = KINDS[body["kind"]]
-    spec = kind.spec_shape.parse(body)
+def create(
+    body: object, fallback_seed: int = 0, tuning: Mapping[str, Any] | None = None
+) -> Controller[Any]:
+    """A new controller, whose `spec` has its policy, seed and options filled in.
 
-    of_kind = POLICIES[spec.kind]
-    able = [key for key, policy in of_kind.items() if not policy.objection(spec)]
+    `tuning` gives other values to fields of the policy's `Tuning`. It is for ablations, and is no
+    part of the spec.
+    """
+    spec = _parse(body)
+    of_kind, able = POLICIES[spec.kind], _able_to_serve(spec)
     name = able[0] if spec.policy is None else spec.policy
     if name not in of_kind:
         raise Invalid("policy", f"must be one of: {', '.join(of_kind)}")
-    policy = of_kind[name]
+    policy: Any = of_kind[name]
     if objection := policy.objection(spec):
         field, why = objection
         raise Invalid(field, f"{name} {why}; policies that can serve this spec: {', '.join(able)}")
@@ -107,18 +108,52 @@ def create(body: object, fallback_seed: int = 0) -> Controller[Any]:
             "options": policy.Options.parse(spec.options, within=("options",)).model_dump(),
         }
     )
-    return kind(resolved, policy(resolved))
+    constants = [replace(policy.tuning, **tuning)] if tuning else []
+    return KINDS[spec.kind](resolved, policy(resolved, *constants))
+
+
+def _parse(body: object) -> Spec:
+    if not isinstance(body, dict):
+        raise Invalid("", "a spec is a JSON object")
+    if body.get("kind") not in list(KINDS):
+        raise Invalid("kind", f"must be one of: {', '.join(KINDS)}")
+    return KINDS[body["kind"]].spec_shape.parse(body)
+
+
+def _able_to_serve(spec: Spec) -> list[str]:
+    return [name for name, policy in POLICIES[spec.kind].items() if not policy.objection(spec)]
+
+
+def _completed_from(stored: Spec, body: object) -> object:
+    """`body`, with stored values for the defaults that it leaves out and that cannot be revised.
+
+    So a client may repeat its PUT for ever, whatever a release does to those defaults.
+    """
+    if not isinstance(body, dict) or body.get("kind") != stored.kind:
+        return body
+    was = stored.as_json()
+    completed = {name: was[name] for name in stored.kept_when_left_out} | body
+    spec = _parse(completed)
+    able = _able_to_serve(spec)
+    if "policy" not in body and stored.policy in able:
+        completed["policy"] = stored.policy
+    if (completed.get("policy") or able[0]) == stored.policy:
+        completed["options"] = stored.options | spec.options
+    return completed
 
 
 def revise(earlier: Controller[Any], body: object) -> Controller[Any]:
     """A controller with the new spec, and all that `earlier` has learned."""
-    revised = create(body, earlier.spec.seed)
+    revised = create(_completed_from(earlier.spec, body), earlier.spec.seed)
     revised.inherit(earlier)
     return revised
 
 
 def start_afresh(earlier: Controller[Any], body: object) -> Controller[Any]:
-    """A controller that has learned nothing, and goes on with the log of `earlier`."""
+    """A controller that has learned nothing, and goes on with the log of `earlier`.
+
+    Of what `body` leaves out, only the seed is as before.
+    """
     fresh = create(body, earlier.spec.seed)
     fresh.step = fresh.began = earlier.step
     if earlier.paused:

@@ -1,6 +1,6 @@
 """What the specs and requests of every kind of controller have in common."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -62,6 +62,12 @@ class Shape(BaseModel):
 
 
 class Spec(Shape):
+    """What a controller is to do. Each kind adds its own fields."""
+
+    # Fields with a default that a later PUT takes from the stored spec, as it does the policy,
+    # the seed and the options.
+    kept_when_left_out: ClassVar[tuple[str, ...]] = ()
+
     kind: str
     policy: str | None = Field(None, description="Left out: the default policy of the kind.")
     seed: int | None = Field(None, ge=0, lt=SEED_LIMIT, description="Left out: drawn at creation.")

@@ -49,10 +49,15 @@ def spec_for(environment: Environment, policy: str | None, seed: int, **options:
 
 
 def controller_for(
-    environment: Environment, policy: str | None, seed: int, **options: Any
+    environment: Environment,
+    policy: str | None,
+    seed: int,
+    tuning: Json | None = None,
+    /,
+    **options: Any,
 ) -> Controller[Any]:
-    """The very object that the service would run."""
-    return registry.create(spec_for(environment, policy, seed, **options))
+    """The very object that the service would run, unless `tuning` changes some constants."""
+    return registry.create(spec_for(environment, policy, seed, **options), tuning=tuning)
 
 
 def play(player: Player, environment: Environment, steps: int) -> Iterator[Json]:

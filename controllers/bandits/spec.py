@@ -55,6 +55,8 @@ class Graph(Shape):
 
 
 class BanditSpec(Spec):
+    kept_when_left_out = ("reward_range",)
+
     kind: Literal["bandit"]
     arms: Arms | None = Field(None, description="Names, or the features of each.")
     dimension: int | None = Field(None, ge=1, le=MOST_FEATURES, description="Of an arm's features.")

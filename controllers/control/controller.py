@@ -16,6 +16,8 @@ from controllers.shapes import Invalid, Json
 
 @dataclass
 class Memory:
+    """What the controller keeps from one request to the next, whatever its policy."""
+
     reading: Reading
     advice: Array
     visitors: Json | None = None  # their latest readings
@@ -23,22 +25,24 @@ class Memory:
 
 
 class ControlController(KnobController[ControlSpec]):
+    """Gives its policy complete readings only, and holds the knobs through the others."""
+
     spec_shape = ControlSpec
     request_shape = ControlRequest
     memory: Memory
     policy: ControlPolicy
 
     def __init__(self, spec: ControlSpec, policy: ControlPolicy) -> None:
-        super().__init__(spec, policy, spec.knobs)
+        super().__init__(spec, policy, spec.ranges(), spec.choice_knobs())
         self.memory = Memory(self._nothing_at(self.limits.initial), advice=self.limits.initial)
 
     def _answer(self, request: ControlRequest) -> Json:
         reading = self._read(request)
-        if reading.complete:
+        if is_complete := reading.complete:
             self.policy.learn(self.memory.reading, Move(reading.knobs), reading)
         if self.paused:
             move = self._pinned(reading.knobs)
-        elif reading.complete:
+        elif is_complete:
             move = self.policy.act(reading, self.rng)
         else:
             missing = [name for name in self.spec.signals if request.signals[name] is None]
@@ -59,11 +63,7 @@ class ControlController(KnobController[ControlSpec]):
         for index, period in enumerate(History.parse(body).readings):
             self._require_every_knob(period.knobs, within=f"readings.{index}.")
             readings.append(self._read(period, within=f"readings.{index}."))
-        before = self._nothing_at(readings[0].knobs)
-        for reading in readings:
-            if reading.complete:
-                self.policy.learn(before, Move(reading.knobs), reading)
-            before = reading
+        self.policy.study([self._nothing_at(readings[0].knobs), *readings])
         self.studied += len(readings)
         return len(readings)
 
@@ -73,8 +73,9 @@ class ControlController(KnobController[ControlSpec]):
             status["visitors"] = self.memory.visitors
         if self.memory.overload:
             status["condition"] = "overloaded"
-        elif (self.policy.is_ceiling & (reading.signals > self.policy.goals)).any():
-            status["condition"] = "over_ceiling"
+        elif (broken := self.policy.broken_limits(reading.signals)).any():
+            is_over = (self.policy.sides[broken] > 0).any()
+            status["condition"] = "over_ceiling" if is_over else "under_floor"
         elif self.policy.unreachable and not self.paused:
             status["condition"] = "unreachable"
         elif self.step > self.began and not reading.complete:
@@ -85,7 +86,7 @@ class ControlController(KnobController[ControlSpec]):
                 name: {"value": None if math.isnan(value) else value} | signal.aim
                 for (name, signal), value in values
             },
-            "knobs": dict(zip(self.spec.knobs, reading.knobs.tolist(), strict=True)),
+            "knobs": self.policy.named(reading.knobs),
         }
 
     def _nothing_at(self, knobs: Array) -> Reading:

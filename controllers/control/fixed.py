@@ -11,6 +11,7 @@ class Fixed(ControlPolicy):
 
     state = None
     quick = True
+    takes_choices = "all"
 
     def act(self, observation: Reading, rng: Generator) -> Move:
         return Move(self.limits.initial, "the fixed policy keeps every knob at its initial value")

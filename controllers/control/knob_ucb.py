@@ -1,6 +1,7 @@
 """A plain bandit at the knobs: each point of a grid is an arm."""
 
 import itertools
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,6 +45,7 @@ class KnobUcb(ControlPolicy):
 
     Options = KnobUcbOptions
     optimises = True
+    takes_choices = "all"
     state: KnobUcbState
 
     def __init__(self, spec: ControlSpec) -> None:
@@ -51,11 +53,13 @@ class KnobUcb(ControlPolicy):
         self.options = KnobUcbOptions.parse(spec.options)
         knobs = len(spec.knobs)
         points = self.options.points or max(int(USUAL_ARMS ** (1 / knobs)), 2)
-        if points**knobs > MOST_ARMS:
+        axes = list(np.linspace(self.limits.low, self.limits.high, points).T)
+        for name, knob in self.choice_knobs.items():
+            axes[self.knob_names.index(name)] = np.arange(float(len(knob.choices)))
+        if math.prod(map(len, axes)) > MOST_ARMS:
             raise Invalid("options.points", f"makes more than {MOST_ARMS} settings")
-        axes = np.linspace(self.limits.low, self.limits.high, points).T
         grid = np.unique([self._allowed(np.array(at)) for at in itertools.product(*axes)], axis=0)
-        self.scoring = np.array([self.goals, self.is_ceiling, self.weights])
+        self.scoring = np.array([self.goals, self.sides, self.weights])
         self.grid = grid
         self.state = self._blank_state()
 
@@ -104,8 +108,7 @@ class KnobUcb(ControlPolicy):
     def learned(self) -> Json:
         state = self.state
         settings = [
-            {"knobs": dict(zip(self.knob_names, at.tolist(), strict=True)), "readings": int(count)}
-            | {"mean_reward": float(mean)}
+            {"knobs": self.named(at), "readings": int(count), "mean_reward": float(mean)}
             for at, count, mean in zip(state.grid, state.counts, self._mean_rewards(), strict=True)
             if count
         ]

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from controllers.arrays import Array
-from controllers.control.spec import Range, as_written
+from controllers.control.knob_spec import Range, as_written
 from controllers.shapes import SMALLEST_NUMBER
 
 # Wide enough for a caller that keeps knobs as 32-bit floats, and far under any real move.

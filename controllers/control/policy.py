@@ -1,14 +1,19 @@
 """What a policy of the `control` kind sees and says."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from itertools import pairwise
+from typing import ClassVar, Literal
 
 import numpy as np
 
-from controllers.arrays import Array
+from controllers.arrays import Array, Mask
+from controllers.control.knob_spec import with_choices
 from controllers.control.limits import Limits
 from controllers.control.spec import ControlSpec
 from controllers.policy import Policy
+from controllers.shapes import Json
 
 
 @dataclass(frozen=True)
@@ -22,11 +27,13 @@ class Reading:
 
     @property
     def complete(self) -> bool:
-        return not np.isnan(self.signals).any()
+        return not any(map(math.isnan, self.signals.tolist()))
 
 
 @dataclass(frozen=True)
 class Move:
+    """The setting that a policy asks for, and why, in words for an operator."""
+
     knobs: Array
     reason: str = ""
 
@@ -39,6 +46,8 @@ class ControlPolicy(Policy[ControlSpec, Reading, Move, Reading]):
     """
 
     optimises: ClassVar[bool] = False  # whether it can minimize or maximize a signal
+    # The sorts of `choices` that it can serve: none, those with an order, or all.
+    takes_choices: ClassVar[Literal["none", "ordered", "all"]] = "none"
 
     def __init__(self, spec: ControlSpec) -> None:
         self.signal_names = list(spec.signals)
@@ -46,9 +55,11 @@ class ControlPolicy(Policy[ControlSpec, Reading, Move, Reading]):
         self.goals = np.array([signal.goal for signal in spec.signals.values()])
         self.goal_sizes = np.where(self.goals == 0, 1.0, np.abs(self.goals))
         self.weights = np.array([signal.weight for signal in spec.signals.values()])
-        self.is_ceiling = np.array([s.ceiling is not None for s in spec.signals.values()])
+        self.sides = np.array([float(signal.side) for signal in spec.signals.values()])
+        self.is_limit = self.sides != 0  # a ceiling or a floor
         self.senses = np.array([float(signal.sense) for signal in spec.signals.values()])
-        self.limits = Limits(spec.knobs.values())
+        self.limits = Limits(spec.ranges().values())
+        self.choice_knobs = spec.choice_knobs()
 
     @classmethod
     def objection(cls, spec: ControlSpec) -> tuple[str, str] | None:
@@ -56,16 +67,40 @@ class ControlPolicy(Policy[ControlSpec, Reading, Move, Reading]):
             if signal.sense and not cls.optimises:
                 (way,) = signal.aim
                 return f"signals.{name}.{way}", f"cannot {way} a signal"
+        for name, knob in spec.choice_knobs().items():
+            if cls.takes_choices == "none":
+                return f"knobs.{name}.choices", "needs a range of numbers for each knob"
+            if cls.takes_choices == "ordered" and knob.is_unordered:
+                return f"knobs.{name}.choices", "cannot choose among more than two names"
         return None
+
+    def study(self, readings: Sequence[Reading]) -> None:
+        """Learn from a recording. Its first entry only tells what came before the second."""
+        for before, reading in pairwise(readings):
+            if reading.complete:
+                self.learn(before, Move(reading.knobs), reading)
 
     @property
     def unreachable(self) -> bool:
         """Whether it has given up on a goal."""
         return False
 
+    def named(self, setting: Array) -> Json:
+        """A setting as the user would write it."""
+        numbers = dict(zip(self.knob_names, setting.tolist(), strict=True))
+        return with_choices(numbers, self.choice_knobs)
+
+    def broken_limits(self, signals: Array) -> Mask:
+        """Which signals are over their ceiling or under their floor."""
+        return self.sides * (signals - self.goals) > 0
+
     def relative_misses(self, signals: Array) -> Array:
+        """(signal - goal) / |goal|, or 0 for a limit that is kept and for an objective."""
         misses = (signals - self.goals) / self.goal_sizes * (self.senses == 0)
-        return np.where(self.is_ceiling, np.maximum(misses, 0), misses)
+        return np.where(self.sides * misses < 0, 0.0, misses)
+
+    def kind_of_goal(self, index: int) -> str:
+        return {1.0: "ceiling", -1.0: "floor", 0.0: "target"}[self.sides[index]]
 
     def describe_worst_miss(self, signals: Array) -> str:
         worst = np.argmax(self.weights * self.relative_misses(signals) ** 2)
@@ -74,7 +109,7 @@ class ControlPolicy(Policy[ControlSpec, Reading, Move, Reading]):
     def describe_miss(self, index: int, signals: Array) -> str:
         """For example "cpu is 0.13 over its target"."""
         name, miss = self.signal_names[index], signals[index] - self.goals[index]
-        goal = "ceiling" if self.is_ceiling[index] else "target"
+        goal = self.kind_of_goal(index)
         if miss == 0:
             return f"{name} is at its {goal}"
         return f"{name} is {abs(miss):.3g} {'over' if miss > 0 else 'under'} its {goal}"
@@ -83,6 +118,7 @@ class ControlPolicy(Policy[ControlSpec, Reading, Move, Reading]):
 def no_ceilings(spec: ControlSpec) -> tuple[str, str] | None:
     """The objection of a policy that knows only targets."""
     for name, signal in spec.signals.items():
-        if signal.ceiling is not None:
-            return f"signals.{name}.ceiling", "holds signals at targets, and has no ceilings"
+        if signal.side:
+            (limit,) = signal.aim
+            return f"signals.{name}.{limit}", f"holds signals at targets, and has no {limit}s"
     return None

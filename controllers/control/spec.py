@@ -1,13 +1,12 @@
 """The JSON shapes of the `control` kind."""
 
-import math
-from decimal import Decimal
 from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from controllers.arrays import Array
+from controllers.control.knob_spec import MOST_SIGNALS, AnyKnob, ChoiceKnob, Knob, KnobValue
 from controllers.shapes import (
     SMALLEST_NUMBER,
     Invalid,
@@ -22,19 +21,16 @@ from controllers.shapes import (
 )
 
 # Several times what one server has, and small enough that a replan takes well under a second.
-MOST_SIGNALS = 32
 MOST_KNOBS = 16
-MOST_READINGS = 2000  # in one request: about a second of learning
-
-
-def as_written(number: float) -> Decimal:
-    """The decimal that the user wrote, so that 0.3 is three steps of 0.1."""
-    return Decimal(repr(float(number)))
+MOST_READINGS = 2000  # in one request: a few seconds of learning at most
 
 
 class Signal(Shape):
+    """Something that the caller measures, and the one goal that it has."""
+
     target: Number | None = Field(None, description="Hold the signal here.")
     ceiling: Number | None = Field(None, description="Keep the signal below this.")
+    floor: Number | None = Field(None, description="Keep the signal above this.")
     minimize: bool | None = Field(None, description="Make the signal as low as it can be.")
     maximize: bool | None = Field(None, description="Make the signal as high as it can be.")
     weight: Positive = Field(1.0, description="What a miss costs, beside the other signals'.")
@@ -47,70 +43,36 @@ class Signal(Shape):
     @model_validator(mode="after")
     def _has_one_goal(self) -> Self:
         if len(self.aim) != 1:
-            raise Invalid("", "needs exactly one of target, ceiling, minimize and maximize")
+            raise Invalid("", "needs exactly one of target, ceiling, floor, minimize and maximize")
         return self
 
     @property
     def sense(self) -> int:
-        """Its sign in a cost: 1 to minimize, -1 to maximize, and otherwise 0."""
+        """The sign that it has in a cost: 1 to minimize, -1 to maximize, and otherwise 0."""
         return bool(self.minimize) - bool(self.maximize)
 
     @property
+    def side(self) -> int:
+        """The side of its goal that it must keep off: 1 for a ceiling, -1 for a floor, or 0."""
+        return (self.ceiling is not None) - (self.floor is not None)
+
+    @property
     def aim(self) -> Json:
-        """Such as {"ceiling": 0.8}."""
+        """Its goal as the spec has it, such as {"ceiling": 0.8}."""
         return self.model_dump(exclude={"weight"}, exclude_none=True)
 
     @property
     def goal(self) -> float:
-        goal = self.ceiling or self.target or 0.0
+        goal = self.ceiling or self.floor or self.target or 0.0
         return goal if abs(goal) >= SMALLEST_NUMBER else 0.0
 
 
-class Range(Shape):
-    """Where a knob may go."""
-
-    min: Number
-    max: Number
-    initial: Number = Field(description="The operator's own setting.")
-    resolution: Positive | None = Field(None, description="Every action is a multiple of this.")
-    max_change: Positive | None = Field(None, description="The largest move in one decision.")
-
-    @model_validator(mode="after")
-    def _is_consistent(self) -> Self:
-        if self.min > self.max:
-            raise Invalid("min", f"is above max ({self.max:g})")
-        if not self.min <= self.initial <= self.max:
-            raise Invalid("initial", f"must lie between min ({self.min:g}) and max ({self.max:g})")
-        if self.resolution:
-            step = as_written(self.resolution)
-            if math.ceil(as_written(self.min) / step) > math.floor(as_written(self.max) / step):
-                raise Invalid("resolution", "no multiple of it lies between min and max")
-            if self.max_change and self.max_change < self.resolution:
-                raise Invalid("max_change", "is less than resolution, so the knob could never move")
-        return self
-
-
-class Knob(Range):
-    weight: Positive | None = Field(None, description="Cost per squared unit away from `initial`.")
-    raises: list[Name] = Field([], max_length=MOST_SIGNALS, description="Signals that it raises.")
-    lowers: list[Name] = Field([], max_length=MOST_SIGNALS, description="Signals that it lowers.")
-
-    @field_validator("raises", "lowers")
-    @classmethod
-    def _in_any_order(cls, names: list[str]) -> list[str]:
-        return sorted(set(names))
-
-    @model_validator(mode="after")
-    def _hints_agree(self) -> Self:
-        if both := sorted(set(self.raises) & set(self.lowers)):
-            raise Invalid("lowers", f"{both[0]} is also in raises")
-        return self
-
-
 class ControlSpec(Spec):
+    """Signals with their goals, and the knobs with which to meet them."""
+
     kind: Literal["control"]
     signals: dict[Name, Signal] = Field(min_length=1, max_length=MOST_SIGNALS)
-    knobs: dict[Name, Knob] = Field(min_length=1, max_length=MOST_KNOBS)
+    knobs: dict[Name, AnyKnob] = Field(min_length=1, max_length=MOST_KNOBS)
 
     @field_validator("signals", "knobs")
     @classmethod
@@ -126,6 +88,16 @@ class ControlSpec(Spec):
                     raise Invalid(f"knobs.{name}.{hint}", f"{unknown[0]} is not one of the signals")
         return self
 
+    def ranges(self) -> dict[str, Knob]:
+        """Every knob as a range of numbers, which is how policies see them."""
+        return {
+            name: knob.as_positions() if isinstance(knob, ChoiceKnob) else knob
+            for name, knob in self.knobs.items()
+        }
+
+    def choice_knobs(self) -> dict[str, ChoiceKnob]:
+        return {name: knob for name, knob in self.knobs.items() if isinstance(knob, ChoiceKnob)}
+
     def hint_signs(self) -> Array:
         """Signals × knobs: +1 for raises, -1 for lowers, and otherwise 0."""
         knobs = self.knobs.values()
@@ -136,6 +108,7 @@ class ControlSpec(Spec):
         parts = super().fixed_parts() | {"signals": list(self.signals), "knobs": list(self.knobs)}
         for name, knob in self.knobs.items():
             parts |= {f"knobs.{name}.raises": knob.raises, f"knobs.{name}.lowers": knob.lowers}
+        parts |= {f"knobs.{name}.choices": k.choices for name, k in self.choice_knobs().items()}
         for name, signal in self.signals.items():
             if signal.sense:
                 parts |= {f"signals.{name}.{way}": True for way in signal.aim}
@@ -143,10 +116,12 @@ class ControlSpec(Spec):
 
 
 class Period(Shape):
+    """What the caller measured in one period."""
+
     signals: dict[Name, Number | None] = Field(
         max_length=MOST_SIGNALS, description="Every signal of the spec; null for no reading."
     )
-    knobs: dict[Name, Number] | None = Field(
+    knobs: dict[Name, KnobValue] | None = Field(
         None,
         max_length=MOST_KNOBS,
         description="The values in force while the signals were measured. "
@@ -169,14 +144,20 @@ class Visitors(Shape):
 
 
 class ControlRequest(Period, Request):
+    """A period, reported in order to get a decision."""
+
     visitors: Visitors | None = None
 
 
 class History(Request):
+    """A recording to learn from."""
+
     readings: list[Period] = Field(
         min_length=1, max_length=MOST_READINGS, description="Oldest first, each with every knob."
     )
 
 
 class Pins(Shape):
-    action: dict[Name, Number] | None
+    """The values at which a paused controller holds some of its knobs."""
+
+    action: dict[Name, KnobValue] | None

@@ -17,6 +17,8 @@ LONGEST_HORIZON = 1000
 
 
 class MdpSpec(Spec):
+    kept_when_left_out = ("reward_range",)
+
     kind: Literal["mdp"]
     states: int = Field(ge=1, le=MOST_STATES)
     actions: int = Field(ge=1, le=MOST_ACTIONS)

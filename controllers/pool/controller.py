@@ -13,8 +13,6 @@ from controllers.pool.spec import PoolHistory, PoolPeriod, PoolRequest, PoolSpec
 from controllers.shapes import Json
 from reflexes.overload import are_too_many
 
-REQUIRED = ("arrivals", "answers", "refusals", "in_flight", "waiting")
-
 
 @dataclass
 class Memory:
@@ -29,12 +27,12 @@ class PoolController(KnobController[PoolSpec]):
     policy: PoolPolicy
 
     def __init__(self, spec: PoolSpec, policy: PoolPolicy) -> None:
-        super().__init__(spec, policy, spec.knobs)
+        super().__init__(spec, policy, spec.knobs, choice_knobs={})
         self.memory = Memory(Period(spec.limit.initial), advice=self.limits.initial)
 
     def _answer(self, request: PoolRequest) -> Json:
         period = self._read(request)
-        in_force, missing = np.array([period.limit]), _missing(period)
+        in_force, missing = np.array([period.limit]), period.missing
         report: Json = {}
         if not missing:
             self.policy.learn(self.memory.period, Choice(period.limit), period)
@@ -57,7 +55,7 @@ class PoolController(KnobController[PoolSpec]):
             periods.append(self._read(reading, within=f"readings.{index}."))
         before = Period(periods[0].limit)
         for period in periods:
-            if not _missing(period):
+            if not period.missing:
                 self.policy.learn(before, Choice(period.limit), period)
             before = period
         self.studied += len(periods)
@@ -65,7 +63,7 @@ class PoolController(KnobController[PoolSpec]):
 
     def status(self) -> Json:
         period, status = self.memory.period, super().status()
-        if self.step > self.began and _missing(period):
+        if self.step > self.began and period.missing:
             status["condition"] = "no_reading"
         elif self._is_overloaded(period):
             status["condition"] = "overloaded"
@@ -94,13 +92,9 @@ class PoolController(KnobController[PoolSpec]):
         return Period(limit, **reading.model_dump(exclude={"id", "knobs"}, exclude_none=True))
 
 
-def _missing(period: Period) -> list[str]:
-    return [name for name in REQUIRED if math.isnan(getattr(period, name))]
-
-
 def _share_in_time(period: Period, deadline: float) -> float:
     """Of the arrivals. Only mean times are known, so they are taken to be exponential."""
-    if _missing(period):
+    if period.missing:
         return math.nan
     mean = period.wait + period.answer_time
     answered = min(period.answers / period.arrivals, 1) if period.arrivals else 1

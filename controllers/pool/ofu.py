@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 
 from numpy.random import Generator
 
+from controllers.core.cleaning import Screen, Verdict
+from controllers.core.price import Price
 from controllers.pool import curve, steps, words
 from controllers.pool.choice import HEADROOM, best_limit
 from controllers.pool.points import Point, Points
-from controllers.pool.policy import Choice, Period, PoolPolicy
-from controllers.pool.probation import Probation, Rest, is_slow_anyway
+from controllers.pool.policy import NOTHING, Choice, Period, PoolPolicy
+from controllers.pool.probation import Abstention, Probation, is_slow_anyway
 from controllers.pool.raises import Raise
 from controllers.pool.spec import PoolSpec
 from controllers.pool.strain import (
@@ -23,11 +25,10 @@ from controllers.pool.strain import (
     is_failing,
 )
 from controllers.pool.timers import CALM_SECONDS, Timers
+from controllers.pool.tuning import PoolTuning
 from controllers.shapes import Json
 
-# A move must promise this share of the best. Recent moves double that, up to the second figure.
-PRICE, HIGHEST_PRICE = 0.02, 0.4
-# It is this much more just after the server has changed, and falls over so many deadlines.
+# A move must gain this much more just after the server has changed, for about so many deadlines.
 HASTE, HASTE_FADES = 0.5, 3.0
 MEASURED_ANSWERS, MEASURED_DEADLINES = 40, 6.0  # either is enough to judge a new limit by
 # Slots are held for good if none comes free in these deadlines, nor in this many times what the
@@ -43,36 +44,57 @@ NEARLY_AS_QUICK = 1.5  # times the usual answer time
 
 
 @dataclass
-class State:
+class PoolState:
+    """What `pool-ofu` knows of the server, and the moves that it is still judging."""
+
+    screen: Screen = field(default_factory=lambda: Screen.of(2))
+    before: Period = NOTHING  # the latest period that it believed
+    price: Price = field(default_factory=Price)
     points: Points = field(default_factory=Points)
     strain: Strain = field(default_factory=Strain)
     timers: Timers = field(default_factory=Timers)
     probation: Probation = field(default_factory=Probation)  # of the latest cut
-    rest: Rest = field(default_factory=Rest)
+    no_cuts: Abstention = field(default_factory=Abstention)
     held: float = 0.0  # slots that were seen not to come free
     raised: Raise = field(default_factory=Raise)  # the latest above the operator's limit
-    rest_from_raising: Rest = field(default_factory=Rest)
+    no_raises: Abstention = field(default_factory=Abstention)
 
 
 class PoolOfu(PoolPolicy):
     """Learns how many requests a server can take at once, and leaves a healthy one alone."""
 
-    def __init__(self, spec: PoolSpec) -> None:
+    tuning = PoolTuning()
+
+    def __init__(self, spec: PoolSpec, tuning: PoolTuning = tuning) -> None:
         super().__init__(spec)
-        self.state: State = State()
+        self.tuning = tuning
+        self.state: PoolState = PoolState(before=Period(self.own))
 
     def learn(self, observation: Period, action: Choice, outcome: Period) -> None:
-        state, before, period, usual = self.state, observation, outcome, self.state.points.usual
+        sizes = self.tuning.ordinary_size, self.tuning.ordinary_size
+        numbers = outcome.requests_within(self.deadline), outcome.seconds
+        verdict = self.state.screen.judge(numbers, sizes, self.tuning)
+        if verdict is Verdict.CONFIRMS and not observation.missing:
+            self._learn(observation)
+        if verdict is not Verdict.HELD_BACK:
+            self._learn(outcome)
+
+    def _learn(self, period: Period) -> None:
+        state, tuning, usual = self.state, self.tuning, self.state.points.usual
+        before, state.before = state.before, period
         state.strain = state.strain.after(before, period, usual, self.deadline)
         is_tuned, moved = period.limit != self.own, period.limit != before.limit
         # With no queue, a limit that is reached may still be sending visitors to other servers.
         is_as_usual = usual is not None and period.in_flight <= AS_USUAL * usual.in_flight
         is_calm = not state.strain.periods and not (is_tuned and period.is_full and not is_as_usual)
         if moved:
-            state.timers.note_move(period.limit - before.limit, is_first=before.limit == self.own)
+            state.timers.note_move(
+                period.limit - before.limit, before.limit == self.own, state.price
+            )
         state.timers.advance(period, is_calm, is_failing(period, self.deadline))
-        state.rest = state.rest.after(period, state.strain.whole)
-        state.rest_from_raising = state.rest_from_raising.after(period, state.strain.whole)
+        state.price.advance(period.seconds, tuning)
+        for abstention in (state.no_cuts, state.no_raises):
+            abstention.advance(period, state.strain.whole, tuning.after_failure)
         state.raised = state.raised.after(before, period, self.own, self.deadline)
         is_on_probation = state.probation.promised and period.limit < self.own
         state.probation = state.probation.after(before, period) if is_on_probation else Probation()
@@ -84,22 +106,24 @@ class PoolOfu(PoolPolicy):
         if settled := state.strain.settled(period, usual, self.deadline):
             state.strain = Strain()
             if settled.answers and not period.is_full:
-                state.points.add(Point.of(settled, calm=True), is_new=True)
+                state.points.add(Point.of(settled, calm=True), tuning, is_new=True)
         elif is_telling and (period.answers if is_calm or is_tuned else state.strain.finding):
-            state.points.add(Point.of(period, is_calm, after_a_move=moved))
+            state.points.add(Point.of(period, is_calm, after_a_move=moved), tuning)
 
     def act(self, observation: Period, rng: Generator) -> Choice:
         state, period = self.state, observation
+        if state.screen.is_holding:
+            return Choice(period.limit, words.UNCONFIRMED)
         is_cut = period.limit < self.own
         if is_cut and (remedy := self._judge_cut(period) or self._make_room(period)):
             return remedy
         if period.limit > self.own and (remedy := self._judge_raise(period)):
             return remedy
         choice = self._wish(period)
-        if choice.limit > max(period.limit, self.own) and state.rest_from_raising.seconds:
+        if choice.limit > max(period.limit, self.own) and state.no_raises.is_on:
             return Choice(period.limit, words.RESTING_FROM_RAISING)
         if choice.limit < min(period.limit, self.own):
-            if state.rest.seconds:
+            if state.no_cuts.is_on:
                 return Choice(period.limit, words.RESTING)
             lasting = state.strain.lasting_throughput(period)
             state.probation = Probation(period.least_throughput if is_cut else lasting)
@@ -115,13 +139,13 @@ class PoolOfu(PoolPolicy):
         if period.is_draining and (state.probation.promised or not state.timers.failing):
             return Choice(period.limit, words.draining(period))
         if state.probation.promised or state.raised.is_open:
-            return Choice(period.limit, words.MEASURING)
+            return Choice(period.limit, words.MEASURING, awaits_news=True)
         if state.timers.failing:
             return self._starve(period)
         if choice := self._use_idle_cpu(period):
             return choice
         if not self._is_measured(period):
-            return Choice(period.limit, words.MEASURING)
+            return Choice(period.limit, words.MEASURING, awaits_news=True)
         return self._choose(period)
 
     def _use_idle_cpu(self, period: Period) -> Choice | None:
@@ -133,14 +157,14 @@ class PoolOfu(PoolPolicy):
         # A raise that has helped is not for the curve to undo, unless the CPU has run out.
         stays = Choice(period.limit, words.staying(period, state.strain))
         otherwise = stays if is_raised and state.raised.recent.has_spare_cpu else None
-        if not period.is_full or state.rest_from_raising.seconds:
+        if not period.is_full or state.no_raises.is_on:
             return otherwise
         if full.seconds < (GRACE if is_raised else SHORT_GRACE) * self.deadline:
-            return Choice(period.limit, words.MEASURING)
+            return Choice(period.limit, words.MEASURING, awaits_news=True)
         if full.idle_cpu < steps.ROOMY or not (state.strain.finding and holds_back(full)):
             return otherwise
         if period.waiting < (full.throughput - period.demand) * GRACE * self.deadline:
-            return Choice(period.limit, words.CLEARING)
+            return Choice(period.limit, words.CLEARING, awaits_news=True)
         limit = self.bounded(steps.jump(full, max(full.demand, state.strain.whole.demand)))
         return stays if limit == period.limit else Choice(limit, words.jumping(full, limit))
 
@@ -166,15 +190,16 @@ class PoolOfu(PoolPolicy):
         state, raised = self.state, self.state.raised
         if not raised.fault:
             return None
-        if not state.rest_from_raising.seconds:  # the advice may take a while to be followed
+        if not state.no_raises.is_on:  # the advice may take a while to be followed
             untouched, demand = raised.before.throughput, raised.recent.demand
-            state.rest_from_raising = state.rest_from_raising.begun(untouched, demand)
+            state.no_raises.begin(untouched, demand, self.tuning.after_failure)
         return Choice(raised.origin, words.raise_taken_back(raised))
 
     def _give_up(self, period: Period, reason: str, untouched: float = 0.0) -> Choice:
         state = self.state
         demand = state.strain.whole.demand if state.strain.periods else period.demand
-        state.rest, state.probation = state.rest.begun(untouched, demand), Probation()
+        state.no_cuts.begin(untouched, demand, self.tuning.after_failure)
+        state.probation = Probation()
         # What it knew has misled it. The server as it now is will become the usual.
         state.points.forget()
         state.strain, state.held = Strain(), period.in_flight * period.is_draining
@@ -216,7 +241,7 @@ class PoolOfu(PoolPolicy):
         state, usual, is_tuned = self.state, self.state.points.usual, period.limit != self.own
         curves = self._curves(period.idle_cpu)
         step = steps.lowest(period, state.strain, usual, is_tuned, self.deadline)
-        low = period.limit if state.rest.seconds else min(max(step, state.held + 1), period.limit)
+        low = period.limit if state.no_cuts.is_on else min(max(step, state.held + 1), period.limit)
         high = steps.highest(period, curves, is_cut=period.limit < self.own)
         if low > high:
             return Choice(period.limit, words.staying(period, state.strain))
@@ -228,9 +253,9 @@ class PoolOfu(PoolPolicy):
         return Choice(best.limit, words.moving(period, state.strain, best))
 
     def _price(self, is_tuned: bool) -> float:
-        doublings = min(self.state.timers.unrest, math.log2(HIGHEST_PRICE / PRICE))
         known_for = self.state.points.known[-1].lasted / self.deadline
-        return PRICE * 2**doublings + is_tuned * HASTE * math.exp(-known_for / HASTE_FADES)
+        haste = is_tuned * HASTE * math.exp(-known_for / HASTE_FADES)
+        return self.state.price.share(self.tuning) + haste
 
     def _curves(self, idle_cpu: float = math.nan) -> curve.Curves:
         points = self.state.points
@@ -240,6 +265,8 @@ class PoolOfu(PoolPolicy):
     def next_report(self, period: Period, choice: Choice) -> Json:
         """Each second of a collapse takes several to drain, so it wants news of a pile at once."""
         strain, timers = self.state.strain, self.state.timers
+        if self.state.screen.is_holding:
+            return {"within": URGENTLY * self.deadline}
         present = period.in_flight + period.waiting
         pile = max(present + FEWEST, NOTICEABLE * self.deadline * period.demand)
         report: Json = {"above": math.ceil(present + pile)}
@@ -247,14 +274,14 @@ class PoolOfu(PoolPolicy):
             if strain.periods and strain.seconds < LONG_GRACE * self.deadline:
                 is_fresh = strain.seconds < SHORT_GRACE * self.deadline
                 report["within"] = (URGENTLY if is_fresh else SOON) * self.deadline
-            elif choice.reason in (words.MEASURING, words.CLEARING):
+            elif choice.awaits_news:
                 report["within"] = SOON * self.deadline
             elif not strain.periods and period.waiting >= FEWEST and period.has_spare_cpu:
                 report["within"] = URGENTLY * self.deadline  # a pool that is filling up
             return report
         is_new = choice.limit != period.limit or timers.unmoved < MEASURED_DEADLINES * self.deadline
         is_unknown = period.is_full and not self._is_measured(period)
-        is_unknown |= choice.reason == words.MEASURING and period.limit > self.own
+        is_unknown |= choice.awaits_news and period.limit > self.own
         if is_new or is_unknown or period.is_draining or timers.failing or timers.stuck:
             report["within"] = AFTER_A_MOVE * self.deadline
         return report

@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass, field, replace
 
+from controllers.core.change import ChangeDetector, surprise_of
+from controllers.core.tuning import Tuning
 from controllers.pool.policy import Period
 
 KEPT = 12  # points. Like periods share one, so these reach back over an overload or two
@@ -12,11 +14,13 @@ MISFIT = 0.06  # in logarithms: no real server follows any of the shapes more cl
 COUNTING = 0.7  # the variance of a logarithm of throughput, times the answers counted
 LOOKS_A_SECOND, LEAST_IN_FLIGHT = 10, 0.01  # a sidecar's, which may all miss a quick server's work
 CHANGING = 0.3  # the doubt about a period in which the server changed
-SAME_PLACE, SAME_RATE = 0.08, 3.0  # as a share of the number in flight, and in deviations
+SAME_PLACE = 0.08  # as a share of the number in flight
 
 
 @dataclass(frozen=True)
 class Point:
+    """The mean throughput at one number in flight, over like periods."""
+
     in_flight: float = 0.0
     throughput: float = 0.0
     seconds: float = 0.0  # the weight of the two means; 0 if the point is not in use
@@ -53,12 +57,11 @@ class Point:
     def is_beside(self, other: "Point") -> bool:
         return abs(self.in_flight - other.in_flight) <= SAME_PLACE * self.in_flight
 
-    def is_like(self, other: "Point") -> bool:
-        if self.calm or other.calm:
-            return self.calm and other.calm
-        apart = math.log(self.answer_time / other.answer_time)
-        counting = sum(COUNTING / (p.answers + 1) for p in (self, other))
-        return self.is_beside(other) and apart**2 <= SAME_RATE**2 * (counting + MISFIT**2 / 2)
+    def surprise_at(self, later: "Point", tuning: Tuning) -> float:
+        """How far a later answer time is from this one, beside what counting explains."""
+        counting = sum(COUNTING / (p.answers + 1) for p in (self, later))
+        apart = math.log(later.answer_time / self.answer_time)
+        return surprise_of(apart, counting + MISFIT**2 / 2, tuning)
 
     def joined(self, later: "Point") -> "Point":
         seconds = self.seconds * math.exp(-later.seconds / MEMORY_SECONDS) + later.seconds
@@ -72,7 +75,10 @@ class Point:
 
 @dataclass
 class Points:
+    """The latest points. A period joins the last one for as long as the server stays the same."""
+
     slots: list[Point] = field(default_factory=lambda: [Point()] * KEPT)  # the oldest first
+    detector: ChangeDetector = field(default_factory=ChangeDetector)  # within the latest
 
     @property
     def known(self) -> list[Point]:
@@ -87,14 +93,22 @@ class Points:
     def forget(self) -> None:
         self.slots = [Point()] * KEPT
 
-    def add(self, point: Point, is_new: bool = False) -> None:
+    def add(self, point: Point, tuning: Tuning, is_new: bool = False) -> None:
         latest = self.slots[-1]
-        if latest.seconds and latest.is_like(point) and not is_new:
+        if latest.seconds and not is_new and self._goes_on(point, tuning):
             self.slots[-1] = latest.joined(point)
             return
+        self.detector = ChangeDetector()
         if latest.seconds and not point.calm and latest.is_beside(point):
             # The server changed some time within this period, which so shows a mix of two curves.
             point = replace(point, unsteady=max(point.unsteady, CHANGING))
         # The usual point is what an overload is compared with, however long that lasts.
         del self.slots[1 if self.slots[0] is self.usual else 0]
         self.slots.append(point)
+
+    def _goes_on(self, point: Point, tuning: Tuning) -> bool:
+        latest = self.slots[-1]
+        if latest.calm or point.calm:
+            return latest.calm and point.calm
+        surprise = latest.surprise_at(point, tuning)
+        return latest.is_beside(point) and not self.detector.fires_on(surprise, tuning)

@@ -8,6 +8,7 @@ from controllers.policy import Policy
 from controllers.pool.spec import PoolSpec
 from controllers.shapes import Json
 
+REQUIRED = ("arrivals", "answers", "refusals", "in_flight", "waiting")
 FULL = 0.8  # of the limit, in flight on average: it then holds requests back
 BUSY = 0.1  # of the CPU, idle: with less, it is the limit
 
@@ -26,6 +27,15 @@ class Period:
     failures: float = 0.0
     idle_cpu: float = math.nan
     free_memory: float = math.nan
+
+    @property
+    def missing(self) -> list[str]:
+        return [name for name in REQUIRED if math.isnan(getattr(self, name))]
+
+    def requests_within(self, seconds: float) -> float:
+        """The largest of its numbers of requests, with the counts as for a period this long."""
+        most = max(self.arrivals, self.answers, self.refusals, self.failures)
+        return max(most * seconds / self.seconds, self.in_flight, self.waiting)
 
     @property
     def ended(self) -> float:
@@ -105,8 +115,11 @@ NOTHING = Period(limit=0, seconds=0, arrivals=0, answers=0, refusals=0, in_fligh
 
 
 class Choice(NamedTuple):
+    """The limit that a policy asks for, and why, in words for an operator."""
+
     limit: float
     reason: str = ""
+    awaits_news: bool = False  # whether it holds only until the next period tells more
 
 
 class PoolPolicy(Policy[PoolSpec, Period, Choice, Period]):

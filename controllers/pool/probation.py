@@ -1,9 +1,10 @@
 """Every cut has to show that it helps. These are its tests, and they do not rely on the curve."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from controllers.core.rest import Backoff, Rest
 from controllers.pool.points import Points
 from controllers.pool.policy import NOTHING, Period
 from controllers.pool.strain import CRAWLING, SURE, SURGE, exceeds
@@ -13,8 +14,6 @@ LOST, BLOCKED = 0.85, 0.25
 # So many answers, or seconds with at least so many due, are enough to tell without a margin.
 ENOUGH_ANSWERS, ENOUGH_SECONDS, FEWEST_DUE = 150, 20.0, 20
 COMPARABLE = 4.0  # times as many in flight: up to here, crowding slows in proportion at most
-# Seconds with no cut after a failed one. Each rest is so many times as long as the one before.
-FIRST_REST, LONGER, LONGEST_REST = 300.0, 3.0, 7200.0
 COLLAPSED = 2.0  # times fewer answers end a rest: the cut was then not what lost them
 
 Verdict = Literal["open", "passed", "blocked", "lost"]
@@ -51,29 +50,31 @@ class Probation:
         return "passed" if seen.answers - SURE * margin >= LOST * due else "open"
 
 
-@dataclass(frozen=True)
-class Rest:
-    """After a failed cut, no other is tried for as long as the server goes on as it did."""
+@dataclass
+class Abstention:
+    """After a move has failed, no other of its sort is tried for a rest, or until the server's
+    demand or throughput is no longer what it was then."""
 
-    seconds: float = 0.0  # to go
-    next: float = FIRST_REST
+    rest: Rest = field(default_factory=Rest)
     throughput: float = 0.0
     demand: float = 0.0
 
-    def begun(self, throughput: float, demand: float) -> "Rest":
-        return Rest(self.next, min(LONGER * self.next, LONGEST_REST), throughput, demand)
+    @property
+    def is_on(self) -> bool:
+        return self.rest.is_on
 
-    def after(self, period: Period, spell: Period) -> "Rest":
-        if not self.seconds:  # an old mistake is forgiven
-            forgiven = self.next * math.exp(-period.seconds / LONGEST_REST)
-            return replace(self, next=max(forgiven, FIRST_REST))
-        has_changed = spell.seconds > 0 and (
-            exceeds(spell.demand, self.demand, spell.seconds, SURGE)
-            or exceeds(
-                min(self.throughput, spell.demand), spell.throughput, spell.seconds, COLLAPSED
-            )
-        )
-        return replace(self, seconds=0 if has_changed else max(self.seconds - period.seconds, 0))
+    def begin(self, throughput: float, demand: float, backoff: Backoff) -> None:
+        self.rest.begin(backoff)
+        self.throughput, self.demand = throughput, demand
+
+    def advance(self, period: Period, spell: Period, backoff: Backoff) -> None:
+        self.rest.advance(period.seconds, backoff)
+        if not (self.is_on and spell.seconds > 0):
+            return
+        due = min(self.throughput, spell.demand)
+        has_surged = exceeds(spell.demand, self.demand, spell.seconds, SURGE)
+        if has_surged or exceeds(due, spell.throughput, spell.seconds, COLLAPSED):
+            self.rest.end()
 
 
 def is_slow_anyway(points: Points, deadline: float) -> bool:

@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from controllers.control.spec import MOST_READINGS, Range
+from controllers.control.knob_spec import Range
+from controllers.control.spec import MOST_READINGS
 from controllers.shapes import LARGEST_NUMBER, Json, Name, NonNegative, Number, Request, Shape, Spec
 
 SHORTEST_SECONDS, LONGEST_SECONDS = 0.001, 1e6

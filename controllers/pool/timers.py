@@ -1,19 +1,18 @@
 """For how long a pool has been one way or another."""
 
-import math
 from dataclasses import dataclass
 
+from controllers.core.price import Price
 from controllers.pool.policy import Period
 
 CALM_SECONDS = 45.0  # before the operator's limit returns: a rush often has lulls
 LONGEST_ECHO = 30.0  # seconds after failures, in which a server may still work for those who left
-# A move adds so much to the unrest, and one that turns back adds 1. It fades over so many seconds.
-ONWARD, UNREST_FADES = 0.5, 900.0
+ONWARD = 0.5  # the unrest of a move that goes on the same way; one that turns back adds 1
 
 
 @dataclass
 class Timers:
-    """In seconds."""
+    """The seconds for which the pool has been calm, failing, stuck and so on."""
 
     calm: float = 0.0  # less the time in between that was not
     failing: float = 0.0  # without a break
@@ -21,7 +20,6 @@ class Timers:
     echo: float = 0.0  # still to go
     stuck: float = 0.0  # with every slot taken, and no request ending
     unmoved: float = 0.0
-    unrest: float = 0.0  # a count of recent moves
     last_move: float = 0.0
 
     def advance(self, period: Period, is_calm: bool, is_failing: bool) -> None:
@@ -35,12 +33,11 @@ class Timers:
         is_stuck = period.is_full and not period.ended
         self.stuck = self.stuck + seconds if is_stuck else 0
         self.unmoved += seconds
-        self.unrest *= math.exp(-seconds / UNREST_FADES)
 
-    def note_move(self, by: float, is_first: bool) -> None:
-        """The first move of an overload is a guess, so it and its mending are free."""
+    def note_move(self, by: float, is_first: bool, price: Price) -> None:
+        """The first move of an overload is a guess, so it and its mending cause no unrest."""
         if self.last_move and not is_first:
-            self.unrest += 1 if by * self.last_move < 0 else ONWARD
+            price.note_unrest(1 if by * self.last_move < 0 else ONWARD)
         self.last_move = 0 if is_first else by
         if is_first:
             self.mostly_failing = 0.0

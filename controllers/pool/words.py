@@ -17,6 +17,7 @@ HOPELESS = (
 )
 MEASURING = "holding, to see what the server does with this limit"
 RESTING = "the last cut did not help and little has changed since, so the limit stays"
+UNCONFIRMED = "holding: a reading this far out needs a second to confirm it"
 RESTING_FROM_RAISING = (
     "the last raise did not help and little has changed since, so the limit stays"
 )

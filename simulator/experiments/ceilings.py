@@ -33,10 +33,16 @@ class Run(NamedTuple):
     history: Array  # load, memory, keep-alive and workers
 
 
-def run(traffics: dict[str, Traffic], periods: int, case: tuple[str, str], seed: int) -> Run:
+def run(
+    traffics: dict[str, Traffic],
+    periods: int,
+    case: tuple[str, str],
+    seed: int,
+    tuning: Json | None = None,
+) -> Run:
     traffic, policy = case
     server = ApachePrefork(seed, FIXED.get(policy, {}), traffics[traffic])
-    controller = controller_for(server, "fixed" if policy in FIXED else policy, seed)
+    controller = controller_for(server, "fixed" if policy in FIXED else policy, seed, tuning)
     rows = []
     for answer in play(controller, server, periods):
         seen = server.observation

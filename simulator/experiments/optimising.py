@@ -41,15 +41,17 @@ class Run(NamedTuple):
     shortfall: Array
 
 
-def _on_two_knobs(steps: int, case: tuple[str, str], seed: int) -> Array:
+def on_two_knobs(steps: int, case: tuple[str, str], seed: int, tuning: Json | None = None) -> Array:
     world = TwoKnobs(seed, {"shape": case[0]})
-    return regret_curve(controller_for(world, case[1], seed), world, steps)
+    return regret_curve(controller_for(world, case[1], seed, tuning), world, steps)
 
 
-def run(shrink: int, case: tuple[str, str], seed: int) -> Run:
+def run(shrink: int, case: tuple[str, str], seed: int, tuning: Json | None = None) -> Run:
     params, start, length = SCENARIOS[case[0]]
     server, rows = Collapsing(seed, params), []
-    for answer in play(controller_for(server, case[1], seed), server, (start + length) // shrink):
+    for answer in play(
+        controller_for(server, case[1], seed, tuning), server, (start + length) // shrink
+    ):
         rows.append([*map(server.worth, (server.limit, server.start)), answer["changed"]])
     ours, staying, changed = np.transpose(rows)
     ratios = np.cumsum(ours) / np.maximum(np.cumsum(staying), 1e-12)
@@ -64,7 +66,7 @@ def compare(runner: Runner) -> Report:
     """knob-thompson finding the best setting, on smooth hills and on servers that collapse."""
     steps, seeds, servers, shrink = runner.size((1000, 40, 100, 1), (30, 2, 1, 6))
     cases = [(shape, policy) for shape in SHAPES for policy in (DEFAULT, BASELINE)]
-    curves = runner.over_seeds(partial(_on_two_knobs, steps), cases, seeds)
+    curves = runner.over_seeds(partial(on_two_knobs, steps), cases, seeds)
     regrets = {
         policy: {shape: mean([curve[-1] for curve in curves[shape, policy]]) for shape in SHAPES}
         for policy in (DEFAULT, BASELINE)

@@ -7,6 +7,7 @@ import numpy as np
 
 from controllers.arrays import Array
 from controllers.controller import Controller
+from controllers.shapes import Json
 from simulator.environments import diao
 from simulator.environments.apache_linear import HIGH, LOW, TARGETS, WEIGHTS, ApacheLinear
 from simulator.environments.disturbances import DAY, DISTURBANCES, STEP_EVERY
@@ -48,7 +49,12 @@ def _best_fixed_setting(disturbance: str, periods: int) -> dict[str, int]:
 
 
 def _contender(
-    policy: str, server: ApacheLinear, disturbance: str, seed: int, periods: int
+    policy: str,
+    server: ApacheLinear,
+    disturbance: str,
+    seed: int,
+    periods: int,
+    tuning: Json | None,
 ) -> Controller[Any]:
     knobs = server.controller["knobs"]
     if policy == BEST_FIXED:
@@ -61,13 +67,13 @@ def _contender(
     if policy == "ratio":
         knobs["keep_alive"]["lowers"], knobs["max_clients"]["raises"] = ["cpu"], ["memory"]
         return controller_for(server, policy, seed, tolerance=RATIO_TOLERANCE)
-    return controller_for(server, policy, seed)
+    return controller_for(server, policy, seed, tuning)
 
 
-def run(periods: int, case: tuple[str, str], seed: int) -> Run:
+def run(periods: int, case: tuple[str, str], seed: int, tuning: Json | None = None) -> Run:
     disturbance, policy = case
     server = ApacheLinear(seed, {"disturbance": disturbance})
-    controller = _contender(policy, server, disturbance, seed, periods)
+    controller = _contender(policy, server, disturbance, seed, periods, tuning)
     history = [
         (answer["changed"], server.steady(server.setting), server.signals, server.setting)
         for answer in play(controller, server, periods)

@@ -42,9 +42,9 @@ class Run(NamedTuple):
     late_unreachable: float  # % of periods in which the reason says so
 
 
-def run(periods: int, case: tuple[str, str], seed: int) -> Run:
+def run(periods: int, case: tuple[str, str], seed: int, tuning: Json | None = None) -> Run:
     server = RandomServer(seed, (SERVERS | LONG_RUNS)[case[0]])
-    answers = play(controller_for(server, case[1], seed), server, periods)
+    answers = play(controller_for(server, case[1], seed, tuning), server, periods)
     history = [(server.regret, a["changed"], "unreachable" in a["reason"]) for a in answers]
     regret, changed, unreachable = np.transpose(history)
     costs, late = 1000 * np.diff(regret, prepend=0), slice(-periods // 10, None)

@@ -1,8 +1,8 @@
 import pytest
 
 from controllers import registry
+from controllers.control.knob_spec import Knob
 from controllers.control.limits import nearest_allowed
-from controllers.control.spec import Knob
 from controllers.shapes import Conflict, Invalid
 from tests.support import SPEC, changed, reading
 

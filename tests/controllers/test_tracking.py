@@ -199,10 +199,11 @@ def test_a_knob_of_three_notches_still_moves():
 def test_doubt_stays_bounded_however_long_it_is_quiet():
     controller = registry.create(SPEC)
     controller.decide({"signals": {"cpu": 0.5, "memory": 0.6}})
-    model, prior = controller.policy.state.model, controller.policy.prior
-    for _ in range(20_000):  # twenty times the time in which gains are forgotten
-        model.update(np.zeros(2), prior)
-    assert (model.covariance.diagonal(axis1=1, axis2=2) <= prior.variance * 1.001).all()
+    policy = controller.policy
+    model, prior = policy.state.known.filters[0], policy.model.priors[0]
+    for _ in range(20_000):
+        model.update(0.0, 0.0, policy.tuning)
+    assert (model.covariance.diagonal() <= prior.variance * 1.001).all()
     assert np.linalg.eigvalsh(model.covariance).min() > 0
 
 

@@ -31,7 +31,7 @@ class QuadraticPolicy(ControlPolicy):
         super().__init__(spec)
         # By default, crossing a knob's range costs as much as missing a target by its own size.
         full_miss = np.mean(self.weights * self.goal_sizes**2)
-        given = np.array([knob.weight or 0.0 for knob in spec.knobs.values()])
+        given = np.array([knob.weight or 0.0 for knob in self.limits.knobs])
         self.knob_weights = np.where(given > 0, given, full_miss / self.limits.span**2)
 
     @classmethod

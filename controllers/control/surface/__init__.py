@@ -1,1 +1,6 @@
-"""`knob-thompson`: a kernel model of each signal over the knobs and the load."""
+"""`knob-thompson`: finds the setting at which a signal is lowest or highest, by small trials.
+
+The `model` keeps `records` of what each setting gave, and fits a Gaussian `process` to them, over
+the `space` of settings. A `comparison` finds the best setting that is known and one that is worth
+a trial. The `policy` travels between those, rests, and flees a setting that breaks a limit.
+"""

@@ -1,37 +1,41 @@
 """What the model has found, for the API and for people."""
 
+import json
+
 import numpy as np
 
-from controllers.control.surface.choice import Choice
-from controllers.control.surface.model import Model
+from controllers.control.surface.comparison import HOME, Comparison
+from controllers.control.surface.model import SurfaceModel
 from controllers.shapes import Json
 
 
-def findings(model: Model) -> Json:
+def findings(model: SurfaceModel) -> Json:
     known, policy = model.known, model.policy
     summary = {"readings": known.readings, "changes_detected": known.deploys}
-    if not model.ready:
+    if not known.readings:
         return summary
-    choice = Choice(model, known.home)
-    expected = known.axes.to_user(choice.belief.means)
+    compared = Comparison(model, known.home, model.tuning.price)
+    expected = model.scales.to_user(compared.belief.means)
 
     def describe(index: int) -> Json:
         return {
-            "knobs": dict(zip(policy.knob_names, choice.settings[index].tolist(), strict=True)),
+            "knobs": policy.named(compared.settings[index]),
             "signals": dict(zip(policy.signal_names, expected[index].tolist(), strict=True)),
         }
 
-    tried = len(np.unique(choice.settings, axis=0))
-    return summary | {"settings": tried, "best": describe(choice.best), "start": describe(0)}
+    tried = len(np.unique(compared.settings, axis=0))
+    return summary | {"settings": tried, "best": describe(compared.best), "start": describe(HOME)}
 
 
 def in_words(found: Json) -> list[str]:
-    def sentence(setting: Json) -> str:
-        knobs, signals = (
-            ", ".join(f"{name} {value:.4g}" for name, value in setting[part].items())
-            for part in ("knobs", "signals")
+    def listed(values: Json) -> str:
+        return ", ".join(
+            f"{name} {value:.4g}" if isinstance(value, float) else f"{name} {_as_written(value)}"
+            for name, value in values.items()
         )
-        return f"at {knobs}, it expects {signals}"
+
+    def sentence(setting: Json) -> str:
+        return f"at {listed(setting['knobs'])}, it expects {listed(setting['signals'])}"
 
     if "best" not in found:
         return []
@@ -39,3 +43,7 @@ def in_words(found: Json) -> list[str]:
         f"The best of {found['settings']} settings, at this load: {sentence(found['best'])}",
         f"Where it began: {sentence(found['start'])}",
     ]
+
+
+def _as_written(choice: object) -> str:
+    return choice if isinstance(choice, str) else json.dumps(choice)

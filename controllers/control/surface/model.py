@@ -1,75 +1,26 @@
-"""Learns every signal's surface from readings of unknown scale, with outliers and deploys."""
+"""Predicts every signal at any setting, from the records."""
 
-import math
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from controllers.arrays import Array, Mask
-from controllers.control.policy import ControlPolicy, Reading
-from controllers.control.surface.coordinates import KnobAxes, SignalAxes
+from controllers.control.policy import ControlPolicy
+from controllers.control.surface.knowledge import SurfaceKnowledge
 from controllers.control.surface.process import (
     Evidence,
+    KernelShape,
     Places,
     Posterior,
-    Prior,
-    Shape,
     likeliest_shape,
 )
-from controllers.control.surface.records import LOAD_BAND, MOST_WEIGHT, SAME_PLACE, Records
-
-FIRST_READINGS = 5  # at one setting, they give a first idea of the noise
-NOISE_PRIOR = 0.03  # until then
-DEVIATION_PER_MAD = 1.8  # for five normal readings
-SMALLEST_NOISE = 1e-4
-NOISE_MEMORY = 40  # readings
-# A knob is expected to matter by at least this many deviations of noise; and for a signal with a
-# goal, by this much in its logarithm, so that the steps shorten near a ceiling.
-LEAST_AMPLITUDE, LEAST_NEAR_A_GOAL = 4.0, 0.3
-HINTED_GAIN = 0.5  # the prior elasticity to a knob that raises or lowers the signal
-OUTLIER = 2.5  # deviations; a larger surprise counts as this much unless the last reading agrees
-CUSUM_SLACK, CUSUM_ALARM = 1.25, 6.0  # five large surprises in a row are a deploy
-BREAK_DISTANCE, BREAK_MEMORY = 2.0, 5000  # times that to a sound setting; and periods
-LOAD_OFFSET = 0.02  # of the first load, so that a nearly idle server is not infinitely far away
-
-
-@dataclass
-class Knowledge:
-    records: Records
-    axes: SignalAxes
-    first: Array  # readings × signals, in the user's units
-    noise: Array
-    shapes: Array  # signals × (length, amplitude)
-    noise_weight: Array  # the readings that `noise` rests on
-    cusum: Array  # 2 × signals
-    home: Array  # the setting at which this knowledge began
-    first_load: float = 0.0
-    load: float = 0.0  # the latest, as a coordinate
-    readings: int = 0
-    clock: int = 0
-    deploys: int = 0
-
-    @classmethod
-    def blank(cls, policy: ControlPolicy) -> Self:
-        signals, home = len(policy.goals), policy.limits.initial
-        first = np.zeros((FIRST_READINGS, signals))
-        axes = SignalAxes.of(first, policy.goals, policy.senses)
-        return cls(
-            Records.empty(len(home), signals),
-            axes,
-            first,
-            noise=np.full(signals, NOISE_PRIOR),
-            shapes=np.ones((signals, 2)),
-            noise_weight=np.ones(signals),
-            cusum=np.zeros((2, signals)),
-            home=home,
-        )
+from controllers.control.surface.space import SettingSpace
+from controllers.core.scale import ROUNDING, Scales
 
 
 class Belief(NamedTuple):
-    """About some settings, in the model's coordinates."""
+    """The posterior of the signals at some settings, in the model's coordinates."""
 
     means: Array  # settings × signals
     covariances: Array  # signals × settings × settings
@@ -81,184 +32,95 @@ class Belief(NamedTuple):
         return np.sqrt(np.maximum(variances, 0)).T
 
 
-class Model:
-    """A view of `Knowledge`, which holds all of the state."""
+class SurfaceModel:
+    """A Gaussian process for each signal. It is a view of `known`, and has no state of its own."""
 
     def __init__(
-        self, known: Knowledge, policy: ControlPolicy, knobs: KnobAxes, hints: Array
+        self, known: SurfaceKnowledge, policy: ControlPolicy, space: SettingSpace, hints: Array
     ) -> None:
-        self.known, self.policy, self.knobs, self._hints = known, policy, knobs, hints
+        self.known, self.policy, self.space, self._hints = known, policy, space, hints
+        self.tuning = space.tuning
 
     @property
-    def ready(self) -> bool:
-        return self.known.readings > 0
+    def scales(self) -> Scales:
+        return Scales([signal.scale for signal in self.known.signals])
+
+    @property
+    def noise(self) -> Array:
+        return np.array([signal.noise.deviation for signal in self.known.signals])
 
     def believe(self, settings: Array, loads: Array | None = None) -> Belief:
-        """At the latest load, unless others are given."""
-        known, points = self.known, self.knobs.to_model(settings)
-        loads = np.full(len(points), known.load) if loads is None else loads
-        places = Places(points, loads, np.full(len(points), float(known.clock)))
-        fits = zip(self._evidence(), known.shapes.tolist(), strict=True)
-        found = [Posterior(Prior(evidence), Shape(*shape)).at(places) for evidence, shape in fits]
+        """The signals at these settings: at the latest load, unless others are given."""
+        known, count = self.known, len(settings)
+        loads = np.full(count, known.demand.coordinate) if loads is None else loads
+        places = Places(self.space.points(settings), loads, np.full(count, float(known.clock)))
+        found = [
+            Posterior(evidence, KernelShape(signal.length, signal.amplitude)).at(places)
+            for evidence, signal in zip(self._evidence(), known.signals, strict=True)
+        ]
         means, covariances = map(np.array, zip(*found, strict=True))
-        return Belief(means.T + self._hinted(points), covariances)
+        return Belief(means.T + self._hinted(settings), covariances)
 
-    def refit(self) -> None:
-        known = self.known
-        near_a_goal = LEAST_NEAR_A_GOAL * (known.axes.curved & (self.policy.senses == 0))
-        least = np.maximum(LEAST_AMPLITUDE * known.noise, near_a_goal).tolist()
-        known.shapes = np.array(list(map(likeliest_shape, self._evidence(), least)))
+    def refit(self, setting: Array) -> None:
+        """Choose each process's shape, and note how the load bears on it at this setting."""
+        known, tuning = self.known, self.tuning
+        for signal, evidence, sense in zip(
+            known.signals, self._evidence(), self.policy.senses, strict=True
+        ):
+            least = tuning.least_amplitude * signal.noise.deviation
+            if not sense and not signal.scale.is_linear:  # so that steps shorten near a limit
+                least = max(least, tuning.hinted_gain / 2)
+            signal.length, signal.amplitude = likeliest_shape(evidence, least)
+        if known.demand.first:
+            loads = known.demand.coordinate + np.array([-0.5, 0.5]) * tuning.load_band
+            belief = self.believe(np.array([setting, setting]), loads)
+            gains = (belief.means[1] - belief.means[0]) / tuning.load_band
+            doubts = belief.doubts_beside(0)[1] / tuning.load_band
+            for signal, gain, doubt in zip(known.signals, gains, doubts, strict=True):
+                signal.load_gain, signal.load_gain_variance = float(gain), float(doubt**2)
 
-    def note_load(self, load: float) -> None:
-        known = self.known
-        known.clock += 1
-        if load > 0:
-            known.first_load = known.first_load or load
-            offset = LOAD_OFFSET * known.first_load
-            known.load = math.log(load + offset) - math.log(known.first_load + offset)
-
-    def take(self, before: Reading, reading: Reading) -> bool:
-        """`before` was at the same setting. Returns whether the server has changed."""
-        known = self.known
-        if not self.ready:
-            self._start(reading)
-            return False
-        self._straighten(reading.signals)
-        if known.readings < FIRST_READINGS and self._has_stayed_at(reading.knobs):
-            self._gauge(reading)
-            return False
-        value, earlier = known.axes.to_model(np.array([reading.signals, before.signals]))
-        record = self._record_of(reading.knobs)
-        expected, doubt = self._expect(reading.knobs, record)
-        spread = np.sqrt(doubt + known.noise**2)
-        surprise = ((value - expected) / spread).clip(-OUTLIER, OUTLIER)
-
-        self._follow_noise(surprise, spread, np.abs(earlier - value) * (record is not None))
-        known.readings += 1
-        if record is None:
-            earlier = np.where(np.isnan(earlier), expected, earlier)
-            self._record(reading.knobs, self._first_value(value, earlier, expected, spread))
-            self.refit()
-            return False
-
-        known.cusum = np.maximum(known.cusum + np.array([surprise, -surprise]) - CUSUM_SLACK, 0)
-        if deployed := bool(known.cusum.max() > CUSUM_ALARM):
-            known.deploys += 1
-            self.forget()
-            self._start(reading)
-        else:
-            self._record(reading.knobs, expected + surprise * spread)
-        return deployed
+    def breaks_a_limit(self, values: Array) -> Mask:
+        """For each row of signals in the model's coordinates."""
+        policy = self.policy
+        beyond = policy.sides * (self.scales.to_user(values) - policy.goals)
+        return (beyond > ROUNDING * policy.goal_sizes).any(-1)
 
     def near_a_break(self, settings: Array) -> Mask:
-        """Whether each is not plainly nearer to a setting that kept the ceilings at about this load
-        than to one that broke them. A smooth model alone would walk off the same cliff again."""
-        known, records, policy = self.known, self.known.records, self.policy
-        telling = (records.readings > 0) & (np.abs(records.loads - known.load) < 2 * LOAD_BAND)
-        telling &= records.times > known.clock - BREAK_MEMORY
-        signals = known.axes.to_user(records.means) - 1e-9 * policy.goal_sizes
-        broke = (policy.is_ceiling & (signals > policy.goals)).any(1)
-        apart = cdist(self.knobs.to_model(settings), self.knobs.to_model(records.settings))
+        """Whether each setting is not twice as near to one that kept the limits at about this load
+        as to one that broke them. A smooth model alone would walk off the same cliff again."""
+        known, records, tuning = self.known, self.known.records, self.tuning
+        telling = np.abs(records.loads - known.demand.coordinate) < 2 * tuning.load_band
+        telling &= (records.readings > 0) & (records.times > known.clock - tuning.shunning.longest)
+        broke = self.breaks_a_limit(records.means)
+        apart = cdist(self.space.points(settings), self.space.points(records.settings))
         bad, good = (apart[:, telling & side].min(1, initial=np.inf) for side in (broke, ~broke))
-        return np.isfinite(good) & (bad < BREAK_DISTANCE * good)
+        return np.isfinite(good) & (bad < 2 * good)
 
-    def forget(self) -> None:
-        self.known.records.readings[:] = self.known.cusum[:] = self.known.readings = 0
+    def forget_lone_breaks(self) -> None:
+        """Drop the records in which a limit was broken by one reading, which may have been bad."""
+        records = self.known.records
+        is_lone = (records.readings == 1) & self.breaks_a_limit(records.means)
+        if records.readings[~is_lone].any():
+            records.readings[is_lone] = 0
 
     def distance_to_known(self, setting: Array) -> float:
-        return float(self._distances(setting)[self.known.records.used].min(initial=math.inf))
-
-    def _follow_noise(self, surprise: Array, spread: Array, step: Array) -> None:
-        known = self.known
-        # Where the model is sure, a surprise tells of the noise; elsewhere, of the surface.
-        sure = (known.noise / spread) ** 2
-        known.noise_weight = np.minimum(known.noise_weight + sure, NOISE_MEMORY)
-        noise = known.noise * np.sqrt(1 + sure / known.noise_weight * (surprise**2 - 1))
-        # A count that was zero in all its first readings looks free of noise, until it blips.
-        blipped = (noise < 10 * SMALLEST_NOISE) & (np.abs(surprise) < 1)
-        known.noise = np.fmax(np.maximum(noise, SMALLEST_NOISE), blipped * step / OUTLIER)
-
-    def _first_value(self, value: Array, earlier: Array, expected: Array, spread: Array) -> Array:
-        """At a new setting, only the reading before can tell an outlier from a cliff."""
-        agreed = np.median([expected, value, earlier], 0) - expected
-        most = np.maximum(OUTLIER * spread, np.abs(agreed))
-        value = expected + (value - expected).clip(-most, most)
-        # That reading held the reload, so this one has no reason to be much worse.
-        senses = self.policy.senses
-        worse_by = senses * (value - earlier) - OUTLIER * self.known.noise
-        return value - senses * np.maximum(worse_by, 0)
-
-    def _start(self, reading: Reading) -> None:
-        known = self.known
-        known.axes = SignalAxes.of(reading.signals[None], self.policy.goals, self.policy.senses)
-        known.home, known.noise_weight[:], known.noise[:] = reading.knobs, 1, NOISE_PRIOR
-        self._gauge(reading)
-
-    def _gauge(self, reading: Reading) -> None:
-        """By medians, as nothing is known yet that could tell an outlier."""
-        known = self.known
-        known.first[known.readings] = reading.signals
-        known.readings += 1
-        values = known.axes.to_model(known.first[: known.readings])
-        middle = np.median(values, 0)
-        known.records.readings[:] = 0
-        for _ in values:
-            self._record(reading.knobs, middle)
-        if known.readings == FIRST_READINGS:
-            deviation = DEVIATION_PER_MAD * np.median(np.abs(values - middle), 0)
-            known.noise, known.noise_weight[:] = np.maximum(deviation, SMALLEST_NOISE), 2
-        self.refit()
-
-    def _has_stayed_at(self, setting: Array) -> bool:
-        return bool((self._distances(setting)[self.known.records.used] < SAME_PLACE).all())
-
-    def _straighten(self, signals: Array) -> None:
-        known = self.known
-        if (negative := known.axes.curved & (signals < 0)).any():
-            records = known.records
-            values = known.axes.to_user(records.means)
-            slope = np.exp(negative * records.means[np.argmax(records.readings)])
-            known.axes.curved = known.axes.curved & ~negative
-            records.means = np.where(negative, known.axes.to_model(values), records.means)
-            known.noise = np.maximum(known.noise * slope, SMALLEST_NOISE)
-            self.refit()
-
-    def _distances(self, setting: Array) -> Array:
-        apart = self.knobs.to_model(self.known.records.settings) - self.knobs.to_model(setting)
-        return np.linalg.norm(apart, axis=1)
-
-    def _record_of(self, setting: Array) -> int | None:
-        return self.known.records.find(self._distances(setting), self.known.load, 2 * LOAD_BAND)
-
-    def _expect(self, setting: Array, record: int | None) -> tuple[Array, Array]:
-        """A mean and its variance. A record knows its own place better than a smooth model does."""
-        if record is None:
-            belief = self.believe(setting[None])
-            return belief.means[0], np.maximum(belief.covariances[:, 0, 0], 0)
-        known, records = self.known, self.known.records
-        belief = self.believe(
-            np.array([setting, setting]), np.array([known.load, records.loads[record]])
+        records = self.known.records
+        return float(
+            self.space.distances(records.settings[records.used], setting).min(initial=np.inf)
         )
-        doubt = belief.doubts_beside(1)[0] ** 2 + known.noise**2 / records.readings[record]
-        return records.means[record] + belief.means[0] - belief.means[1], doubt
 
-    def _record(self, setting: Array, values: Array) -> None:
-        known = self.known
-        known.records.add(setting, self._distances(setting), known.load, known.clock, values)
-
-    def _hinted(self, points: Array) -> Array:
+    def _hinted(self, settings: Array) -> Array:
         """The prior mean. Only its differences matter."""
-        logarithms = points * self.knobs.unit * self.knobs.curved
-        return HINTED_GAIN * logarithms @ self._hints.T * self.known.axes.curved
+        is_curved = [not signal.scale.is_linear for signal in self.known.signals]
+        return self.tuning.hinted_gain * self.space.logarithms(settings) @ self._hints.T * is_curved
 
     def _evidence(self) -> list[Evidence]:
-        records, used = self.known.records, self.known.records.used
-        places = Places(
-            self.knobs.to_model(records.settings[used]), records.loads[used], records.times[used]
-        )
-        means = records.means[used] - self._hinted(places.knobs)
-        counts = np.minimum(records.readings[used], MOST_WEIGHT)
+        records, used, tuning = self.known.records, self.known.records.used, self.tuning
+        settings = records.settings[used]
+        places = Places(self.space.points(settings), records.loads[used], records.times[used])
+        means = records.means[used] - self._hinted(settings)
+        counts = np.minimum(records.readings[used], tuning.memory)
         return [
-            Evidence(places, own, counts, noise)
-            for own, noise in zip(means.T, self.known.noise.tolist(), strict=True)
+            Evidence(places, own, counts, signal.noise.deviation, tuning)
+            for own, signal in zip(means.T, self.known.signals, strict=True)
         ]

@@ -1,7 +1,9 @@
 """`knob-thompson`: when to hold, when to try another setting, and when to flee one."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 from numpy.random import Generator
@@ -10,193 +12,271 @@ from controllers.arrays import Array
 from controllers.control.limits import same_setting
 from controllers.control.policy import ControlPolicy, Move, Reading
 from controllers.control.spec import ControlSpec
-from controllers.control.surface.choice import Choice
-from controllers.control.surface.coordinates import KnobAxes
+from controllers.control.surface import upgrades
+from controllers.control.surface.comparison import PRESENT, Comparison
 from controllers.control.surface.findings import findings, in_words
-from controllers.control.surface.model import FIRST_READINGS, Knowledge, Model
-from controllers.control.surface.steps import STEP, nearby, step_toward
+from controllers.control.surface.knowledge import SurfaceKnowledge
+from controllers.control.surface.model import SurfaceModel
+from controllers.control.surface.recorder import Recorder
+from controllers.control.surface.space import SettingSpace
+from controllers.control.surface.tuning import SurfaceTuning
+from controllers.core.cleaning import Screen, Verdict
+from controllers.core.price import Price
+from controllers.core.rest import Rest
 from controllers.shapes import Json
-
-# After this many readings near the present load, it rests between trials for this share of them,
-# and at most so long: a deploy may have made another setting better without touching this one.
-EXPLORING, REST_SHARE, LONGEST_REST = 45, 0.2, 200
-ROAMING = 80  # readings after which trials keep next to the best setting
-# A trial takes one reading, and one more for every so many so far: what is left to find is small.
-READINGS_PER_EXTRA, LONGEST_TRIAL = 12, 8
-# In the load's logarithm: a change that calls for a fresh look, and how far experience carries.
-NEW_LOAD, SIMILAR_LOAD = 0.2, 0.3
-LOAD_SMOOTHING = 0.3
-LONGEST_WAY = 30  # steps
-PATIENCE = 3  # periods for which it goes on advising a move that is not made
-LONGEST_LEG = 8  # moves of `max_change` in flight, before it stops to see if the way is right
-FAR_FROM_KNOWN = 2 * STEP
-# Readings over a ceiling in which the miss has not shrunk by this many deviations of noise. The
-# knobs are then not the cause, so it goes back to where it was, and says so.
-GIVE_UP_AFTER, PROGRESS = 6, 3.0
 
 AT_REST = "holding: this is the best setting found for this load"
 
 
 @dataclass
 class SurfaceState:
-    known: Knowledge
+    """What `knob-thompson` knows, and what it is in the middle of."""
+
+    known: SurfaceKnowledge
+    screen: Screen
     heading: Array  # the setting to reach, and then to stay at
     refuge: Array  # the setting to flee to
-    fled_from: Array  # the last setting at which that brought progress
-    on_trial: bool = False
-    travel: int = 0  # periods left in which to get there
-    stay: int = 0  # readings left to take there
+    fled_from: Array  # the last setting at which fleeing brought progress
+    travel: int = 0  # periods left in which to reach the heading
+    on_trial: bool = False  # whether the heading is a trial
+    stay: int = 0  # readings that the trial has still to take
+    rest: Rest = field(default_factory=Rest)  # from trials
+    price: Price = field(default_factory=Price)
     settled: bool = True  # whether the latest reading was the second or later at its setting
     load: float = 0.0  # smoothed
     chosen_at_load: float = 0.0
-    fruitless_readings: int = 0
-    least_excess: float = math.inf  # since a ceiling broke
+
+    was_broken: bool = False  # whether the reading before broke a limit
+    fruitless_readings: int = 0  # with a limit broken, and no progress
+    least_excess: float = math.inf  # since it broke
+    shunning: Rest = field(default_factory=Rest)  # of the trials that broke one
 
 
 class KnobThompson(ControlPolicy):
     """Finds the setting that minimizes or maximizes a signal, in small steps from your own."""
 
+    version = 2
     optimises = True
+    takes_choices = "all"
+    tuning = SurfaceTuning()
     state: SurfaceState
 
-    def __init__(self, spec: ControlSpec) -> None:
+    def __init__(self, spec: ControlSpec, tuning: SurfaceTuning = tuning) -> None:
         super().__init__(spec)
-        self.hints, self.knobs = spec.hint_signs(), KnobAxes(self.limits)
-        own = self.limits.initial
-        self.state = SurfaceState(Knowledge.blank(self), own, own, own)
+        self.tuning, self.hints, choices = tuning, spec.hint_signs(), self.choice_knobs
+        is_unordered = [name in choices and choices[name].is_unordered for name in spec.knobs]
+        self.space = SettingSpace(self.limits, is_unordered, tuning)
+        self._sizes, self._has_limits = np.abs(self.goals).tolist(), bool(self.is_limit.any())
+        own, signals = self.limits.initial, len(self.goals)
+        known = SurfaceKnowledge.blank(signals, own, tuning)
+        self.state = SurfaceState(known, Screen.of(signals), own, own, own)
 
     @property
-    def model(self) -> Model:
-        return Model(self.state.known, self, self.knobs, self.hints)
+    def model(self) -> SurfaceModel:
+        return SurfaceModel(self.state.known, self, self.space, self.hints)
 
     @property
     def unreachable(self) -> bool:
-        return self.state.fruitless_readings >= GIVE_UP_AFTER
+        """After so many readings with no progress, the knobs are not what breaks the limit."""
+        return self.state.fruitless_readings > self.tuning.first_readings
 
     def learn(self, observation: Reading, action: Move, outcome: Reading) -> None:
-        state, model = self.state, self.model
-        model.note_load(outcome.load)
-        state.load += LOAD_SMOOTHING * (state.known.load - state.load)
-        # The first reading after a change holds the reload, and an idle server shows nothing.
-        state.settled = same_setting(observation.knobs, action.knobs)
-        if state.settled and outcome.load != 0 and model.take(observation, outcome):
-            state.travel = state.stay = 0
+        self._learn(Recorder(self.model), observation, outcome)
+
+    def study(self, readings: Sequence[Reading]) -> None:
+        recorder = Recorder(self.model, defers_fits=True)
+        for before, reading in pairwise(readings):
+            if reading.complete:
+                self._learn(recorder, before, reading)
+        if self.state.known.readings:
+            self.model.refit(readings[-1].knobs)
+
+    def _learn(self, recorder: Recorder, before: Reading, reading: Reading) -> None:
+        state, known, tuning = self.state, self.state.known, self.tuning
+        was_held, was_settled = state.screen.is_holding, state.settled
+        # The first reading after a change holds the reload.
+        state.settled = same_setting(before.knobs, reading.knobs)
+        verdict = state.screen.judge(reading.signals.tolist(), self._sizes, tuning)
+        is_confirmed = verdict is Verdict.CONFIRMS and before.complete
+        if is_confirmed and was_settled:
+            self._take(recorder, before, reading.signals if state.settled else before.signals)
+
+        known.clock += 1
+        known.demand.observe(reading.load, tuning)
+        state.load += tuning.smoothing * (known.demand.coordinate - state.load)
+        if state.settled and verdict is not Verdict.HELD_BACK:
+            was_wild = was_held and not is_confirmed
+            self._take(recorder, reading, before.signals * np.nan if was_wild else before.signals)
+
+    def _take(self, recorder: Recorder, reading: Reading, witness: Array) -> None:
+        """An idle server shows nothing."""
+        state = self.state
+        if reading.load != 0 and recorder.take(reading, witness):
+            state.travel, state.stay, state.rest = 0, 0, Rest()
 
     def act(self, observation: Reading, rng: Generator) -> Move:
+        state, tuning = self.state, self.tuning
+        state.price.advance(1, tuning)
+        if state.shunning.is_on:
+            state.shunning.advance(1, tuning.shunning)
+            if not state.shunning.is_on:
+                self.model.forget_lone_breaks()
         move = self._move(observation, rng)
         if self.unreachable:
-            return Move(move.knobs, f"a ceiling looks unreachable; {move.reason}")
+            limit = (
+                "floor"
+                if (self.sides[self.broken_limits(observation.signals)] < 0).any()
+                else "ceiling"
+            )
+            return Move(move.knobs, f"a {limit} looks unreachable; {move.reason}")
         return move
 
-    def _move(self, observation: Reading, rng: Generator) -> Move:
-        state, setting = self.state, observation.knobs
-        if observation.load == 0:
+    def _move(self, reading: Reading, rng: Generator) -> Move:
+        state, setting, tuning = self.state, reading.knobs, self.tuning
+        if reading.load == 0:
             if state.on_trial:  # which can no longer be judged
-                return self._head_for(state.refuge, setting, stay=0)
+                return self._head_for(state.refuge, setting)
             return Move(setting, "holding: the server is idle")
-        if not self._broken(observation).any():
-            if state.settled:
-                state.fruitless_readings, state.least_excess = 0, math.inf
-        elif self.model.ready and (move := self._over_a_ceiling(observation, rng)):
+        if self._has_limits and (move := self._mind_limits(reading, rng)):
             return move
 
-        if not observation.followed and not state.settled:
+        if not reading.followed and not state.settled:
             self._follow_someone_to(setting)
         if state.travel > 0 and not same_setting(setting, state.heading):
-            state.travel -= 1 if observation.followed else LONGEST_WAY // PATIENCE
-            return Move(step_toward(self.model, setting, state.heading), self._purpose())
+            state.travel -= 1 if reading.followed else tuning.longest_way // tuning.patience
+            return Move(self.space.step_toward(setting, state.heading), self._purpose())
         state.travel = 0
-        if state.known.readings < FIRST_READINGS:
+        if state.known.readings < tuning.first_readings:
             return Move(setting, "holding: measuring the setting in force")
         if not state.settled:
             return Move(setting, "holding: the first reading after a change includes the reload")
-        return self._choose(setting, rng)
+        if state.screen.is_holding:
+            return Move(setting, "holding: a reading this far out needs a second to confirm it")
+        return self._stay(setting) or self._choose(setting, rng)
 
     def _follow_someone_to(self, setting: Array) -> None:
         """Whoever jumps to where it has never been knows something that the model does not."""
-        self.state.heading = self.state.refuge = setting
-        if self.model.distance_to_known(setting) > FAR_FROM_KNOWN:
-            self.model.forget()
+        state = self.state
+        state.heading = state.refuge = setting
+        if self.model.distance_to_known(setting) > 2 * self.tuning.step:
+            state.known.forget()
+            state.rest = Rest()
+
+    def _stay(self, setting: Array) -> Move | None:
+        """Hold, while a trial or a rest goes on."""
+        state, tuning = self.state, self.tuning
+        if not same_setting(setting, state.heading):
+            state.rest.end()
+        elif state.on_trial:
+            state.stay -= 1
+            if state.stay > 0 and not self._compare(setting).is_plainly_worse()[PRESENT]:
+                return Move(setting, "holding: measuring a trial setting")
+        elif state.rest.is_on:
+            state.rest.advance(1, tuning.between_trials)
+            if state.rest.is_on and abs(state.load - state.chosen_at_load) <= tuning.load_band:
+                return Move(setting, AT_REST)
+        return None
 
     def _choose(self, setting: Array, rng: Generator) -> Move:
-        state, model = self.state, self.model
-        state.stay = state.stay - 1 if same_setting(setting, state.heading) else 0
-        new_load = abs(state.load - state.chosen_at_load) > NEW_LOAD
-        if state.stay > 0 and not state.on_trial and not new_load:
-            return Move(setting, AT_REST)
-        if state.stay > 0 and state.on_trial and not Choice(model, setting).plainly_worse()[1]:
-            return Move(setting, "holding: measuring a trial setting")
+        state, tuning, records = self.state, self.tuning, self.state.known.records
+        self.model.refit(setting)
+        compared = self._compare(setting)
+        best = state.refuge = compared.settings[compared.best]
+        is_at_load = np.abs(records.loads - state.load) < 2 * tuning.load_band
+        experience = int(records.readings[is_at_load].sum())
+        is_familiar, is_at_best = experience > tuning.exploring, same_setting(best, setting)
+        if is_familiar and state.rest.is_on:  # a new load that it knows calls for no trial
+            state.price.note_unrest(not is_at_best)
+            return self._head_for(best, setting)
 
-        model.refit()
-        choice, records = Choice(model, setting), state.known.records
-        best = state.refuge = choice.settings[choice.best]
-        experience = int(records.readings[np.abs(records.loads - state.load) < SIMILAR_LOAD].sum())
-        rest = int(min(REST_SHARE * max(experience - EXPLORING, 0), LONGEST_REST))
-        if state.stay > 0 and not state.on_trial and rest > 0:  # a familiar load calls for no trial
-            return self._head_for(best, setting, stay=min(state.stay, rest))
+        state.rest.end()
         # A trial that has won may have a better one beyond it.
-        rests = state.on_trial and rest > 0 and not same_setting(best, setting)
-        trial = None if rests else choice.trial(rng, far=experience < ROAMING)
+        has_lost = state.on_trial and not is_at_best
+        roams = experience < 2 * tuning.exploring
+        trial = None if has_lost and is_familiar else compared.trial(rng, roams)
         if trial is None:
-            return self._head_for(best, setting, stay=rest)
-        stay = min(1 + experience // READINGS_PER_EXTRA, LONGEST_TRIAL)
-        return self._head_for(trial, setting, stay, on_trial=True)
+            if is_familiar:
+                state.rest.begin(tuning.between_trials)
+            return self._head_for(best, setting)
+        readings_per_extra, longest = tuning.trial_length
+        return self._head_for(trial, setting, min(1 + experience // readings_per_extra, longest))
 
-    def _over_a_ceiling(self, reading: Reading, rng: Generator) -> Move | None:
-        state, known, had_given_up = self.state, self.state.known, self.unreachable
-        broken = self._broken(reading)
-        over = known.axes.to_model(reading.signals) - known.axes.to_model(self.goals)
-        if over @ broken < state.least_excess - PROGRESS * known.noise @ broken:
-            state.fruitless_readings, state.least_excess = 0, float(over @ broken)
-            state.fled_from = state.refuge if state.on_trial else reading.knobs
-        else:
-            state.fruitless_readings += reading.followed and state.settled
+    def _compare(self, setting: Array) -> Comparison:
+        return Comparison(self.model, setting, self.state.price.share(self.tuning))
+
+    def _mind_limits(self, reading: Reading, rng: Generator) -> Move | None:
+        """A trial ends at the first sign of harm. Elsewhere that sign may be a reload or a bad
+        reading, so it takes two in a row."""
+        state, was_broken = self.state, self.state.was_broken
+        state.was_broken = any(self.broken_limits(reading.signals).tolist())
+        if not state.was_broken:
+            if state.settled:
+                state.fruitless_readings, state.least_excess = 0, math.inf
+            return None
+        if not state.known.readings or not (was_broken or state.on_trial):
+            return None
+
+        had_given_up = self.unreachable
+        self._watch_progress(reading)
         if self.unreachable:
             if had_given_up:
                 return None
-            state.refuge = known.home = state.fled_from
-            return self._head_for(state.fled_from, reading.knobs, stay=LONGEST_WAY)
-        # A reload may break a ceiling by itself, so the first reading at a refuge is excused.
-        return self._flee(reading, rng) if state.settled or state.on_trial else None
+            state.refuge = state.known.home = state.fled_from
+            state.rest.remaining = self.tuning.longest_way
+            return self._head_for(state.fled_from, reading.knobs)
+        if state.on_trial and not same_setting(state.refuge, reading.knobs):
+            return self._end_trial(reading)
+        return self._flee(reading, rng) if state.settled else None
 
-    def _flee(self, reading: Reading, rng: Generator) -> Move | None:
-        state, model, setting = self.state, self.model, reading.knobs
-        broken = self._broken(reading)
-        if not state.settled:
-            model.take(reading, reading)  # there will be no second reading to learn this from
-        is_safe = state.on_trial or self._keeps_ceilings(state.refuge)
-        if is_safe and not same_setting(state.refuge, setting):
-            refuge = state.refuge
-        elif not state.settled:
-            return None
+    def _watch_progress(self, reading: Reading) -> None:
+        state, model, is_broken = self.state, self.model, self.broken_limits(reading.signals)
+        value, goal = model.scales.to_model(np.array([reading.signals, self.goals]))
+        excess = float(self.sides * (value - goal) @ is_broken)
+        if excess < state.least_excess - self.tuning.outlier * model.noise @ is_broken:
+            state.fruitless_readings, state.least_excess = 0, excess
+            state.fled_from = state.refuge if state.on_trial else reading.knobs
         else:
-            options = nearby(model, setting, rng)
-            steps = self.knobs.to_model(options) - self.knobs.to_model(setting)
-            model.refit()
+            state.fruitless_readings += reading.followed and state.settled
+
+    def _end_trial(self, reading: Reading) -> Move:
+        state = self.state
+        if not state.settled or state.screen.is_holding:  # no second reading will bear it out
+            Recorder(self.model).take(reading, reading.signals)
+        state.shunning.begin(self.tuning.shunning)
+        self._head_for(state.refuge, reading.knobs)
+        return Move(state.refuge, self.describe_worst_miss(reading.signals))
+
+    def _flee(self, reading: Reading, rng: Generator) -> Move:
+        """Go to the refuge if that is safe, and else a step the way that the model suggests."""
+        state, model, setting, tuning = self.state, self.model, reading.knobs, self.tuning
+        refuge = state.refuge
+        if same_setting(refuge, setting) or model.breaks_a_limit(
+            model.believe(refuge[None]).means[0]
+        ):
+            has_moved = np.ptp(state.known.records.settings[state.known.records.used], axis=0).any()
+            options = self.space.nearby(
+                setting, tuning.step if has_moved else tuning.first_step, rng
+            )
+            model.refit(setting)
             belief = model.believe(np.vstack([setting, options]))
             hope = belief.doubts_beside(0) * rng.standard_normal(belief.means.shape) / 2
-            scores = (belief.means + hope)[1:] @ broken
-            refuge = options[np.argmin(np.where(steps.any(1), scores, np.inf))]
-            leg = LONGEST_LEG * self.limits.max_change
+            scores = (belief.means + hope)[1:] @ (self.sides * self.broken_limits(reading.signals))
+            refuge = options[np.argmin(np.where((options != setting).any(1), scores, np.inf))]
+            # It stops after a few moves of `max_change`, to see whether the way is right.
+            leg = tuning.longest_way // tuning.patience * self.limits.max_change
             refuge = refuge.clip(setting - leg, setting + leg)
-        self._head_for(refuge, setting, stay=1)
+        state.rest.end()
+        self._head_for(refuge, setting)
         return Move(refuge, self.describe_worst_miss(reading.signals))
 
-    def _keeps_ceilings(self, setting: Array) -> bool:
-        expected = self.state.known.axes.to_user(self.model.believe(setting[None]).means[0])
-        return not (self.is_ceiling & (expected > self.goals + 1e-9 * self.goal_sizes)).any()
-
-    def _broken(self, reading: Reading) -> Array:
-        return 1.0 * (self.is_ceiling & (reading.signals > self.goals))
-
-    def _head_for(self, goal: Array, setting: Array, stay: int, on_trial: bool = False) -> Move:
+    def _head_for(self, goal: Array, setting: Array, trial_readings: int = 0) -> Move:
         state = self.state
         state.heading = self.limits.allowed(goal, in_force=goal)
-        state.travel, state.stay, state.on_trial = LONGEST_WAY, stay, on_trial
-        state.chosen_at_load = state.load
+        state.travel, state.chosen_at_load = self.tuning.longest_way, state.load
+        state.stay, state.on_trial = trial_readings, trial_readings > 0
         if same_setting(state.heading, setting):
             return Move(setting, AT_REST)
-        return Move(step_toward(self.model, setting, state.heading), self._purpose())
+        return Move(self.space.step_toward(setting, state.heading), self._purpose())
 
     def _purpose(self) -> str:
         if self.state.on_trial:
@@ -206,9 +286,12 @@ class KnobThompson(ControlPolicy):
     def spec_changed(self) -> None:
         state = self.state
         state.travel = state.stay = state.fruitless_readings = 0
-        state.least_excess = math.inf
+        state.least_excess, state.rest, state.price = math.inf, Rest(), Price()
         state.known.home = self.limits.allowed(state.known.home, state.known.home)
         state.refuge = self.limits.allowed(state.refuge, state.refuge)
+
+    def upgrade(self, stored: Json, version: int) -> Json:
+        return upgrades.from_version_1(stored, self.tuning)
 
     def learned(self) -> Json:
         return findings(self.model)

@@ -1,118 +1,118 @@
 """The choice of move, given a forecast. Settings are in the user's units, moves in the model's."""
 
-import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from controllers.arrays import Array, Mask
+from controllers.control.knob_spec import Knob
 from controllers.control.limits import Limits
-from controllers.control.spec import Knob
 from controllers.control.tracking.model import Forecast
-from controllers.control.tracking.objective import ROUNDING, Objective
-from controllers.control.tracking.scale import Scale
+from controllers.control.tracking.objective import Objective
 from controllers.control.tracking.search import directions, minimise
-
-LONGEST_MOVE = math.log(2)  # a model that is linear in logarithms is trusted for a factor of 2
-
-# Both are shares of the cost of holding, for a move of one unit. Among moves that cure a miss
-# they choose the shortest, and the one that ends nearest the operator's own setting.
-DISTANCE_CHARGE = 0.02
-HOMESICKNESS = 0.02
-
-# Each change is a reload, so a move must cure at least this share of the cost.
-SMALLEST_BENEFIT = 0.02
-# The same once the goals look unreachable, so that the knobs come to rest.
-SMALLEST_BENEFIT_AT_REST = 0.1
-# A step home is worth a reload if it arrives, or brings the knobs this much nearer.
-SMALLEST_STEP_HOME = 0.35
-# Standard deviations of a gain's doubt that a step home must be safe against.
-CAUTION = 1.0
+from controllers.control.tracking.tuning import TrackingTuning
+from controllers.core.scale import ROUNDING, Scales
 
 
-@dataclass
-class Chooser:
-    objective: Objective
-    limits: Limits[Knob]
-    scale: Scale
-    setting: Array
+class MoveFinder:
+    """Searches the settings that one decision can reach from the present one."""
 
-    def __post_init__(self) -> None:
-        self.here, home = self.scale.to_model(np.array([self.setting, self.limits.initial]))
+    def __init__(
+        self,
+        objective: Objective,
+        limits: Limits[Knob],
+        scales: Scales,
+        setting: Array,
+        tuning: TrackingTuning,
+    ) -> None:
+        self.objective, self.limits, self.scales = objective, limits, scales
+        self.setting, self.tuning = setting, tuning
+        self.here, home = scales.to_model(np.array([setting, limits.initial]))
         self.home = home - self.here
+        # A knob's weight is beside the signals' in their own units, which are relative here.
+        given = np.array([knob.weight or 0.0 for knob in limits.knobs])
+        weights = objective.weights
+        self.knob_weights = given * weights.sum() / (objective.sizes**2 @ weights)
 
     def correction(
-        self, forecast: Forecast, broken: Mask, optimism: Array | float, at_rest: bool
+        self, forecast: Forecast, optimism: Array | float, price: float, is_homesick: bool
     ) -> Array | None:
-        """The best setting within reach, or None if it is not worth a change."""
-        aims = self.objective.aims(forecast, broken)
-        holding, fee = self.objective.costs_of_holding(forecast, aims)
-        holding += float(self.objective.effort(self.scale, self.here))
-        fee += holding * (SMALLEST_BENEFIT_AT_REST if at_rest else SMALLEST_BENEFIT)
+        """The best setting within reach, or None if it gains no more than noise could explain
+        and `price` times the cost of holding."""
+        holding = self.objective.cost_of_holding() + float(self._effort(self.here))
+        fee = self.objective.cost_within_noise() + price * holding
         if holding <= fee:
             return None
-
-        each_knob = forecast.gain_doubt[:, 1:]
-        homesickness = HOMESICKNESS * broken.any()
+        each_knob = forecast.gain_doubt
 
         def cost(moves: Array) -> Array:
             signals, doubt = forecast.after(moves)
             # Hope grows no further for moving several doubtful knobs at once, because a reading
             # could not then tell their effects apart.
             doubt = np.minimum(doubt, (np.abs(moves)[:, None] * each_knob).max(2))
-            effort = self.objective.effort(self.scale, self.here + moves)
-            return self.objective.cost(signals, aims, optimism * doubt) + effort
+            return self.objective.cost(signals, optimism * doubt) + self._effort(self.here + moves)
 
         def charged(moves: Array) -> Array:
-            charges = DISTANCE_CHARGE * moves**2 + homesickness * (moves - self.home) ** 2
-            return cost(moves) + holding * charges.sum(1)
+            distance = (moves**2 + is_homesick * (moves - self.home) ** 2).sum(1)
+            return cost(moves) + holding * self.tuning.distance_charge * distance
 
         setting, move = self._best(charged)
-        benefit = holding - cost(move[None])[0]
-        return setting if benefit > fee else None
+        return setting if holding - cost(move[None])[0] > fee else None
 
     def step_home(self, forecast: Forecast) -> Array | None:
-        """As far toward the initial setting as is safe, or None if that is not far."""
-        if np.array_equal(self.limits.allowed(self.limits.initial, self.setting), self.setting):
-            return None
-        toward = (np.minimum(self.home, 0), np.maximum(self.home, 0))
-
-        is_safe = self.objective.safety_test(forecast)
+        """The furthest step toward `initial` that is safe by one deviation of the gains' doubt.
+        None if it neither arrives nor makes half of the longest move, as it costs a reload."""
 
         def distance(moves: Array) -> Array:
-            signals, doubt = forecast.after(moves)
-            safe = is_safe(signals, CAUTION * doubt)
-            return np.where(safe, np.abs(moves - self.home).sum(1), np.inf)
+            is_safe = self.objective.is_safe(*forecast.after(moves))
+            return np.where(is_safe, np.abs(moves - self.home).sum(1), np.inf)
 
-        setting, move = self._best(distance, toward)
+        setting, move = self._best(distance, (np.minimum(self.home, 0), np.maximum(self.home, 0)))
         arrives = np.array_equal(setting, self.limits.allowed(self.limits.initial, setting))
         nearer = np.abs(self.home).sum() - np.abs(move - self.home).sum()
-        return setting if move.any() and (arrives or nearer >= SMALLEST_STEP_HOME) else None
+        is_worth_it = arrives or nearer >= self.tuning.longest_move / 2
+        return setting if move.any() and is_worth_it else None
+
+    def step_outward(self, knobs: Mask) -> Array | None:
+        """The longest move of these knobs toward the bound that is further from `initial`."""
+        limits = self.limits
+        low, home, high = self.scales.to_model(np.array([limits.low, limits.initial, limits.high]))
+        furthest = np.where(high - home >= home - low, *self._reach()[::-1])
+        setting = limits.allowed(np.where(knobs, furthest, self.setting), self.setting)
+        return None if np.array_equal(setting, self.setting) else setting
+
+    def _effort(self, knobs: Array) -> Array | float:
+        if not self.knob_weights.any():
+            return 0.0
+        return (self.scales.to_user(knobs) - self.limits.initial) ** 2 @ self.knob_weights
+
+    def _reach(self) -> Array:
+        """The lowest and the highest setting of one move."""
+        longest = self.tuning.longest_move
+        low, high = self.scales.to_user(self.here + np.array([[-longest], [longest]]))
+        # A coarse knob, such as one that goes from 1 to 3, may always take one notch.
+        notch = self.limits.resolution
+        low, high = np.minimum(low, self.setting - notch), np.maximum(high, self.setting + notch)
+        return np.clip([low, high], *self.limits.reach(self.setting))
 
     def _best(
         self, cost: Callable[[Array], Array], within: tuple[Array, Array] | None = None
     ) -> tuple[Array, Array]:
         """The allowed setting of least cost, and the move to it."""
-        # A coarse knob, such as one that goes from 1 to 3, may always take one notch.
-        notch = self.limits.resolution
-        low, high = self.scale.to_user(self.here + np.array([[-LONGEST_MOVE], [LONGEST_MOVE]]))
-        low, high = np.minimum(low, self.setting - notch), np.maximum(high, self.setting + notch)
-        box = self.scale.to_model(np.clip([low, high], *self.limits.reach(self.setting)))
-        box -= self.here
+        box, notch = self.scales.to_model(self._reach()) - self.here, self.limits.resolution
         if within:
             box = box.clip(*within)
 
         move = minimise(cost, box[0], box[1])
-        wanted = self.scale.to_user(self.here + move)
+        wanted = self.scales.to_user(self.here + move)
         wanted = np.where(move == self.home, self.limits.initial, wanted)
         setting = self.limits.allowed(np.where(move == 0, self.setting, wanted), self.setting)
         if not move.any() or not notch.any():
-            return setting, self.scale.to_model(setting) - self.here
+            return setting, self.scales.to_model(setting) - self.here
 
         # The nearest notch is not always the best one, or even a safe one.
         nearby = setting + notch * directions(len(notch))
-        moves = self.scale.to_model(nearby) - self.here
+        moves = self.scales.to_model(nearby) - self.here
         inside = (np.abs(moves - moves.clip(box[0], box[1])) < ROUNDING).all(1)
         costs = np.where(inside, cost(moves), np.inf)
         if np.isinf(costs.min()):

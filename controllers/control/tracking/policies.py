@@ -2,68 +2,69 @@
 
 import math
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.random import Generator
 
-from controllers.arrays import Array
+from controllers.arrays import Array, Mask
 from controllers.control.limits import same_setting
 from controllers.control.policy import ControlPolicy, Move, Reading
 from controllers.control.spec import ControlSpec
-from controllers.control.tracking.demand import Demand
-from controllers.control.tracking.explanation import RISE, explain_gains
-from controllers.control.tracking.model import Forecast, Model, Prior
-from controllers.control.tracking.moves import Chooser
-from controllers.control.tracking.objective import Objective, Standing
-from controllers.control.tracking.scale import LINEAR, Scale
+from controllers.control.tracking import explanation, upgrades
+from controllers.control.tracking.filter import obey_hints
+from controllers.control.tracking.model import Forecast, GainKnowledge, GainModel
+from controllers.control.tracking.moves import MoveFinder
+from controllers.control.tracking.objective import Objective
+from controllers.control.tracking.standing import Goal, Standing
 from controllers.control.tracking.supervisor import Supervisor
+from controllers.control.tracking.tuning import TrackingTuning
+from controllers.core.cleaning import Screen, Verdict
+from controllers.core.price import Price
+from controllers.core.scale import Scales
 from controllers.shapes import Json
 
-# One reading may be an outlier.
-READINGS_BEFORE_A_MOVE = 2
-# The first reading after a change holds the reload, so it is neither learned from nor acted on.
-SKIPS_RELOADS = True
-# Standard deviations of a forecast's doubt that optimism takes off a miss: around a target, near a
-# ceiling, where hope is riskier, and on top of those, now and then, while it is stuck.
-OPTIMISM = 0.4
-CEILING_OPTIMISM = 0.12
-BOLD_OPTIMISM = 1.5
-# Without hints, a gain is slight if it is under this share of the same knob's largest.
-SLIGHT_GAIN = 0.6
-RESIZED_BY = 8.0  # times: a range that changes by less is left to the gain
-# Sampling redraws when ln det of the gains' covariance has moved this much, as lazy PSRL does.
-REDRAW_AFTER = math.log(2)
-QUICK_GAINS = 48  # signals × knobs; a decision of this size takes about a millisecond
+QUICK_GAINS = 48  # signals × knobs; up to here, even a search takes only a few milliseconds
 
 
 @dataclass
 class TrackingState:
-    signal_scale: Scale
-    knob_scale: Scale
-    model: Model
-    demand: Demand
+    """All that a tracking policy has learned."""
+
+    known: GainKnowledge
+    screen: Screen
     supervisor: Supervisor
-    setting: Array  # the knobs that the model's level describes
+    last_move: Array  # in the model's coordinates
     draw: Array  # for sampling: the error of each gain, in standard deviations
-    drawn_at: float | None = None
+    drawn_at: float | None = None  # ln det of the gains' covariance then
+    price: Price = field(default_factory=Price)
 
 
 class Tracking(ControlPolicy):
+    """Holds the knobs unless a goal is missed by more than noise, and then makes the move that
+    is forecast to cost least. A subclass says how to explore."""
+
+    version = 2
+    takes_choices = "ordered"
+    tuning = TrackingTuning()
     state: TrackingState
 
-    def __init__(self, spec: ControlSpec) -> None:
+    def __init__(self, spec: ControlSpec, tuning: TrackingTuning = tuning) -> None:
         super().__init__(spec)
-        self.prior = Prior.of(spec)
-        self.quick = self.prior.sign.size <= QUICK_GAINS
+        self.tuning, self.hints = tuning, spec.hint_signs()
+        self.model = GainModel(self, self.hints, tuning)
+        self.quick = self.hints.size <= QUICK_GAINS
+        weights = self.weights * np.where(self.is_limit, tuning.limit_priority, 1)
+        self.each_goal = list(map(Goal, *np.array([self.goals, self.sides, weights]).tolist()))
+        self._sizes, self._has_limits = self.goal_sizes.tolist(), bool(self.is_limit.any())
+        self._knobs_have_weights = any(knob.weight for knob in self.limits.knobs)
+        self._home = self.limits.allowed(self.limits.initial, self.limits.initial)
         self.state = TrackingState(
-            signal_scale=Scale.of_signals(self.goals),
-            knob_scale=Scale.of_knobs(self.limits),
-            model=Model.start(self.prior),
-            demand=Demand(),
-            supervisor=Supervisor(self.goals, last_good=self.limits.initial),
-            setting=self.limits.initial,
-            draw=np.zeros(self.prior.sign.shape),
+            self.model.blank(),
+            Screen.of(len(self.goals)),
+            Supervisor(self.goals, last_good=self.limits.initial),
+            last_move=np.zeros(len(self.knob_names)),
+            draw=np.zeros(self.hints.shape),
         )
 
     @abstractmethod
@@ -71,155 +72,190 @@ class Tracking(ControlPolicy):
         """The forecast to act on, and how many deviations of its doubt to hope for."""
 
     def learn(self, observation: Reading, action: Move, outcome: Reading) -> None:
-        state = self.state
-        if state.signal_scale.widen(observation.signals, outcome.signals):
-            state.model = Model.start(self.prior)
-        before, after = state.knob_scale.to_model(np.array([state.setting, action.knobs]))
-        change = np.append(state.demand.observe(outcome.load), after - before)
-        state.setting = action.knobs
-        if state.model.readings:
-            state.model.shift(change)
-            if SKIPS_RELOADS and not same_setting(observation.knobs, action.knobs):
-                state.model.coast()
-                return
-            if not observation.complete:
-                state.model.coast()
-        state.model.update(state.signal_scale.to_model(outcome.signals), self.prior)
+        known, screen = self.state.known, self.state.screen
+        was_held = screen.is_holding
+        verdict = screen.judge(outcome.signals.tolist(), self._sizes, self.tuning)
+        if not observation.complete or (was_held and verdict is not Verdict.CONFIRMS):
+            self.model.skip(known, observation)
+        elif was_held:
+            self.model.learn(known, observation, outcome)
+        if verdict is not Verdict.HELD_BACK:
+            self.model.learn(known, outcome, observation)
 
     def act(self, observation: Reading, rng: Generator) -> Move:
-        model, supervisor, setting = self.state.model, self.state.supervisor, observation.knobs
-        if model.readings < READINGS_BEFORE_A_MOVE:
+        state, known, setting = self.state, self.state.known, observation.knobs
+        if known.readings < 2:
             return Move(setting, "holding: one reading is too few to act on")
-        objective = Objective(self, self.state.signal_scale)
-        forecast = objective.tempered(model.forecast(), observation.signals)
-        standing = objective.standing(forecast, model.latest)
-        counted = supervisor.stuck_periods
-        supervisor.observe(standing, observation)
-        if supervisor.doubts_gains and supervisor.stuck_periods > counted:
-            model.doubt_gains(self.prior)
-            forecast = objective.tempered(model.forecast(), observation.signals)
-
-        # The operator sees the reading, so quote that unless it is on the other side of the goal.
-        expected = objective.scale.to_user(forecast.held)
-        agree = (expected - self.goals) * (observation.signals - self.goals) > 0
-        trouble = self.describe_miss(standing.worst, np.where(agree, observation.signals, expected))
-        if model.coasted:
-            move = Move(setting, "holding: the first reading after a change includes the reload")
-        else:
-            chooser = Chooser(objective, self.limits, self.state.knob_scale, setting)
-            move = self._choose(chooser, forecast, standing, trouble, rng)
-        if supervisor.unreachable:
-            goal = "ceiling" if self.is_ceiling[standing.worst] else "target"
-            name = self.signal_names[standing.worst]
+        if state.screen.is_holding:
+            return Move(setting, "holding: a reading this far out needs a second to confirm it")
+        standing = Standing.of(self.each_goal, known, observation.signals.tolist(), self.tuning)
+        state.price.advance(1, self.tuning)
+        if state.supervisor.observe(standing, observation, known.demand.load, self.tuning):
+            self.model.forget_gains(known)
+        move = self._choose(observation, standing, rng)
+        if state.supervisor.unreachable:
+            goal, name = self.kind_of_goal(standing.worst), self.signal_names[standing.worst]
             return Move(move.knobs, f"the {goal} of {name} looks unreachable; {move.reason}")
         return move
 
-    def _choose(
-        self, chooser: Chooser, forecast: Forecast, standing: Standing, trouble: str, rng: Generator
-    ) -> Move:
-        supervisor, demand = self.state.supervisor, self.state.demand
+    def _choose(self, reading: Reading, standing: Standing, rng: Generator) -> Move:
+        supervisor, setting = self.state.supervisor, reading.knobs
+        if self.state.known.filters[0].coasted:
+            return Move(setting, "holding: the first reading after a change includes the reload")
         if supervisor.idle:
             where = "last good" if supervisor.has_met_goals else "initial"
             return Move(supervisor.last_good, f"the server looks idle: keeping its {where} setting")
 
-        at_rest = not supervisor.explores
-        believed, optimism = (forecast, 0.0) if at_rest else self.explore(forecast, rng)
-        setting = chooser.correction(believed, standing.broken, optimism, at_rest)
-        if setting is not None:
-            return Move(setting, trouble)
+        is_near = standing.is_settled and not self._knobs_have_weights
+        if not is_near and (move := self._correct(reading, standing, rng)):
+            return move
+        if self._looks_homeward(setting) and (move := self._step_home(setting, standing)):
+            return move
+        if standing.is_far or standing.breaks_a_limit:
+            trouble = self._describe_trouble(reading, standing)
+            return Move(setting, f"holding: {trouble}, but no move is expected to help")
+        return Move(setting, "holding: no goal is missed by more than noise could explain")
 
-        if supervisor.looks_homeward and self.is_ceiling.any():
-            # A signal that rests near its ceiling, as memory does after a peak, must not pin down
-            # the knobs that have little to do with it.
-            size = np.abs(forecast.gains[:, 1:])
-            slight = np.where(
-                self.prior.sign.any(0), self.prior.sign == 0, size < SLIGHT_GAIN * size.max(0)
-            )
-            at_peak = forecast.without(slight).at_load(demand.change_to(demand.peak))
-            if (setting := chooser.step_home(at_peak)) is not None:
-                supervisor.stepped_home()
-                return Move(setting, "the ceilings have room: stepping toward the initial setting")
+    def _correct(self, reading: Reading, standing: Standing, rng: Generator) -> Move | None:
+        state, supervisor, tuning = self.state, self.state.supervisor, self.tuning
+        forecast, trouble = self._forecast(standing), self._describe_trouble(reading, standing)
+        finder = self._finder(reading.knobs, standing, forecast)
+        may_sweep = supervisor.stuck_periods > tuning.horizon and tuning.sweeps
+        if may_sweep and (move := self._sweep(finder, forecast, standing.worst, trouble)):
+            return move
 
-        if standing.far or standing.broken.any():
-            return Move(chooser.setting, f"holding: {trouble}, but no move is expected to help")
-        return Move(chooser.setting, "holding: no goal is missed by more than noise could explain")
+        is_resting = supervisor.retry.is_on
+        believed, optimism = (forecast, 0.0) if is_resting else self.explore(forecast, rng)
+        price = state.price.share(tuning)
+        setting = finder.correction(believed, optimism, price, standing.breaks_a_limit)
+        if setting is None:
+            return None
+        step = finder.scales.to_model(setting) - finder.here
+        if reading.followed:
+            state.price.note_unrest(float(step @ state.last_move < 0))
+        state.last_move = step
+        return Move(setting, trouble)
+
+    def _sweep(
+        self, finder: MoveFinder, forecast: Forecast, worst: int, trouble: str
+    ) -> Move | None:
+        """Where no knob does anything to a signal, one may do so further out: gains are local.
+        Knobs that show no effect on any signal are taken there, and back if that was no use."""
+        supervisor, has_no_effect = self.state.supervisor, self._has_no_effect(forecast)
+        if not has_no_effect[worst].all():
+            return None
+        knobs = (~has_no_effect).sum(0) == 0
+        if supervisor.unreachable:
+            back = self.limits.allowed(supervisor.last_good, finder.setting)
+            back = np.where(knobs, back, finder.setting)
+            is_there = same_setting(back, finder.setting)
+            return None if is_there else Move(back, "taking back moves that had no effect")
+        if (setting := finder.step_outward(knobs)) is None:
+            return None
+        return Move(setting, f"{trouble}, and no knob has an effect here: trying further out")
+
+    def _has_no_effect(self, forecast: Forecast) -> Mask:
+        """For each signal and knob: whether the gain has been measured, and may well be none."""
+        tuning, doubt = self.tuning, forecast.gain_doubt
+        is_slight = np.abs(forecast.gains) < np.maximum(2 * doubt, tuning.slight_gain)
+        return is_slight & (doubt < tuning.gain_doubt / 2) & (self.hints == 0)
+
+    def _looks_homeward(self, setting: Array) -> bool:
+        """A step home is never urgent, so it is not searched for in every period."""
+        is_due = self._has_limits and self.state.known.readings % self.tuning.horizon == 0
+        is_calm = not self.state.supervisor.homeward.is_on
+        return is_due and is_calm and not same_setting(setting, self._home)
+
+    def _step_home(self, setting: Array, standing: Standing) -> Move | None:
+        forecast = self._forecast(standing)
+        # A signal that rests near its ceiling, as memory does after a peak, must not pin down the
+        # knobs that have little to do with it.
+        size = np.abs(forecast.gains)
+        is_minor = np.where(self.hints.any(0), self.hints == 0, size < size.max(0) / 2)
+        step = self._finder(setting, standing, forecast).step_home(forecast.without(is_minor))
+        if step is None:
+            return None
+        self.state.supervisor.stepped_home(self.tuning)
+        limits = "ceilings" if (self.sides > 0).any() else "floors"
+        return Move(step, f"the {limits} have room: stepping toward the initial setting")
+
+    def _forecast(self, standing: Standing) -> Forecast:
+        """The model's, from where `standing` expects the signals to be."""
+        known = self.state.known
+        expected = self.goals + [miss.forecast * miss.size for miss in standing.misses]
+        held = Scales(known.signal_scales).to_model(expected)
+        return self.model.forecast(known)._replace(held=held)
+
+    def _finder(self, setting: Array, standing: Standing, forecast: Forecast) -> MoveFinder:
+        known, tuning = self.state.known, self.tuning
+        signals, knobs = Scales(known.signal_scales), Scales(known.knob_scales)
+        objective = Objective(self.each_goal, signals, standing, forecast, tuning)
+        return MoveFinder(objective, self.limits, knobs, setting, tuning)
+
+    def _describe_trouble(self, reading: Reading, standing: Standing) -> str:
+        """The operator sees the reading, so it is quoted unless it is across the goal."""
+        worst, signals = standing.worst, reading.signals.copy()
+        miss = standing.misses[worst]
+        if miss.forecast * (signals[worst] - self.goals[worst]) <= 0:
+            signals[worst] = self.goals[worst] + miss.forecast * miss.size
+        return self.describe_miss(worst, signals)
 
     def spec_changed(self) -> None:
         state, old = self.state, self.state.supervisor
         state.supervisor = Supervisor(self.goals, last_good=self.limits.initial)
         if old.has_met_goals and np.array_equal(old.goals, self.goals):
             state.supervisor = Supervisor(self.goals, old.last_good, old.good_load, True)
-        # A linear knob's unit comes from its range, and is useless for one of another size.
-        scale = Scale.of_knobs(self.limits)
-        resized = np.abs(np.log(scale.unit / state.knob_scale.unit)) > math.log(RESIZED_BY)
-        if (resized & (state.knob_scale.bend == LINEAR)).any():
-            state.knob_scale = scale
-            state.model.doubt_gains(self.prior)
+        state.supervisor.homeward.begin(self.tuning.homeward)
+        state.price = Price()
+        self.model.fit_new_ranges(state.known)
+
+    def upgrade(self, stored: Json, version: int) -> Json:
+        return upgrades.from_version_1(stored, self.tuning)
 
     @property
     def unreachable(self) -> bool:
         return self.state.supervisor.unreachable
 
     def explain(self) -> list[str]:
-        state = self.state
-        if not state.model.readings:
-            return []
-        rises = [(f"{RISE:.0%} more load", math.log(1 + RISE))]
-        raised = state.setting + RISE * np.where(state.setting > 0, state.setting, self.limits.span)
-        steps = state.knob_scale.to_model(raised) - state.knob_scale.to_model(state.setting)
-        for j, name in enumerate(self.knob_names):
-            amount = f"{RISE:.0%}" if state.setting[j] > 0 else f"{raised[j] - state.setting[j]:g}"
-            rises.append((f"{amount} more {name}", steps[j]))
-        of_load, *of_knobs = explain_gains(
-            state.model, self.prior, state.signal_scale, self.signal_names, rises
-        )
-        return of_knobs if state.demand.latest is None else [*of_knobs, of_load]
+        known = self.state.known
+        return explanation.sentences(self.model, known) if known.readings else []
 
     def learned(self) -> Json:
-        state, forecast = self.state, self.state.model.forecast()
-        expected = state.signal_scale.to_user(forecast.held)
-
-        def describe(i: int) -> Json:
-            gains = [
-                {"mean": float(forecast.gains[i, j]), "deviation": float(forecast.gain_doubt[i, j])}
-                for j in range(1 + len(self.knob_names))
-            ]
-            return {
-                "expected": float(expected[i]) if state.model.readings else None,
-                "noise": float(forecast.noise[i]),
-                "load_gain": gains[0],
-                "gains": dict(zip(self.knob_names, gains[1:], strict=True)),
-            }
-
+        known, supervisor = self.state.known, self.state.supervisor
         return {
-            "readings": state.model.readings,
-            "changes_detected": state.model.alarms,
-            "unreachable": state.supervisor.unreachable,
-            "idle": state.supervisor.idle,
-            "signals": {name: describe(i) for i, name in enumerate(self.signal_names)},
+            "readings": known.readings,
+            "changes_detected": known.alarms,
+            "unreachable": supervisor.unreachable,
+            "idle": supervisor.idle,
+            "signals": explanation.by_signal(self.model, known),
         }
 
 
 class TrackingOfu(Tracking):
-    """Learns each knob's effect as it goes, moves rarely, and explores by optimism."""
+    """Learns each knob's effect as it goes, moves rarely, and explores by optimism.
+
+    A move is priced as if each signal came out `optimism` deviations nearer to its goal.
+    """
 
     def explore(self, forecast: Forecast, rng: Generator) -> tuple[Forecast, Array | float]:
-        usual = np.where(self.is_ceiling, CEILING_OPTIMISM, OPTIMISM)
-        return forecast, usual + BOLD_OPTIMISM * self.state.supervisor.bold
+        tuning = self.tuning
+        return forecast, np.where(self.is_limit, tuning.optimism_at_limits, tuning.optimism)
 
 
 class TrackingPsrl(Tracking):
-    """Learns each knob's effect as it goes, moves rarely, and explores by posterior sampling."""
+    """Learns each knob's effect as it goes, moves rarely, and explores by posterior sampling.
+
+    A move is priced with gains that are drawn from the posterior. As in lazy PSRL, a draw is kept
+    until the determinant of their covariance has halved or doubled.
+    """
 
     def explore(self, forecast: Forecast, rng: Generator) -> tuple[Forecast, Array | float]:
         state = self.state
-        root = np.linalg.cholesky(forecast.gain_covariance[:, 1:, 1:])
+        root = np.linalg.cholesky(forecast.gain_covariance)
         log_det = 2 * float(np.log(root.diagonal(axis1=1, axis2=2)).sum())
         # A draw that promises nothing brings no move, and so no news to end it.
-        stuck = state.supervisor.stuck_periods > 0
-        if stuck or state.drawn_at is None or abs(log_det - state.drawn_at) > REDRAW_AFTER:
+        is_stuck = state.supervisor.stuck_periods > 0
+        if is_stuck or state.drawn_at is None or abs(log_det - state.drawn_at) > math.log(2):
             state.draw, state.drawn_at = rng.standard_normal(state.draw.shape), log_det
-        gains = forecast.gains.copy()
-        gains[:, 1:] += (root @ state.draw[:, :, None])[..., 0]
-        gains[:, 1:] = self.prior.obey_hints(gains[:, 1:])
-        return forecast._replace(gains=gains), 0.0
+        gains = forecast.gains + (root @ state.draw[:, :, None])[..., 0]
+        return forecast._replace(gains=obey_hints(gains, self.hints, self.tuning)), 0.0

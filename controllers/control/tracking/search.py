@@ -10,8 +10,6 @@ from controllers.arrays import Array
 
 # Each round tries every direction at each of these shares of the box.
 STRIDES = 0.6 ** np.arange(10)
-# Rounds, beyond one for each knob. By then a finer move is lost in the noise.
-EXTRA_ROUNDS = 2
 
 
 @cache
@@ -28,7 +26,7 @@ def minimise(cost: Callable[[Array], Array], low: Array, high: Array) -> Array:
     steps = (STRIDES[:, None, None] * directions(len(low))).reshape(-1, len(low))
     steps *= np.maximum(-low, high)
     best = np.zeros_like(low)
-    for _ in range(len(low) + EXTRA_ROUNDS):
+    for _ in range(len(low) + 2):  # by then a finer move is lost in the noise
         candidates = np.minimum(np.maximum(best + steps, low), high)
         index = np.argmin(cost(candidates))
         best = candidates[index]

@@ -1,114 +1,93 @@
 """Watches how tuning goes over many periods, and says when to stop trusting it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from controllers.arrays import Array
 from controllers.control.policy import Reading
-from controllers.control.tracking.objective import Standing
-
-# Periods far from a goal with no progress. A move shows its effect in a few, so after the first
-# number a sign may be wrong, and after the second no setting is likely to do.
-DOUBT_AFTER = 20
-GIVE_UP_AFTER = 60
-BOLD_EVERY = 7  # periods: time for one bold move to show its effect, and to be taken back
-# The server may change, so it explores again after this many periods, then twice as many, and on.
-RETRY_AFTER = 300
-# The worst miss has to shrink to this share of its best so far to count as progress.
-PROGRESS = 0.8
-SMOOTHING = 0.3  # so that one lucky reading is no progress
-# A miss that grows by this share of the goal, or of itself, means that something new has happened.
-SETBACK = 0.3
-
-# With more than this share of the load that it had on target, a slack server is not idle.
-IDLE_LOAD = 0.7
-
-# Periods with every ceiling met before a step home: a lull is not yet the end of a peak.
-CALM_PERIODS = 16
-# A step home that soon breaks a ceiling doubles the wait for the next one, up to this.
-LONGEST_WAIT = 12 * CALM_PERIODS
-# Periods between searches for a step home, which is never urgent.
-LOOK_EVERY = 4
+from controllers.control.tracking.standing import Standing
+from controllers.control.tracking.tuning import TrackingTuning
+from controllers.core.rest import Rest
 
 
 @dataclass
 class Supervisor:
-    goals: Array
-    last_good: Array  # the last setting that met the goals; at first, the initial one
+    """Answers three questions: is the server idle, are the goals out of reach, and has it been
+    calm for long enough to step back toward the operator's setting?"""
+
+    goals: Array  # those that all this is about
+    last_good: Array  # the last setting that met them; at first, the initial one
     good_load: float = math.nan  # the load then, if it was given
     has_met_goals: bool = False
     idle: bool = False
-    stuck_periods: int = 0
-    miss: float = 0.0  # smoothed
+
+    miss: float = 0.0  # the worst, smoothed
     least_miss: float = math.inf  # since the goals were last met
-    calm_periods: int = 0
-    patience: int = CALM_PERIODS
+    stuck_periods: int = 0  # far from a goal, with no progress
+    unreachable: bool = False
+    retry: Rest = field(default_factory=Rest)
+
+    homeward: Rest = field(default_factory=Rest)
     on_trial: bool = False  # whether the last move was a step home
 
-    def observe(self, standing: Standing, reading: Reading) -> None:
-        self.idle = standing.slack and self._demand_has_gone(reading.load)
-        self._watch_progress(standing, reading)
-        self._watch_calm(standing)
+    def observe(
+        self, standing: Standing, reading: Reading, load: float, tuning: TrackingTuning
+    ) -> bool:
+        """Take in a period. Returns whether the gains should now be doubted."""
+        self.idle = standing.is_slack and self._demand_has_gone(load, tuning)
+        self._watch_calm(standing, tuning)
+        smoothing = tuning.smoothing if self.least_miss < math.inf else 1
+        self.miss += smoothing * (standing.worst_measured - self.miss)
+        if not standing.is_far and not standing.is_slack:
+            self.last_good, self.good_load, self.has_met_goals = reading.knobs, load, True
+            self._start_counting(math.inf)
+        elif self.miss < tuning.progress * self.least_miss or self._is_set_back(tuning):
+            self._start_counting(self.miss)
+        elif reading.followed and not self.idle:
+            return self._count_stuck_period(tuning)
+        return False
 
-    def _demand_has_gone(self, load: float) -> bool:
-        still_loaded = load > IDLE_LOAD * self.good_load  # false if either is unknown
+    def stepped_home(self, tuning: TrackingTuning) -> None:
+        self.homeward.begin(tuning.homeward, is_longer=False)
+        self.on_trial = True
+
+    def _demand_has_gone(self, load: float, tuning: TrackingTuning) -> bool:
+        still_loaded = load > tuning.idle_share * self.good_load  # false if either is unknown
         # A server that never met its targets may only be badly set, so tuning gets its turn first.
         has_had_its_turn = self.has_met_goals or self.unreachable
         return load == 0 or (has_had_its_turn and not still_loaded)
 
-    def _watch_progress(self, standing: Standing, reading: Reading) -> None:
-        smoothing = SMOOTHING if self.least_miss < math.inf else 1
-        self.miss += smoothing * (standing.worst_miss - self.miss)
-        # Its own exploring makes the miss grow too, so only a setback well after that counts.
-        rested = self.unreachable and self._into_retry > GIVE_UP_AFTER
-        setback = rested and self.miss - self.least_miss > SETBACK * max(self.least_miss, 1)
-        if not standing.far and not standing.slack:
-            self.last_good, self.good_load, self.has_met_goals = reading.knobs, reading.load, True
-            self.stuck_periods, self.least_miss = 0, math.inf
-        elif self.miss < PROGRESS * self.least_miss or setback:
-            self.stuck_periods, self.least_miss = 0, self.miss
-        elif reading.followed and not self.idle:
-            self.stuck_periods += 1
+    def _start_counting(self, least_miss: float) -> None:
+        self.stuck_periods, self.least_miss = 0, least_miss
+        if self.unreachable:
+            self.unreachable, self.retry = False, Rest()
 
-    def _watch_calm(self, standing: Standing) -> None:
-        if standing.broken.any() and self.on_trial:
-            self.patience, self.on_trial = min(2 * self.patience, LONGEST_WAIT), False
-        self.calm_periods = 0 if standing.broken.any() or standing.far else self.calm_periods + 1
-        if self.calm and self.on_trial:
-            self.patience, self.on_trial = max(self.patience // 2, CALM_PERIODS), False
+    def _is_set_back(self, tuning: TrackingTuning) -> bool:
+        """Whether something new has made the miss grow. Exploring does so too, so this counts
+        only well into a rest."""
+        has_rested = self.retry.length - self.retry.remaining > tuning.give_up_after
+        growth = (self.miss - self.least_miss) / max(self.least_miss, 1)
+        return self.retry.is_on and has_rested and growth > 1 - tuning.progress
 
-    def stepped_home(self) -> None:
-        self.calm_periods, self.on_trial = 0, True
+    def _count_stuck_period(self, tuning: TrackingTuning) -> bool:
+        if self.retry.is_on:
+            self.retry.advance(1, tuning.retry)
+            if not self.retry.is_on:  # a retry is shorter than the first try
+                self.stuck_periods = tuning.give_up_after - tuning.doubt_after
+            return not self.retry.is_on
+        self.stuck_periods += 1
+        if self.stuck_periods >= tuning.give_up_after:
+            self.unreachable = True
+            self.retry.begin(tuning.retry)
+        return self.stuck_periods == tuning.doubt_after
 
-    @property
-    def unreachable(self) -> bool:
-        return self.stuck_periods >= GIVE_UP_AFTER
-
-    @property
-    def doubts_gains(self) -> bool:
-        return self.stuck_periods == DOUBT_AFTER or self._into_retry == 0
-
-    @property
-    def explores(self) -> bool:
-        return not self.unreachable or self._into_retry < DOUBT_AFTER
-
-    @property
-    def bold(self) -> bool:
-        """What has been tried has not worked, so now and then hope more from what has not."""
-        return 0 < self.stuck_periods < GIVE_UP_AFTER and self.stuck_periods % BOLD_EVERY == 0
-
-    @property
-    def calm(self) -> bool:
-        return self.calm_periods >= self.patience
-
-    @property
-    def looks_homeward(self) -> bool:
-        return self.calm and self.calm_periods % LOOK_EVERY == 0
-
-    @property
-    def _into_retry(self) -> float:
-        """Periods since the latest retry began."""
-        if self.stuck_periods < RETRY_AFTER:
-            return math.inf
-        retries = int(math.log2(self.stuck_periods / RETRY_AFTER))
-        return self.stuck_periods - RETRY_AFTER * 2**retries
+    def _watch_calm(self, standing: Standing, tuning: TrackingTuning) -> None:
+        if standing.breaks_a_limit or standing.is_far:
+            has_failed = self.on_trial and standing.breaks_a_limit
+            self.homeward.begin(tuning.homeward, is_longer=has_failed)
+            self.on_trial &= not has_failed
+            return
+        self.homeward.advance(1, tuning.homeward)
+        if self.on_trial and not self.homeward.is_on:
+            self.homeward.length /= tuning.homeward.growth
+            self.on_trial = False

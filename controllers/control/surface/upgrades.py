@@ -1,0 +1,42 @@
+"""Turns the stored states of earlier releases into today's. Each takes and gives encoded JSON."""
+
+import math
+
+import numpy as np
+
+from controllers.codec import array_of, encode
+from controllers.control.surface.tuning import SurfaceTuning
+from controllers.shapes import Json
+
+
+def from_version_1(old: Json, tuning: SurfaceTuning) -> Json:
+    """Release 0.2.0. The records and their coordinates carry over exactly."""
+    known = old["known"]
+    # Its coordinate was ln(value / size + offset) where it was curved, and else value / size.
+    size, offset, is_curved = (array_of(known["axes"][n]) for n in ("size", "offset", "curved"))
+    (length, amplitude), (rise, fall) = array_of(known["shapes"]).T, array_of(known["cusum"])
+    signals = {
+        "scale": {
+            "origin": encode(np.where(is_curved, size * (1 - offset), 0.0)),
+            "unit": encode(size),
+            "bend": encode(np.where(is_curved, offset, 1.0)),
+        },
+        "noise": {
+            "variance": encode(array_of(known["noise"]) ** 2),
+            "weight": known["noise_weight"],
+        },
+        "detector": {"rise": encode(rise), "fall": encode(fall)},
+        "length": encode(length),
+        "amplitude": encode(amplitude),
+    }
+    first, coordinate = known["first_load"], known["load"]
+    load = first * (math.exp(coordinate) * (1 + tuning.load_offset) - tuning.load_offset)
+    demand = {"first": first, "coordinate": coordinate, "load": load, "reported": load}
+
+    # It counted a rest as readings to stay for, and rested for a fifth of those that it had.
+    rest = {
+        "remaining": 0 if old["on_trial"] else max(old["stay"], 0),
+        "length": max(known["readings"] - tuning.exploring, 0) / 5,
+    }
+    known = known | {"signals": signals, "demand": demand if first else {}}
+    return old | {"known": known, "rest": rest}

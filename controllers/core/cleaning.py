@@ -1,0 +1,93 @@
+"""One principle against bad readings: what is far out counts only once a second reading agrees."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import Self
+
+from controllers.codec import Table
+from controllers.core.tuning import Tuning
+
+
+def corroborated(value: float, earlier: float, expected: float) -> float:
+    """Go from `expected` toward `value` as far as an earlier reading agrees: the median."""
+    return min(max(value, min(earlier, expected)), max(earlier, expected))
+
+
+class Verdict(Enum):
+    HELD_BACK = "it is wild, so learn nothing from it for now"
+    BELIEVED = "learn from it"
+    CONFIRMS = "it bears out the reading that was held back, so learn from both"
+
+
+@dataclass
+class Magnitude:
+    """How large one number of a reading has been, whatever its sign."""
+
+    usual: float = 0.0  # a running mean of those that were believed
+    latest: float = 0.0  # believed or not; zeros are passed over, as they have no size
+
+
+@dataclass
+class Screen:
+    """Holds back a reading with a wild number in it, until the next shows whether it was true.
+
+    A number is wild if it is over `wild_factor` times each of: its usual size, the one before it,
+    and a size that the caller expects. So a model is never given a lone number of the wrong order,
+    and a real jump is late by one period and loses nothing.
+    """
+
+    magnitudes: Table[Magnitude]
+    is_holding: bool = False
+
+    @classmethod
+    def of(cls, numbers: int) -> Self:
+        return cls(Table(Magnitude() for _ in range(numbers)))
+
+    def judge(self, values: Sequence[float], sizes: Sequence[float], tuning: Tuning) -> Verdict:
+        is_wild, confirms = False, self.is_holding
+        for seen, value, size in zip(self.magnitudes, values, sizes, strict=True):
+            known, now = max(size, seen.usual), abs(value)
+            is_wild |= now > tuning.wild_factor * max(known, seen.latest)
+            confirms = confirms and seen.latest <= tuning.wild_factor * max(known, now)
+            seen.latest = now or seen.latest
+        self.is_holding = is_wild
+        if is_wild:
+            return Verdict.HELD_BACK
+        for seen, value in zip(self.magnitudes, values, strict=True):
+            seen.usual += (abs(value) - seen.usual) / (tuning.memory if seen.usual else 1)
+        return Verdict.CONFIRMS if confirms else Verdict.BELIEVED
+
+
+@dataclass
+class Demand:
+    """The reported load, in any unit. A jump by `wild_factor`, up or down, waits for a second.
+
+    `coordinate` is ln((load + offset) / (first + offset)), for the first load that was believed.
+    """
+
+    load: float = math.nan  # as believed
+    coordinate: float = 0.0
+    first: float = 0.0
+    reported: float = math.nan  # the latest, believed or not
+
+    def observe(self, load: float, tuning: Tuning) -> None:
+        """NaN, for no load, changes nothing."""
+        if math.isnan(load):
+            return
+        earlier, self.reported = self.reported, load
+        offset = tuning.load_offset * self.first
+
+        def is_near(other: float) -> bool:
+            low, high = sorted((load + offset, other + offset))
+            return not math.isnan(other) and high <= tuning.wild_factor * low
+
+        if is_near(self.load) or is_near(earlier):
+            self.load = load
+        elif not math.isnan(self.load):
+            self.load = corroborated(load, earlier, self.load)
+        if self.load > 0 or self.first:
+            self.first = self.first or self.load
+            share = min(self.load / self.first, 1e300)  # the quotient of two floats may overflow
+            self.coordinate = math.log((share + tuning.load_offset) / (1 + tuning.load_offset))
