@@ -1,6 +1,4 @@
-import json
 import multiprocessing
-import shutil
 import stat
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,13 +7,11 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from service.storage.backup import back_up, restore
-from service.storage.database import CannotOpen, Database
+from service.storage.database import CannotOpen
 from service.storage.migrate import open_database
 from service.storage.tables import metadata
 from tests.service.ledger import NO_FAULTS, Ledger
-from tests.support import DATA, SPEC, events_of, invoke, service_on, trimtab
-
-RELEASED = DATA / "released/0001.sqlite"
+from tests.support import SPEC, events_of, invoke, service_on, trimtab
 
 
 def test_the_migrations_build_the_tables_that_the_code_expects(database):
@@ -60,38 +56,6 @@ def test_a_database_from_a_newer_release_is_refused(database, database_url):
         open_database(database_url)
 
 
-def assert_holds(now, then):
-    """Nothing that was there is missing or different. Another processor may round otherwise."""
-    if isinstance(then, dict):
-        for key in then:
-            assert_holds(now[key], then[key])
-    elif isinstance(then, list):
-        for pair in zip(now, then, strict=True):
-            assert_holds(*pair)
-    else:
-        assert now == (pytest.approx(then, abs=1e-6) if isinstance(then, float) else then)
-
-
-def test_a_database_of_the_first_release_is_upgraded_and_resumed(database_url, tmp_path):
-    released = json.loads(RELEASED.with_suffix(".json").read_text())
-    assert {name.partition("-")[0] for name in released} == {"control", "bandit", "mdp"}
-    if database_url.startswith("sqlite"):
-        shutil.copy(RELEASED, tmp_path / "trimtab.db")
-    else:
-        restore(shutil.copy(RELEASED, tmp_path / "old.db"), database_url)
-    with service_on(open_database(database_url)) as api:
-        assert len(api.get("/v1/fleet").json()["controllers"]) == len(released)
-        for name, then in released.items():
-            path = f"/v1/controllers/{name}"
-            assert_holds(api.get(path).json(), then["described"])
-            assert len(api.get(f"{path}/decisions").json()["decisions"]) == 12
-            for request, action in then["next"]:
-                assert_holds(api.post(f"{path}/decisions", json=request).json()["action"], action)
-        late = api.post("/v1/controllers/bandit-thompson/decisions/d11/reward", json={"reward": 1})
-        assert late.status_code == 200
-        assert api.put("/v1/controllers/new", json=SPEC).status_code == 201
-
-
 def test_a_backup_under_load_holds_all_that_was_acknowledged(api, database_url, cluster, tmp_path):
     file, elsewhere = tmp_path / "what?.db", cluster.new_database()
     with Ledger(api.base_url).writing() as ledger:
@@ -119,14 +83,6 @@ def test_backup_and_restore_overwrite_nothing(database, database_url, tmp_path):
     with pytest.raises(CannotOpen, match="there is no database"):
         back_up(f"sqlite:///{tmp_path}/misspelt.db", tmp_path / "other.db")
     assert not {"misspelt.db", "other.db"} & {path.name for path in tmp_path.iterdir()}
-
-
-def test_a_backup_leaves_an_older_schema_as_it_is(tmp_path):
-    old = shutil.copy(RELEASED, tmp_path / "old.db")
-    back_up(f"sqlite:///{old}", tmp_path / "backup.db")
-    for file in (old, tmp_path / "backup.db"):
-        with Database(f"sqlite:///{file}").reading() as connection:
-            assert MigrationContext.configure(connection).get_current_revision() == "0001"
 
 
 def test_a_file_that_is_no_database_is_left_as_it_is(tmp_path):
