@@ -8,13 +8,9 @@ from importlib.metadata import version
 from fastapi import FastAPI, Request, Response
 
 from controllers.shapes import Conflict, FieldError, Json
-from service.batch import PolicyFailed
-from service.fleet import Fleet
-from service.grants import Grants
+from service.grants import TokenChecker
 from service.housekeeping import Housekeeper
-from service.loaded import Unreadable
 from service.metrics import Metrics
-from service.queues import Overloaded
 from service.routes.controllers import controller_routes
 from service.routes.dashboard import dashboard_routes
 from service.routes.decisions import decision_routes
@@ -23,7 +19,11 @@ from service.routes.schema import describe_bodies
 from service.routes.tokens import token_routes
 from service.storage.database import FAILURES, Database, cause_of
 from service.storage.store import NotFound
-from service.threads import Threads
+from service.threads import ThreadPools
+from service.write_path.batch import PolicyFailed
+from service.write_path.coordinator import WritePath
+from service.write_path.loaded import UnreadableState
+from service.write_path.queues import Overloaded
 from web.access import AccessGuard
 from web.errors import Error, error_response, use_error_format
 
@@ -39,15 +39,21 @@ def create_app(
     retention_seconds: float | None = None,
     most_series: int | None = None,
 ) -> FastAPI:
-    metrics, threads = Metrics(), Threads(database)
-    fleet, grants = Fleet(threads, metrics), Grants(threads, read_token)
+    """Build the service on an open database, which it closes when it shuts down.
+
+    With no `token`, only this machine may call. `read_token` may only read. With no
+    `retention_seconds`, logs are kept for ever. `most_series` limits the controllers' series in
+    /metrics.
+    """
+    metrics, threads = Metrics(), ThreadPools(database)
+    write_path, token_checker = WritePath(threads, metrics), TokenChecker(threads, read_token)
     housekeeper = Housekeeper(database, metrics, retention_seconds)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         housekeeper.start()
         yield
-        await fleet.close()
+        await write_path.close()
         housekeeper.stop()
         threads.close()
         database.close()
@@ -59,15 +65,18 @@ def create_app(
         redoc_url=None,
         responses={"4XX": {"model": Error}, "5XX": {"model": Error}},
     )
-    decisions, shortcuts = decision_routes(fleet, metrics)
+    decisions, shortcuts = decision_routes(write_path, metrics)
     app.include_router(controller_routes(threads, housekeeper))
     app.include_router(decisions)
-    app.include_router(token_routes(threads, grants, has_admin=bool(token)))
+    app.include_router(token_routes(threads, token_checker, has_admin=bool(token)))
     app.include_router(probe_routes(threads, metrics, most_series))
     pages = dashboard_routes()
     app.router.routes[:] = [*shortcuts, *app.router.routes, *pages]
     app.add_middleware(
-        AccessGuard, token=token, admit_others=grants.admit, open_paths=[p.path for p in pages]
+        AccessGuard,
+        token=token,
+        admit_others=token_checker.admit,
+        open_paths=[p.path for p in pages],
     )
     use_error_format(app)
     _explain_failures(app, metrics)
@@ -76,7 +85,7 @@ def create_app(
 
 
 def _describe_on_first_request(app: FastAPI) -> None:
-    """The API's description takes ten times as long to build as the rest of the app."""
+    """Put off building the OpenAPI description, which takes ten times as long as the app."""
 
     def openapi() -> Json:
         del app.openapi  # back to FastAPI's own, which keeps what it has built
@@ -87,6 +96,8 @@ def _describe_on_first_request(app: FastAPI) -> None:
 
 
 def _explain_failures(app: FastAPI, metrics: Metrics) -> None:
+    """Give each known error its HTTP status, and count those that are not the caller's fault."""
+
     @app.exception_handler(FieldError)
     async def refused(request: Request, error: FieldError) -> Response:
         return error_response(409 if isinstance(error, Conflict) else 422, str(error), error.field)
@@ -96,9 +107,9 @@ def _explain_failures(app: FastAPI, metrics: Metrics) -> None:
         return error_response(404, str(error), error.field)
 
     @app.exception_handler(PolicyFailed)
-    @app.exception_handler(Unreadable)
+    @app.exception_handler(UnreadableState)
     async def controller_failed(request: Request, error: Exception) -> Response:
-        metrics.failures.labels("state" if isinstance(error, Unreadable) else "policy").inc()
+        metrics.failures.labels("state" if isinstance(error, UnreadableState) else "policy").inc()
         log.error("%s: %s", request.path_params["name"], error, exc_info=error.__cause__)
         return error_response(500, str(error))
 

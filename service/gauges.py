@@ -1,4 +1,4 @@
-"""The fleet as Prometheus gauges. They come from the database, so every replica gives the same."""
+"""Prometheus gauges of all controllers. They come from the database, so all replicas agree."""
 
 import json
 import time
@@ -33,7 +33,11 @@ _OF_A_SIGNAL = {"value": "signal", "target": "signal_target", "ceiling": "signal
 
 
 class FleetGauges(Collector):
-    """Read once. Those in trouble come first, and are the last to be left out."""
+    """The condition, signals and knobs of each controller, read once for one scrape.
+
+    At most `most_series` series are given for single controllers. Those in trouble come first, so
+    they are the last to be left out.
+    """
 
     def __init__(self, connection: Connection, most_series: int | None) -> None:
         room = USUAL_SERIES if most_series is None else most_series

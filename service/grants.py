@@ -1,4 +1,4 @@
-"""What a token other than the admin's may do."""
+"""Decides what a token other than the admin's may do."""
 
 import hmac
 import re
@@ -9,7 +9,7 @@ from fastapi import HTTPException
 from service.storage import tokens
 from service.storage.database import FAILURES
 from service.storage.tokens import Grant
-from service.threads import Threads
+from service.threads import ThreadPools
 
 # Seconds for which a token is not looked up again, and so for which other replicas may still take
 # one that has been revoked.
@@ -25,13 +25,20 @@ _OWN_CALLS = re.compile(
 )
 
 
-class Grants:
-    def __init__(self, threads: Threads, read_token: str | None) -> None:
+class TokenChecker:
+    """Checks a request against what its token was issued for.
+
+    A read-only token may read everything but the tokens. A controller's token may make the calls
+    that a sidecar needs, for that controller alone. A token that was found in the database is
+    trusted for `TRUSTED_FOR` seconds before it is looked up again.
+    """
+
+    def __init__(self, threads: ThreadPools, read_token: str | None) -> None:
         self._threads, self._read_token = threads, read_token
         self._recent: dict[str, tuple[float, Grant]] = {}  # real tokens only, so it is bounded
 
     async def admit(self, token: str, method: str, path: str) -> bool:
-        """False for a token that is not known. Raises 403 for a call that it does not cover."""
+        """Return whether the token is known. Raise 403 if it is, but does not cover this call."""
         if (grant := await self._grant_of(token)) is None:
             return False
         if grant.controller is None:
@@ -42,6 +49,7 @@ class Grants:
         return True
 
     def forget(self, digest: str) -> None:
+        """Stop trusting a token at once, as it has been revoked."""
         self._recent.pop(digest, None)
 
     async def _grant_of(self, token: str) -> Grant | None:

@@ -11,10 +11,16 @@ from service.storage.database import FAILURES, Database, cause_of
 log = logging.getLogger(__name__)
 
 LONGEST_REST = 3600.0  # seconds between rounds
-BREATH = 0.005  # seconds between transactions, in which decisions are committed
+PAUSE_BETWEEN_STEPS = 0.005  # seconds between transactions, in which decisions are committed
 
 
 class Housekeeper:
+    """A thread that cuts logs to the retention, and finishes deleting removed controllers.
+
+    It works in short transactions, so that decisions are not held up. A round in which the database
+    fails is counted and logged, and the next round tries again.
+    """
+
     def __init__(self, database: Database, metrics: Metrics, retention: float | None) -> None:
         self._database, self._metrics, self._retention = database, metrics, retention
         self._stop = threading.Event()
@@ -25,9 +31,10 @@ class Housekeeper:
         self._stop.set()
         self._thread.join()
 
-    def follow(self, steps: trimming.Steps) -> None:
+    def run_steps(self, steps: trimming.Steps) -> None:
+        """Run the steps with a pause after each, until they end or the service stops."""
         for _ in steps:
-            if self._stop.wait(BREATH):
+            if self._stop.wait(PAUSE_BETWEEN_STEPS):
                 return
 
     def _run(self) -> None:
@@ -39,7 +46,7 @@ class Housekeeper:
             if self._retention:
                 steps = chain(steps, trimming.apply_retention(self._database, self._retention))
             try:
-                self.follow(steps)
+                self.run_steps(steps)
             except FAILURES as failure:
                 self._metrics.housekeeping_failures.inc()
                 log.error("housekeeping failed, and will be tried again: %s", cause_of(failure))

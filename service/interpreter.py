@@ -14,7 +14,7 @@ YOUNG_THRESHOLDS = (700, 10)
 
 
 def keep_pauses_short() -> None:
-    """Call once everything is imported."""
+    """Tune thread switching and garbage collection. Call this once everything is imported."""
     sys.setswitchinterval(SWITCH_INTERVAL)
     gc.freeze()
     gc.set_threshold(*YOUNG_THRESHOLDS, YOUNG_COLLECTIONS_PER_FULL)

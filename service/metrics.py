@@ -9,7 +9,7 @@ from prometheus_client import (
     disable_created_metrics,
 )
 
-from service.batch import Batch
+from service.write_path.batch import Batch
 
 # From one fsync on a fast disk up to the longest wait for a lock.
 SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5)
@@ -17,6 +17,8 @@ CAUSES = ("policy", "state", "database", "overload")
 
 
 class Metrics:
+    """The Prometheus counters, gauges and timers of this process, in a registry of their own."""
+
     def __init__(self) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = registry = CollectorRegistry()
@@ -51,6 +53,7 @@ class Metrics:
             self.failures.labels(cause)  # from zero, so that the first one is an increase
 
     def count(self, batch: Batch) -> None:
+        """Add a committed batch to the counters of its policy."""
         policy = batch.loaded.controller.spec.policy
         if policy not in self._counters:
             self._counters[policy] = [counter.labels(policy) for counter in self._by_policy]

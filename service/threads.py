@@ -1,4 +1,4 @@
-"""Where blocking work runs. Each sort has threads of its own, so that none can starve another."""
+"""The threads on which blocking work runs, so that the event loop stays free."""
 
 import asyncio
 from collections.abc import Callable
@@ -12,22 +12,26 @@ from service.storage.database import Database
 T = TypeVar("T")
 P = ParamSpec("P")
 
-READERS = 6
-LONE_WRITERS = 4
+READING_THREADS = 6
+WRITING_THREADS = 4
 # Threads share one core, so more only help a short task to get past long ones.
-COMPUTERS = 64
+COMPUTING_THREADS = 64
 
 
-class Threads:
+class ThreadPools:
+    """Runs reads, writes and computations, each in its own pool so that none starves another."""
+
     def __init__(self, database: Database) -> None:
         self.database = database
-        self._readers = ThreadPoolExecutor(READERS, "read")
-        self._writers = ThreadPoolExecutor(LONE_WRITERS, "write")
-        self._computers = ThreadPoolExecutor(COMPUTERS, "compute")
+        self._readers = ThreadPoolExecutor(READING_THREADS, "read")
+        self._writers = ThreadPoolExecutor(WRITING_THREADS, "write")
+        self._computers = ThreadPoolExecutor(COMPUTING_THREADS, "compute")
 
     async def read(
         self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **keywords: P.kwargs
     ) -> T:
+        """Call `work` with a connection for reading, and return its result."""
+
         def run() -> T:
             with self.database.reading() as connection:
                 return work(connection, *args, **keywords)
@@ -37,7 +41,7 @@ class Threads:
     async def write(
         self, work: Callable[Concatenate[Connection, P], T], *args: P.args, **keywords: P.kwargs
     ) -> T:
-        """In a transaction of its own."""
+        """Call `work` in a transaction of its own, and return its result once that commits."""
 
         def run() -> T:
             with self.database.writing() as connection:
@@ -46,6 +50,7 @@ class Threads:
         return await asyncio.wrap_future(self._writers.submit(run))
 
     async def compute(self, work: Callable[P, T], *args: P.args, **keywords: P.kwargs) -> T:
+        """Call `work`, which is given no connection, and return its result."""
         return await asyncio.wrap_future(self._computers.submit(work, *args, **keywords))
 
     def close(self) -> None:

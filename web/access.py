@@ -26,6 +26,12 @@ def is_loopback(host: str) -> bool:
 
 
 class AccessGuard:
+    """ASGI middleware that answers 401 or 403 to a request that may not pass.
+
+    With no `token`, the Host header must name this machine. With one, a request must bear that
+    token, or another that `admit_others` accepts. The probes and `open_paths` are open to all.
+    """
+
     def __init__(
         self,
         app: ASGIApp,

@@ -13,6 +13,7 @@ async def read_json(request: Request) -> object:
 
 
 async def read_body(request: Request) -> bytes:
+    """Read a body that is declared as JSON and is within `LARGEST_BODY`, or raise a 4xx error."""
     # A web page can send a form or plain text anywhere, but JSON only with the server's consent.
     media_type = request.headers.get("content-type", "").partition(";")[0]
     if media_type.strip().lower() != "application/json":
@@ -29,7 +30,7 @@ async def read_body(request: Request) -> bytes:
 
 
 def parse_json(body: bytes) -> object:
-    """The parser refuses more than 200 levels of nesting."""
+    """Parse a body, or raise 422. More than 200 levels of nesting are refused too."""
     try:
         # NaN and Infinity pass here, so that validation can name the field that holds them.
         return from_json(body, allow_inf_nan=True)
@@ -38,5 +39,5 @@ def parse_json(body: bytes) -> object:
 
 
 def body_schema(schema: dict[str, Any]) -> dict[str, Any]:
-    """For `openapi_extra`, as FastAPI cannot see a body that a route reads for itself."""
+    """Describe a body for `openapi_extra`. FastAPI cannot see one that a route reads itself."""
     return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}

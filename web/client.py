@@ -12,6 +12,8 @@ LARGEST_PAGE = 1000
 
 
 class ServiceError(Exception):
+    """A call to the service failed. `status` is its HTTP status, if the service refused it."""
+
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
         self.status = status
@@ -31,6 +33,8 @@ def connect(url: str, token: str | None = None) -> httpx.Client:
 
 
 class Remote:
+    """A client of a running service. It returns parsed JSON, or raises `ServiceError`."""
+
     def __init__(self, http: httpx.Client) -> None:
         self.http = http
 
@@ -53,12 +57,15 @@ class Remote:
         return answer
 
     def call_about(self, name: str, method: str, rest: str = "", body: object = None) -> Any:
+        """Call the path `rest` under the controller of this name."""
         return self.call(method, f"{_path_of(name)}{rest}", body)
 
     def events(self, name: str) -> Iterator[Any]:
+        """Yield the pages of a controller's log, oldest first."""
         return self.pages(f"{_path_of(name)}/events")
 
     def pages(self, path: str) -> Iterator[Any]:
+        """Yield every page of a list, following `next`."""
         page = self.call("GET", path, limit=LARGEST_PAGE)
         yield page
         while page["next"] is not None:

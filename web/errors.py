@@ -10,6 +10,8 @@ from starlette.exceptions import HTTPException
 
 
 class Error(BaseModel):
+    """The body of every error: what is wrong, and the path of the field at fault, if any."""
+
     detail: str
     field: str | None
 

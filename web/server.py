@@ -21,10 +21,11 @@ BACKLOG = 2048  # a whole fleet reconnects at once after a restart
 
 
 class CannotListen(Exception):
-    pass
+    """The server cannot start with this address or certificate. The message says why."""
 
 
 def listen(host: str, port: int, token: str | None) -> socket.socket:
+    """Open a listening socket. With no token, only a loopback address is allowed."""
     if not token and not is_loopback(host):
         raise CannotListen(
             f"{host} can be reached from other machines: set TRIMTAB_TOKEN, or listen on 127.0.0.1"
@@ -71,7 +72,7 @@ def server_for(
 
 @contextmanager
 def in_background(app: FastAPI, listener: socket.socket) -> Iterator[str]:
-    """Serve from a thread, and give the URL."""
+    """Serve the app from a thread for the length of the block, and give its URL."""
     server = server_for(app)
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
     thread.start()

@@ -9,20 +9,20 @@ from sqlalchemy import Connection
 
 from controllers import registry
 from controllers.shapes import Json
-from service import specs
 from service.housekeeping import Housekeeper
-from service.loaded import Loaded
 from service.routes import schema
 from service.routes.parameters import USUAL_PAGE, Afresh, Limit, Name, Position, Text
 from service.storage import overview, pages, store, trimming
-from service.threads import Threads
-from service.turns import Turns
+from service.threads import ThreadPools
+from service.write_path import specs
+from service.write_path.loaded import LoadedController
+from service.write_path.locks import ControllerLocks
 from web.body import parse_json, read_body
 
 
-def controller_routes(threads: Threads, housekeeper: Housekeeper) -> APIRouter:
+def controller_routes(threads: ThreadPools, housekeeper: Housekeeper) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["controllers"])
-    turns = Turns()
+    locks = ControllerLocks()
 
     async def described(name: str, status: int = 200) -> Response:
         row = await threads.read(store.row_of, name)
@@ -37,29 +37,29 @@ def controller_routes(threads: Threads, housekeeper: Housekeeper) -> APIRouter:
     async def put_controller(name: Name, request: Request, afresh: Afresh = False) -> Response:
         """Create a controller, or change its spec in a way that keeps what it has learned."""
         body = await read_body(request)
-        async with turns.of(name):
-            created = await specs.put(threads, name, specs.Wish(parse_json(body), afresh))
+        async with locks.hold(name):
+            created = await specs.put(threads, name, specs.SpecRequest(parse_json(body), afresh))
             return await described(name, 201 if created else 200)
 
     @router.post("/controllers/{name}/dry-run", openapi_extra=schema.body_of(schema.SPECS))
     async def rehearse_spec(name: Name, request: Request, afresh: Afresh = False) -> Json:
         """Refuse a spec as a PUT would, and store nothing."""
         body = await read_body(request)
-        async with turns.of(name):
-            await specs.rehearse(threads, name, specs.Wish(parse_json(body), afresh))
+        async with locks.hold(name):
+            await specs.dry_run(threads, name, specs.SpecRequest(parse_json(body), afresh))
         return {"status": "ok"}
 
     @router.get("/controllers/{name}", response_model=schema.ControllerDetail)
     async def get_controller(name: Name) -> Response:
         """A controller's spec, its condition, and what it has learned."""
-        async with turns.of(name):
+        async with locks.hold(name):
             return await described(name)
 
     @router.delete("/controllers/{name}", status_code=204)
     async def delete_controller(name: Name) -> None:
         """Remove a controller and its log."""
         retired = await threads.write(store.retire, name)
-        await threads.compute(housekeeper.follow, trimming.purge(threads.database, retired))
+        await threads.compute(housekeeper.run_steps, trimming.purge(threads.database, retired))
 
     @router.get("/controllers", response_model=schema.ControllerPage)
     async def list_controllers(after: Text = "", limit: Limit = USUAL_PAGE) -> Response:
@@ -111,4 +111,4 @@ def controller_routes(threads: Threads, housekeeper: Housekeeper) -> APIRouter:
 
 def _describe(row: Any) -> Json:
     stored = overview.summary_of(row) | overview.status_of(row) | {"spec": json.loads(row.spec)}
-    return stored | Loaded.from_row(row).controller.describe()
+    return stored | LoadedController.from_row(row).controller.describe()

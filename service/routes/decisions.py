@@ -13,24 +13,24 @@ from controllers.controller import Pause
 from controllers.events import EventType
 from controllers.pool.spec import PoolHistory
 from controllers.shapes import Shape
-from service.batch import Job
-from service.fleet import Fleet
 from service.metrics import Metrics
 from service.routes import schema
 from service.routes.parameters import LONGEST_NAME, Id, Name
+from service.write_path.batch import Job
+from service.write_path.coordinator import WritePath
 from web.body import parse_json, read_body
 
 
-def decision_routes(fleet: Fleet, metrics: Metrics) -> tuple[APIRouter, list[Route]]:
-    """The routes, and shortcuts to the two busiest."""
+def decision_routes(write_path: WritePath, metrics: Metrics) -> tuple[APIRouter, list[Route]]:
+    """Return the router, and faster plain routes for the two busiest: decisions and rewards."""
     router = APIRouter(prefix="/v1/controllers/{name}", tags=["decisions"])
 
     async def submit(
-        name: str, type: EventType, request: Request, rewards: str | None = None
+        name: str, type: EventType, request: Request, rewarded_id: str | None = None
     ) -> Response:
         body = await read_body(request)
-        job = Job(type, parse_json(body), len(body), rewards)
-        return JSONResponse(await fleet.submit(name, job))
+        job = Job(type, parse_json(body), len(body), rewarded_id)
+        return JSONResponse(await write_path.submit(name, job))
 
     @router.post(
         "/decisions", response_model=schema.Decision, openapi_extra=schema.body_of(schema.REQUESTS)
@@ -50,7 +50,7 @@ def decision_routes(fleet: Fleet, metrics: Metrics) -> tuple[APIRouter, list[Rou
     )
     async def reward(name: Name, id: Id, request: Request) -> Response:
         """Report what a bandit's decision earned, at any time after it."""
-        return await submit(name, "reward", request, rewards=id)
+        return await submit(name, "reward", request, rewarded_id=id)
 
     @router.post(
         "/pause", response_model=schema.PauseReceipt, openapi_extra=schema.body_of([Pause])
@@ -91,6 +91,8 @@ def decision_routes(fleet: Fleet, metrics: Metrics) -> tuple[APIRouter, list[Rou
 
 
 class _Plain(StringConvertor):
+    """Matches a name or an id that is certainly valid, and so needs no further check."""
+
     regex = rf"[A-Za-z0-9][A-Za-z0-9._:@-]{{0,{LONGEST_NAME - 1}}}"
 
 

@@ -1,4 +1,4 @@
-"""What may stand in a path or a query."""
+"""The types and limits of the parameters in paths and queries."""
 
 from typing import Annotated
 

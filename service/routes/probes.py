@@ -10,10 +10,10 @@ from service.gauges import FleetGauges
 from service.metrics import Metrics
 from service.storage import overview
 from service.storage.database import FAILURES
-from service.threads import Threads
+from service.threads import ThreadPools
 
 
-def probe_routes(threads: Threads, metrics: Metrics, most_series: int | None) -> APIRouter:
+def probe_routes(threads: ThreadPools, metrics: Metrics, most_series: int | None) -> APIRouter:
     router = APIRouter(tags=["probes"])
 
     @router.get("/healthz")

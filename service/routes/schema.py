@@ -19,6 +19,8 @@ from web.body import body_schema
 
 
 class ControllerSummary(BaseModel):
+    """A controller as it appears in the list by name."""
+
     name: str
     kind: str
     policy: str
@@ -28,6 +30,8 @@ class ControllerSummary(BaseModel):
 
 
 class ControllerStatus(ControllerSummary):
+    """A controller with its condition and its latest readings."""
+
     condition: Condition
     paused: Json | None
     seen_at: str | None = Field(description="When it was last asked for a decision.")
@@ -36,6 +40,8 @@ class ControllerStatus(ControllerSummary):
 
 
 class ControllerDetail(ControllerStatus):
+    """A controller with its status, its spec and what it has learned."""
+
     spec: Json
     began: int = Field(description="The step at which it last started afresh, or 0.")
     learned: Json
@@ -44,46 +50,64 @@ class ControllerDetail(ControllerStatus):
 
 
 class FleetPage(BaseModel):
+    """One page of the controllers, with those in trouble first."""
+
     counts: dict[str, int] = Field(description="Of all that match the search, by condition.")
     controllers: list[ControllerStatus]
 
 
 class ControllerPage(BaseModel):
+    """One page of the controllers, in order of name."""
+
     controllers: list[ControllerSummary]
     next: str | None = Field(description="Pass as `after` for the next page; null on the last.")
 
 
 class Decision(BaseModel, extra="allow"):
+    """The answer to a decision request. Each kind of controller may add fields of its own."""
+
     id: str
     step: int
     action: Any
 
 
 class RewardReceipt(BaseModel):
+    """Confirms that the reward of a decision is stored."""
+
     id: str
     reward: float
 
 
 class LoggedDecision(Decision):
+    """A decision from the log, with its request, and its reward if one has come."""
+
     time: str
     request: Json
 
 
 class DecisionPage(BaseModel):
+    """One page of a controller's decisions."""
+
     decisions: list[LoggedDecision]
     next: int | None = Field(description="Pass as `after` for the next page; null on the last.")
 
 
 class PauseReceipt(BaseModel):
+    """Confirms a pause or a resume. `paused` is null after a resume."""
+
     paused: Json | None
 
 
 class HistoryReceipt(BaseModel):
+    """Confirms how many readings of a recording were taken."""
+
     id: str | None
     readings: int
 
 
 class LoggedEvent(BaseModel, extra="allow"):
+    """One event of a controller's log. A log that has been cut begins with a snapshot."""
+
     sequence: int
     time: str
     type: str
@@ -91,6 +115,8 @@ class LoggedEvent(BaseModel, extra="allow"):
 
 
 class EventPage(BaseModel):
+    """One page of a controller's log, oldest first."""
+
     events: list[LoggedEvent]
     next: int | None = Field(description="Pass as `after` for the next page; null on the last.")
     log: int = Field(description="Another number, if the controller is deleted and made again.")
@@ -98,6 +124,8 @@ class EventPage(BaseModel):
 
 
 class WantedToken(Shape):
+    """Asks for a token that either acts as a controller or only reads."""
+
     controller: str | None = Field(
         None,
         pattern=rf"^{NAME}\*?$",
@@ -115,6 +143,8 @@ class WantedToken(Shape):
 
 
 class Token(BaseModel):
+    """A token that is in force, without its secret."""
+
     id: str
     controller: str | None
     read_only: bool
@@ -123,15 +153,21 @@ class Token(BaseModel):
 
 
 class IssuedToken(Token):
+    """A new token with its secret, which is shown only this once."""
+
     token: str
 
 
 class TokenPage(BaseModel):
+    """One page of the tokens that are in force."""
+
     tokens: list[Token]
     next: str | None = Field(description="Pass as `after` for the next page; null on the last.")
 
 
 class PolicyEntry(BaseModel):
+    """A policy that a spec can name, with the JSON Schema of each of its options."""
+
     name: str
     kind: str
     default: bool
@@ -155,12 +191,13 @@ _REFERENCE = "#/components/schemas/{model}"
 
 
 def body_of(models: Sequence[type[BaseModel]]) -> Json:
+    """Return the `openapi_extra` of a route whose body is any one of these models."""
     choices = [{"$ref": _REFERENCE.format(model=model.__name__)} for model in models]
     return body_schema({"anyOf": choices})
 
 
 def describe_bodies(app: FastAPI) -> None:
-    """Call once all routes are added."""
+    """Add the request bodies to the app's OpenAPI description. Call once all routes are added."""
     bodies = [*SPECS, *REQUESTS, Reward, Pause, History, PoolHistory, WantedToken, Shape]
     models = [(model, "validation") for model in bodies]
     _, schemas = models_json_schema(models, ref_template=_REFERENCE)  # type: ignore[arg-type]

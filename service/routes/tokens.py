@@ -3,15 +3,15 @@
 from fastapi import APIRouter, Request
 
 from controllers.shapes import Conflict, Json
-from service.grants import Grants
+from service.grants import TokenChecker
 from service.routes import schema
 from service.routes.parameters import USUAL_PAGE, Id, Limit, Text
 from service.storage import tokens
-from service.threads import Threads
+from service.threads import ThreadPools
 from web.body import read_json
 
 
-def token_routes(threads: Threads, grants: Grants, has_admin: bool) -> APIRouter:
+def token_routes(threads: ThreadPools, token_checker: TokenChecker, has_admin: bool) -> APIRouter:
     router = APIRouter(prefix="/v1/tokens", tags=["tokens"])
 
     @router.post(
@@ -35,6 +35,6 @@ def token_routes(threads: Threads, grants: Grants, has_admin: bool) -> APIRouter
     @router.delete("/{id}", status_code=204)
     async def revoke_token(id: Id) -> None:
         """Revoke a token. Other replicas follow within two seconds."""
-        grants.forget(await threads.write(tokens.revoke, id))
+        token_checker.forget(await threads.write(tokens.revoke, id))
 
     return router

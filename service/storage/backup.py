@@ -14,7 +14,10 @@ ROWS_AT_A_TIME = 200  # a row may hold a megabyte
 
 
 def back_up(url: str, path: Path) -> dict[str, int]:
-    """To a new SQLite file, which appears whole or not at all. Returns the rows of each table."""
+    """Copy the database to a new SQLite file, and return the number of rows in each table.
+
+    The file appears whole or not at all.
+    """
     if path.exists():
         raise CannotOpen(f"{path} exists already; give a new name")
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".trimtab-") as folder:
@@ -31,6 +34,7 @@ def back_up(url: str, path: Path) -> dict[str, int]:
 
 
 def restore(path: Path, url: str) -> dict[str, int]:
+    """Copy a backup into an empty database, and return the number of rows in each table."""
     return _copy(_file(path), Database(url, for_serving=False))
 
 
@@ -42,7 +46,12 @@ def _copy(source: Database, target: Database) -> dict[str, int]:
     if source.is_sqlite and not Path(source.url.database or "").is_file():
         raise CannotOpen(f"there is no database at {source}")
     try:
-        with closing(source), closing(target), source.frozen() as old, target.writing() as new:
+        with (
+            closing(source),
+            closing(target),
+            source.reading_one_moment() as old,
+            target.writing() as new,
+        ):
             # The source keeps its schema: a backup is what one takes before an upgrade.
             if not (revision := revision_of(source, old)):
                 raise CannotOpen(f"{source} is not a Trimtab database")

@@ -9,10 +9,10 @@ from typing import Any
 
 from sqlalchemy import URL, Connection, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
-from sqlalchemy.exc import TimeoutError as NoTurn
+from sqlalchemy.exc import TimeoutError as WaitTimedOut
 
 # Seconds to wait for a lock or a connection. Beyond that, a 503 serves a caller better.
-PATIENCE = 5
+LONGEST_WAIT_SECONDS = 5
 # Enough for every thread of one replica that may hold one.
 CONNECTIONS = 16
 # A replica that freezes inside a transaction loses its locks after this many seconds.
@@ -21,32 +21,42 @@ LONGEST_IDLE_TRANSACTION = 60
 WAL_PAGES = 4000
 
 # Whatever the database may raise through no fault of the request.
-FAILURES = (DBAPIError, NoTurn)
+FAILURES = (DBAPIError, WaitTimedOut)
 
 
 class CannotOpen(Exception):
-    pass
+    """A database cannot be opened or copied. The message tells the operator why."""
 
 
 def cause_of(failure: Exception) -> str:
-    """The driver's own words, without the statement."""
+    """Return the driver's own message for a failure, without the SQL statement."""
     return str(getattr(failure, "orig", failure)).strip().partition("\n")[0]
 
 
 class Database:
+    """A pool of connections that gives the same guarantees on SQLite and on PostgreSQL.
+
+    A committed write is on disk. A wait for a lock or a connection ends after
+    `LONGEST_WAIT_SECONDS` with one of `FAILURES`. This does not touch the schema: `open_database`
+    does.
+    """
+
     def __init__(self, url: str | URL, for_serving: bool = True) -> None:
-        """If it is not for serving, a SQLite file keeps its journal mode, and may be read-only."""
+        """Unless `for_serving`, a SQLite file keeps its journal mode, and may be read-only."""
         self.url = _checked(url)
         self.is_sqlite = self.url.drivername == "sqlite"
-        postgres = {"connect_timeout": PATIENCE, "tcp_user_timeout": 3000 * PATIENCE}
+        postgres = {
+            "connect_timeout": LONGEST_WAIT_SECONDS,
+            "tcp_user_timeout": 3000 * LONGEST_WAIT_SECONDS,
+        }
         self.engine = create_engine(
             self.url if self.is_sqlite else self.url.set(drivername="postgresql+psycopg"),
-            connect_args={"timeout": PATIENCE}
+            connect_args={"timeout": LONGEST_WAIT_SECONDS}
             if self.is_sqlite
             else {key: value for key, value in postgres.items() if key not in self.url.query},
             pool_size=CONNECTIONS,
             max_overflow=0,
-            pool_timeout=PATIENCE,
+            pool_timeout=LONGEST_WAIT_SECONDS,
             pool_use_lifo=True,
             pool_pre_ping=not self.is_sqlite,
             hide_parameters=True,
@@ -54,18 +64,19 @@ class Database:
         event.listen(self.engine, "connect", _set_up_sqlite if self.is_sqlite else _set_up_postgres)
         if self.is_sqlite and for_serving:
             event.listen(self.engine, "connect", _use_wal)
-        self._turn = threading.Lock()
+        self._write_lock = threading.Lock()
 
     def __str__(self) -> str:
-        """Safe to print: the query may hold a password too."""
+        """Return the URL without its password, and without its query, which may hold one."""
         return self.url.set(query={}).render_as_string(hide_password=True)
 
     def reading(self) -> Connection:
+        """Return a connection for reads. Each statement may see a later moment than the last."""
         return self.engine.connect()
 
     @contextmanager
-    def frozen(self) -> Iterator[Connection]:
-        """Every read sees the same moment, and no writer is held up."""
+    def reading_one_moment(self) -> Iterator[Connection]:
+        """Give a connection whose reads all see the same moment. It holds up no writer."""
         with self.engine.connect() as connection:
             connection.exec_driver_sql(
                 "BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
@@ -74,21 +85,21 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        """A transaction that is on disk when the block ends."""
+        """Give a connection in a transaction, which is on disk when the block ends."""
         if not self.is_sqlite:
             with self.engine.begin() as connection:
                 yield connection
             return
         # SQLite's own wait is a series of naps, in which a busy writer would always get in first.
-        if not self._turn.acquire(timeout=PATIENCE):
-            raise NoTurn("database is locked")
+        if not self._write_lock.acquire(timeout=LONGEST_WAIT_SECONDS):
+            raise WaitTimedOut("database is locked")
         try:
             with self.engine.begin() as connection:
                 # Take the write lock now: one taken after a read fails at once if it is contended.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
                 yield connection
         finally:
-            self._turn.release()
+            self._write_lock.release()
 
     def close(self) -> None:
         self.engine.dispose()
@@ -116,7 +127,7 @@ def _set_up_sqlite(connection: sqlite3.Connection, _: object) -> None:
 
 
 def _use_wal(connection: sqlite3.Connection, _: object) -> None:
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + LONGEST_WAIT_SECONDS
     while True:
         try:
             connection.execute("PRAGMA journal_mode=WAL")
@@ -131,7 +142,7 @@ def _use_wal(connection: sqlite3.Connection, _: object) -> None:
 
 def _set_up_postgres(connection: Any, _: object) -> None:
     connection.execute(
-        f"SET lock_timeout = '{PATIENCE}s';"
+        f"SET lock_timeout = '{LONGEST_WAIT_SECONDS}s';"
         f"SET idle_in_transaction_session_timeout = '{LONGEST_IDLE_TRANSACTION}s';"
         "SET default_transaction_isolation = 'read committed';"
         # An answer promises that the write is on disk. Any stronger setting is left as it is.

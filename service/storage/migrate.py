@@ -13,6 +13,7 @@ MIGRATION_LOCK = int.from_bytes(b"trimtab")
 
 
 def open_database(url: str) -> Database:
+    """Connect, and create or upgrade the schema. Raise `CannotOpen` if that is not possible."""
     database = Database(url)
     try:
         with database.writing() as connection:
@@ -23,7 +24,7 @@ def open_database(url: str) -> Database:
 
 
 def upgrade(database: Database, connection: Connection, to: str = "head") -> None:
-    """In the caller's transaction, so that it happens whole or not at all."""
+    """Migrate the schema in the caller's transaction, so that it happens whole or not at all."""
     if not database.is_sqlite:
         if (encoding := connection.exec_driver_sql("SHOW server_encoding").scalar()) != "UTF8":
             raise CannotOpen(f"{database} must have the encoding UTF8, and has {encoding!r}")
@@ -36,7 +37,7 @@ def upgrade(database: Database, connection: Connection, to: str = "head") -> Non
 
 
 def revision_of(database: Database, connection: Connection) -> str | None:
-    """None for a database that Trimtab has never used."""
+    """Return the schema's revision, or None for a database that Trimtab has never used."""
     known = {script.revision for script in ScriptDirectory.from_config(_config()).walk_revisions()}
     found = MigrationContext.configure(connection).get_current_revision()
     if found and found not in known:

@@ -1,4 +1,4 @@
-"""Reads many controllers at once, and none of their states."""
+"""Reads the summaries and statuses of many controllers at once, without loading their states."""
 
 import json
 import time
@@ -44,6 +44,7 @@ def page_by_name(connection: Connection, after: str, limit: int) -> Json:
 
 
 def counts(connection: Connection, search: str = "") -> dict[str, int]:
+    """Count the controllers whose names contain `search`, by condition."""
     matching = select(_condition().label("condition")).select_from(controllers.join(statuses))
     each = matching.where(_matches(search)).subquery().c.condition
     found = {
@@ -55,7 +56,7 @@ def counts(connection: Connection, search: str = "") -> dict[str, int]:
 def by_urgency(
     connection: Connection, limit: int, offset: int = 0, search: str = "", only: str | None = None
 ) -> Iterator[Any]:
-    """Rows for `summary_of` and `status_of`."""
+    """Yield rows for `summary_of` and `status_of`, with the most urgent condition first."""
     condition = _condition()
     rank = case({name: rank for rank, name in enumerate(CONDITIONS)}, value=condition)
     query = select(controllers.c.id).join(statuses).where(_matches(search))
@@ -79,6 +80,7 @@ def status_of(row: Any) -> Json:
 
 
 def condition_of(row: Any) -> str:
+    """Return the stored condition, or "silent" if the controller's caller is overdue."""
     return "silent" if row.silent_at is not None and row.silent_at < time.time() else row.condition
 
 

@@ -14,7 +14,7 @@ from service.storage.tables import checkpoints, events
 PAGE_BYTES = 2**21
 ROWS_AT_A_TIME = 64
 
-_other = events.alias()
+_partner = events.alias()
 
 
 def iso_time(seconds: float) -> str:
@@ -22,11 +22,16 @@ def iso_time(seconds: float) -> str:
 
 
 def of_decisions(connection: Connection, name: str, after: int, limit: int, newest: bool) -> Json:
-    """Each with its reward. With `newest` the latest come first, and `after` goes that way."""
-    head = store.head_of(connection, name)
-    query = _with_other(head, 0 if newest else after, "reward").where(events.c.type == "decision")
+    """Return a page of decisions, each with its reward if it has one.
+
+    With `newest`, the latest come first, and the page holds those that are older than `after`.
+    """
+    position = store.position_of(connection, name)
+    query = _events_with_partners(position, 0 if newest else after, "reward").where(
+        events.c.type == "decision"
+    )
     if newest:
-        query = query.where(events.c.sequence < (after or head.version + 1))
+        query = query.where(events.c.sequence < (after or position.version + 1))
         query = query.order_by(events.c.sequence.desc())
     else:
         query = query.order_by(events.c.sequence)
@@ -40,9 +45,12 @@ def of_decisions(connection: Connection, name: str, after: int, limit: int, newe
 
 
 def of_events(connection: Connection, name: str, after: int, limit: int) -> Json:
-    """A reward comes with its decision, so that replay need not remember every decision."""
-    head = store.head_of(connection, name)
-    query = _with_other(head, after, "decision")
+    """Return a page of the whole log, which begins with a snapshot if it has been cut.
+
+    A reward comes with its decision, so that replay need not remember every decision.
+    """
+    position = store.position_of(connection, name)
+    query = _events_with_partners(position, after, "decision")
     rows, cursor = _page(connection, query.order_by(events.c.sequence), limit)
 
     def entry(row: Any) -> Json:
@@ -53,34 +61,44 @@ def of_events(connection: Connection, name: str, after: int, limit: int) -> Json
         logged = {"sequence": row.sequence, "time": iso_time(row.time)}
         return logged | {key: value for key, value in event.items() if value is not None}
 
-    start = _checkpoint(connection, head) if after < head.log_start else []
-    now = store.head_of(connection, name)
-    if (now.id, now.log_start) != (head.id, head.log_start):  # cut or replaced as it was read
+    start = _checkpoint(connection, position) if after < position.log_start else []
+    now = store.position_of(connection, name)
+    if (now.id, now.log_start) != (
+        position.id,
+        position.log_start,
+    ):  # cut or replaced as it was read
         return of_events(connection, name, after, limit)
     return {
         "events": start + list(map(entry, rows)),
         "next": cursor,
-        "log": head.id,
-        "latest": head.version,
+        "log": position.id,
+        "latest": position.version,
     }
 
 
-def _with_other(head: store.Head, after: int, other_type: str) -> Select[Any]:
+def _events_with_partners(
+    position: store.LogPosition, after: int, partner_type: str
+) -> Select[Any]:
+    """Select the events after `after`, each joined to the `partner_type` event of the same id."""
     pair = and_(
-        _other.c.controller_id == head.id,
-        _other.c.decision_id == events.c.decision_id,
-        _other.c.type == other_type,
-        events.c.type != other_type,
+        _partner.c.controller_id == position.id,
+        _partner.c.decision_id == events.c.decision_id,
+        _partner.c.type == partner_type,
+        events.c.type != partner_type,
     )
-    extra = _other.c.request.label("other_request"), _other.c.answer.label("other_answer")
+    extra = _partner.c.request.label("other_request"), _partner.c.answer.label("other_answer")
     return (
         select(events, *extra)
-        .outerjoin(_other, pair)
-        .where(events.c.controller_id == head.id, events.c.sequence > max(after, head.log_start))
+        .outerjoin(_partner, pair)
+        .where(
+            events.c.controller_id == position.id,
+            events.c.sequence > max(after, position.log_start),
+        )
     )
 
 
 def _page(connection: Connection, query: Select[Any], limit: int) -> tuple[list[Any], int | None]:
+    """Return the rows of one page, and the `after` of the next page if there is one."""
     rows: list[Any] = []
     size = 0
     with connection.execute(
@@ -94,9 +112,10 @@ def _page(connection: Connection, query: Select[Any], limit: int) -> tuple[list[
     return rows, None
 
 
-def _checkpoint(connection: Connection, head: store.Head) -> list[Json]:
+def _checkpoint(connection: Connection, position: store.LogPosition) -> list[Json]:
+    """Return the snapshot with which a cut log begins, as a list of one event."""
     query = select(checkpoints).where(
-        checkpoints.c.controller_id == head.id, checkpoints.c.sequence == head.log_start
+        checkpoints.c.controller_id == position.id, checkpoints.c.sequence == position.log_start
     )
     return [
         {

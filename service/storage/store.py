@@ -1,4 +1,4 @@
-"""The statements of the write path."""
+"""The SQL statements of the write path: they read one controller, and append to its log."""
 
 import json
 import time
@@ -21,8 +21,8 @@ LIVE = controllers.c.name >= "0"
 # Built once, because every commit runs them.
 _NAMED = controllers.c.name == bindparam("name")
 _ROW = select(controllers, statuses).join(statuses).where(_NAMED)
-_HEAD = select(controllers.c.id, controllers.c.version, controllers.c.log_start).where(_NAMED)
-_ABOUT = select(events).where(
+_POSITION = select(controllers.c.id, controllers.c.version, controllers.c.log_start).where(_NAMED)
+_WITH_IDS = select(events).where(
     events.c.controller_id == bindparam("id"),
     events.c.decision_id.in_(bindparam("ids", expanding=True)),
 )
@@ -37,28 +37,42 @@ _REPORT = update(statuses).where(statuses.c.controller_id == bindparam("key"))
 _APPEND = insert(events)
 
 
-class Logged(NamedTuple):
+class StoredEvent(NamedTuple):
+    """An event with its sequence number in the controller's log."""
+
     sequence: int
     event: Event
 
 
-Known = dict[tuple[str, str | None], Logged]  # by type and id
+EventsById = dict[tuple[str, str | None], StoredEvent]  # the key is (type, id)
 
 
 class NotFound(LookupError):
+    """There is no such controller, decision or token. `field` is the parameter that named it."""
+
     def __init__(self, name: str, what: str = "controller named", field: str = "name") -> None:
         super().__init__(f"there is no {what} {name}")
         self.field = field
 
 
-class Head(NamedTuple):
+class LogPosition(NamedTuple):
+    """Says which controller a name stands for, and where its log begins and ends.
+
+    `id` is never reused, and every change raises `version`, which is the latest sequence number. So
+    a copy in memory is current exactly if its position equals the stored one. Retention has cut the
+    events up to `log_start`.
+    """
+
     id: int
     version: int
     log_start: int
 
 
-class Write(NamedTuple):
-    """Events, and the state that follows from them, to be stored together or not at all."""
+class PendingWrite(NamedTuple):
+    """New events and the state that follows from them, to be stored together or not at all.
+
+    They are stored only if the controller is still at `expected_version`.
+    """
 
     controller_id: int
     expected_version: int
@@ -68,21 +82,23 @@ class Write(NamedTuple):
     status: Json | None  # a row of `statuses`, if that has changed
 
 
-def head_of(connection: Connection, name: str, lock: bool = False) -> Head:
-    query = _HEAD.with_for_update(key_share=True) if lock else _HEAD
-    return Head(*_found(connection.execute(query, {"name": name}).first(), name))
+def position_of(connection: Connection, name: str, lock: bool = False) -> LogPosition:
+    """Read a controller's position. With `lock`, its row is held until the transaction ends."""
+    query = _POSITION.with_for_update(key_share=True) if lock else _POSITION
+    return LogPosition(*_found(connection.execute(query, {"name": name}).first(), name))
 
 
 def row_of(connection: Connection, name: str) -> Any:
+    """Read a controller's whole row, with its state and its status."""
     return _found(connection.execute(_ROW, {"name": name}).first(), name)
 
 
-def events_about(connection: Connection, controller_id: int, ids: Collection[str]) -> Known:
-    """The decisions, rewards and histories with these ids."""
+def events_with_ids(connection: Connection, controller_id: int, ids: Collection[str]) -> EventsById:
+    """Read the decisions, rewards and histories that have these ids."""
     if not ids:
         return {}
-    rows = connection.execute(_ABOUT, {"id": controller_id, "ids": list(ids)})
-    return {(row.type, row.decision_id): Logged(row.sequence, event_of(row)) for row in rows}
+    rows = connection.execute(_WITH_IDS, {"id": controller_id, "ids": list(ids)})
+    return {(row.type, row.decision_id): StoredEvent(row.sequence, event_of(row)) for row in rows}
 
 
 def event_of(row: Any) -> Event:
@@ -90,13 +106,14 @@ def event_of(row: Any) -> Event:
     return Event(row.type, json.loads(row.request), answer, row.decision_id)
 
 
-def is_repeat(connection: Connection, write: Write) -> bool:
+def is_repeat(connection: Connection, write: PendingWrite) -> bool:
+    """Return whether the log already has an event with the type and id of one in `write`."""
     keys = [(event.type, event.id) for event in write.events]
-    known = events_about(connection, write.controller_id, [id for _, id in keys if id])
+    known = events_with_ids(connection, write.controller_id, [id for _, id in keys if id])
     return not known.keys().isdisjoint(keys)
 
 
-def save(connection: Connection, writes: Sequence[Write]) -> list[bool]:
+def save(connection: Connection, writes: Sequence[PendingWrite]) -> list[bool]:
     """Store each write whose controller is still at the expected version, and say which were.
 
     Raises `IntegrityError` if one of them repeats an id.
@@ -113,7 +130,7 @@ def save(connection: Connection, writes: Sequence[Write]) -> list[bool]:
     return saved
 
 
-def _advanced(write: Write, now: float) -> Json:
+def _advanced(write: PendingWrite, now: float) -> Json:
     return {
         "key": write.controller_id,
         "version": write.expected_version + len(write.events),
@@ -123,7 +140,7 @@ def _advanced(write: Write, now: float) -> Json:
     }
 
 
-def _event_rows(write: Write, now: float) -> list[Json]:
+def _event_rows(write: PendingWrite, now: float) -> list[Json]:
     return [
         {
             "controller_id": write.controller_id,
@@ -139,7 +156,7 @@ def _event_rows(write: Write, now: float) -> list[Json]:
 
 
 def add(connection: Connection, name: str, spec: Json) -> int:
-    """Blank rows at version 0, for the first write to fill in."""
+    """Insert a blank controller at version 0, for its first write to fill in. Return its id."""
     now = time.time()
     row = {"name": name, "kind": spec["kind"], "policy": spec["policy"], "created_at": now}
     blank = {"spec": "", "state": "", "step": 0, "version": 0, "updated_at": now}
@@ -153,8 +170,8 @@ def add(connection: Connection, name: str, spec: Json) -> int:
     return new_id
 
 
-def save_spec(connection: Connection, write: Write) -> None:
-    """The caller holds the controller's lock."""
+def save_spec(connection: Connection, write: PendingWrite) -> None:
+    """Store a write whose one event is a new spec. The caller must hold the controller's lock."""
     spec = write.events[0].request
     columns = {"spec": json.dumps(spec), "kind": spec["kind"], "policy": spec["policy"]}
     connection.execute(_ADVANCE, {"key": write.controller_id, **columns})
@@ -162,11 +179,14 @@ def save_spec(connection: Connection, write: Write) -> None:
 
 
 def retire(connection: Connection, name: str) -> int:
-    """Free the name at once. A long log takes many transactions to delete."""
-    head = head_of(connection, name, lock=True)
-    gone = {"name": f"{DELETED}{head.id}", "version": head.version + 1}
-    connection.execute(_ADVANCE, {"key": head.id, **gone})
-    return head.id
+    """Free a controller's name at once, and return its id.
+
+    A long log takes many transactions to delete, so that is left to `trimming.purge`.
+    """
+    position = position_of(connection, name, lock=True)
+    gone = {"name": f"{DELETED}{position.id}", "version": position.version + 1}
+    connection.execute(_ADVANCE, {"key": position.id, **gone})
+    return position.id
 
 
 def _found(row: Any, name: str) -> Any:

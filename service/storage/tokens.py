@@ -16,15 +16,22 @@ PREFIX = "trimtab_"  # so that a leaked one can be recognised
 
 
 class Grant(NamedTuple):
-    controller: str | None  # a name, or the start of some and a *; None: only reading
+    """What a token allows.
+
+    `controller` is the name that it may act as, or a prefix of names followed by `*`. If that is
+    None, the token may only read.
+    """
+
+    controller: str | None
 
 
 def digest_of(token: str) -> str:
-    """A token is 256 random bits, so it needs no salt and no slow hash."""
+    """Hash a token for storage. It is 256 random bits, so it needs no salt and no slow hash."""
     return hashlib.sha256(token.encode()).hexdigest()
 
 
 def issue(connection: Connection, controller: str | None, note: str | None) -> Json:
+    """Store a new token's digest, and return its entry with the secret."""
     token = PREFIX + secrets.token_urlsafe(32)
     row = {"id": secrets.token_hex(8), "controller": controller, "note": note}
     new = insert(tokens).values(digest=digest_of(token), created_at=time.time(), **row)
@@ -32,7 +39,7 @@ def issue(connection: Connection, controller: str | None, note: str | None) -> J
 
 
 def revoke(connection: Connection, token_id: str) -> str:
-    """Returns its digest."""
+    """Delete a token, and return its digest."""
     gone = delete(tokens).where(tokens.c.id == token_id).returning(tokens.c.digest)
     if (digest := connection.scalar(gone)) is None:
         raise NotFound(token_id, "token with the id", "id")

@@ -26,6 +26,7 @@ def purge(database: Database, controller_id: int) -> Steps:
 
 
 def finish_purges(database: Database) -> Steps:
+    """Remove every retired controller whose deletion was interrupted."""
     with database.reading() as connection:
         retired = connection.scalars(select(controllers.c.id).where(~LIVE)).all()
     for controller_id in retired:
@@ -33,6 +34,7 @@ def finish_purges(database: Database) -> Steps:
 
 
 def apply_retention(database: Database, seconds: float) -> Steps:
+    """Checkpoint the controllers, and cut each log at its latest checkpoint `seconds` old."""
     after = 0
     while True:
         with database.reading() as connection:
@@ -51,6 +53,7 @@ def apply_retention(database: Database, seconds: float) -> Steps:
 
 
 def _take_checkpoints(connection: Connection, ids: list[int], interval: float) -> None:
+    """Copy the state of each controller that has changed and has no checkpoint in `interval`."""
     now, row, taken = time.time(), controllers.c, checkpoints.c
     fresh = (taken.time > now - interval) | (taken.time >= row.updated_at)
     needless = exists().where(
@@ -66,6 +69,7 @@ def _take_checkpoints(connection: Connection, ids: list[int], interval: float) -
 
 
 def _due_cuts(connection: Connection, ids: list[int], retention: float) -> list[tuple[int, int]]:
+    """Return the id and the sequence number of each log that is due to be cut."""
     taken = checkpoints.c
     query = select(taken.controller_id, func.max(taken.sequence)).where(
         taken.controller_id.in_(ids), ~taken.swept, taken.time <= time.time() - retention
@@ -88,7 +92,10 @@ def _cut(database: Database, controller_id: int, sequence: int) -> Steps:
 
 
 def _delete_events(database: Database, controller_id: int, up_to: int | None = None) -> Steps:
-    """The newest first, so that no reward outlives its decision."""
+    """Delete events, the newest first so that no reward outlives its decision.
+
+    With `up_to`, later events stay, and so does any decision whose reward is among them.
+    """
     its = events.c.controller_id == controller_id
     doomed = [its]
     if up_to:

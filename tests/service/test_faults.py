@@ -83,7 +83,7 @@ def test_postgresql_crashes_and_comes_back():
 
 
 def test_the_database_is_locked_for_a_while(database_url, monkeypatch):
-    monkeypatch.setattr(database_module, "PATIENCE", 1)
+    monkeypatch.setattr(database_module, "LONGEST_WAIT_SECONDS", 1)
     outsider = Database(database_url)
     with service_on(open_database(database_url)) as api:
         with Ledger(api.base_url).writing() as ledger:

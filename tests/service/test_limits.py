@@ -8,10 +8,10 @@ from sqlalchemy import event
 
 from benchmarks.service.fixtures import lengthen_log
 from controllers import registry
-from service import cache
-from service.loaded import Loaded
 from service.storage import pages, store
 from service.storage.migrate import open_database
+from service.write_path import cache
+from service.write_path.loaded import LoadedController
 from tests.support import SPEC, reading, samples, service_on
 from web.body import LARGEST_BODY
 
@@ -85,11 +85,11 @@ def test_the_cache_does_not_take_a_controller_for_smaller_than_it_is(spec):
     tracemalloc.start()
     controller = registry.create(json.loads(json.dumps(spec)))
     size = len(json.dumps(controller.spec.as_json()))
-    loaded = Loaded(store.Head(1, 1, 0), controller, controller.snapshot(), size)
+    loaded = LoadedController(store.LogPosition(1, 1, 0), controller, controller.snapshot(), size)
     gc.collect()
     used = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
-    assert used <= loaded.weight <= 10 * used
+    assert used <= loaded.estimated_bytes <= 10 * used
 
 
 def test_no_request_does_more_work_on_a_long_log(tmp_path):

@@ -5,7 +5,7 @@ from sqlalchemy import select
 
 from service import grants
 from service.storage import tokens
-from service.storage.database import NoTurn
+from service.storage.database import WaitTimedOut
 from service.storage.migrate import open_database
 from service.storage.tables import metadata
 from tests.support import SPEC, bearer, invoke, reading, service_on, serving
@@ -81,7 +81,7 @@ def test_a_revoked_token_stops_working_here_at_once_and_elsewhere_soon(
 
 def test_prometheus_is_still_let_in_while_the_database_is_down(admin, monkeypatch):
     def down(*arguments):
-        raise NoTurn
+        raise WaitTimedOut
 
     known, unseen = (bearer(issue(admin, read_only=True)["token"]) for _ in range(2))
     admin.get("/metrics", headers=known)

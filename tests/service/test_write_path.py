@@ -8,13 +8,13 @@ from sqlalchemy.exc import OperationalError
 
 from controllers import registry
 from controllers.control.lq.lazy_psrl import LazyPsrl
-from service import queues, specs
-from service.batch import Job, PolicyFailed
-from service.fleet import Fleet
 from service.metrics import Metrics
 from service.storage import store
 from service.storage.migrate import open_database
-from service.threads import Threads
+from service.threads import ThreadPools
+from service.write_path import queues, specs
+from service.write_path.batch import Job, PolicyFailed
+from service.write_path.coordinator import WritePath
 from sidecar.waiting import wait_until
 from tests.forks import replica
 from tests.support import SPEC, changed, fitted, reading, samples, servable, service_on
@@ -29,17 +29,17 @@ def in_process(requests, spec=SAMPLING):
     return [controller.decide(request)["action"] for request in requests]
 
 
-def with_fleet(database, scenario):
+def with_write_path(database, scenario):
     """`scenario` is given a function that asks for a decision."""
 
     async def run():
-        threads = Threads(database)
-        fleet = Fleet(threads, Metrics())
-        await specs.put(threads, "web", specs.Wish(SAMPLING))
+        threads = ThreadPools(database)
+        write_path = WritePath(threads, Metrics())
+        await specs.put(threads, "web", specs.SpecRequest(SAMPLING))
         try:
-            return await scenario(lambda body: fleet.submit("web", Job("decision", body)))
+            return await scenario(lambda body: write_path.submit("web", Job("decision", body)))
         finally:
-            await fleet.close()
+            await write_path.close()
             threads.close()
 
     return asyncio.run(run())
@@ -68,7 +68,7 @@ def test_requests_that_wait_together_are_committed_together(database):
         event.listen(database.engine, "commit", commits.append)
         await asyncio.gather(*(decide(reading(i)) for i in range(50)))
 
-    with_fleet(database, scenario)
+    with_write_path(database, scenario)
     assert len(commits) == 1
 
 
@@ -77,7 +77,7 @@ def test_the_same_request_twice_at_once_is_one_decision(database):
         twice = [decide(reading(0) | {"id": "a"}) for _ in range(2)]
         return [*await asyncio.gather(*twice), await decide(reading(1))]
 
-    first, second, third = with_fleet(database, scenario)
+    first, second, third = with_write_path(database, scenario)
     assert (first, third["step"]) == (second, 2)
 
 
@@ -97,7 +97,7 @@ def test_a_policy_that_fails_half_way_fails_that_request_alone(database, monkeyp
     async def scenario(decide):
         return await asyncio.gather(*(decide(r) for r in requests), return_exceptions=True)
 
-    outcomes = with_fleet(database, scenario)
+    outcomes = with_write_path(database, scenario)
     assert isinstance(outcomes.pop(4), PolicyFailed)
     assert [outcome["action"] for outcome in outcomes] == in_process(sound)
 
@@ -206,15 +206,15 @@ def test_after_kill_9_every_policy_goes_on_as_if_nothing_had_happened(database_u
 
 def test_a_retry_costs_the_others_in_its_commit_nothing(database):
     async def run():
-        threads, metrics = Threads(database), Metrics()
-        fleet = Fleet(threads, metrics)
+        threads, metrics = ThreadPools(database), Metrics()
+        write_path = WritePath(threads, metrics)
         for name in "abc":
-            await specs.put(threads, name, specs.Wish(SPEC))
-            await fleet.submit(name, Job("decision", reading(0) | {"id": "first"}))
+            await specs.put(threads, name, specs.SpecRequest(SPEC))
+            await write_path.submit(name, Job("decision", reading(0) | {"id": "first"}))
         ids = {"a": "second", "b": "first", "c": "second"}
         jobs = {name: Job("decision", reading(0) | {"id": id}) for name, id in ids.items()}
-        answers = await asyncio.gather(*map(fleet.submit, jobs, jobs.values()))
-        await fleet.close()
+        answers = await asyncio.gather(*map(write_path.submit, jobs, jobs.values()))
+        await write_path.close()
         threads.close()
         return [answer["step"] for answer in answers], metrics.registry
 
@@ -244,7 +244,7 @@ def test_a_controller_that_keeps_losing_races_gets_its_turn_under_the_lock(api, 
         return False
 
     api.put(WEB, json=SAMPLING)
-    monkeypatch.setattr(Fleet, "_save", lost)
+    monkeypatch.setattr(WritePath, "_save", lost)
     for step in range(3):
         api.post(DECISIONS, json=reading(step))
     assert_log_is_one_history(api, 3)
@@ -255,15 +255,15 @@ def test_slow_work_is_not_done_under_sqlites_one_lock(api, database, monkeypatch
         return False
 
     api.put(WEB, json=SAMPLING)
-    monkeypatch.setattr(Fleet, "_save", lost)
-    monkeypatch.setattr("service.fleet.LONGEST_UNDER_SQLITES_LOCK", 0)
+    monkeypatch.setattr(WritePath, "_save", lost)
+    monkeypatch.setattr("service.write_path.coordinator.LONGEST_UNDER_SQLITES_LOCK", 0)
     assert api.post(DECISIONS, json=reading(0)).status_code == (503 if database.is_sqlite else 200)
 
 
 def test_many_reads_of_one_slow_controller_take_one_thread(api, monkeypatch):
     release, entered = threading.Event(), []
     api.put(WEB, json=SAMPLING)
-    monkeypatch.setattr("service.turns.MOST_IN_LINE", 3)
+    monkeypatch.setattr("service.write_path.locks.MOST_WAITING_FOR_A_LOCK", 3)
     monkeypatch.setattr(
         LazyPsrl, "explain", lambda _: entered.append(1) or (release.wait(30) and [])
     )

@@ -9,8 +9,8 @@ from controllers import registry
 from controllers.controller import Controller
 from controllers.events import Event, EventType, apply
 from controllers.shapes import Conflict, FieldError, Invalid, Json
-from service.loaded import Loaded
-from service.storage.store import Known, Logged, NotFound, Write
+from service.storage.store import EventsById, NotFound, PendingWrite, StoredEvent
+from service.write_path.loaded import LoadedController
 
 # This many of a bandit's latest decisions are kept at hand, so that their rewards need no read.
 MOST_AWAITED = 64
@@ -18,38 +18,50 @@ LARGEST_AWAITED = 512  # bytes of request
 
 
 class PolicyFailed(Exception):
-    pass
+    """A policy raised an unexpected error. The request that caused it has changed nothing."""
 
 
 class Job(NamedTuple):
+    """One request to a controller, such as a decision or a reward, with its body unchecked."""
+
     type: EventType
     body: object
     size: int = 0  # of the body as it was sent
-    rewards: str | None = None  # the id of a decision
+    rewarded_id: str | None = None  # for a reward, the id of its decision
 
     @property
     def id(self) -> str | None:
-        """The id to look up in the log. One that could not be there is refused later."""
-        given = self.rewards or (self.body.get("id") if isinstance(self.body, dict) else None)
+        """The id to look up in the log, or None. A malformed id is refused later."""
+        given = self.rewarded_id or (self.body.get("id") if isinstance(self.body, dict) else None)
         return given if isinstance(given, str) and "\0" not in given else None
 
 
 class Batch(NamedTuple):
-    loaded: Loaded  # its controller is ahead of its version until `write` is committed
+    """The result of computing some jobs of one controller, before it is committed.
+
+    `outcomes` has an answer or an error for each job, in order. `write` is None if no job added an
+    event. `replans` and `fallbacks` count those of this batch alone, for the metrics.
+    """
+
+    loaded: LoadedController  # its controller is ahead of its version until `write` is committed
     outcomes: list[Json | Exception]
-    write: Write | None
+    write: PendingWrite | None
     replans: int
     fallbacks: int
 
 
-def compute(loaded: Loaded, jobs: Sequence[Job], stored: Known) -> Batch:
-    """`stored` has the logged events whose ids the jobs may use."""
-    known, replans, fallbacks = stored.copy(), *_plans(loaded.controller)
+def compute(loaded: LoadedController, jobs: Sequence[Job], stored: EventsById) -> Batch:
+    """Apply the jobs to the controller in order, and store nothing.
+
+    A job that is refused, or on which the policy fails, does not affect the others. `stored` has
+    the logged events that the jobs' ids refer to: earlier tries, and the decisions of rewards.
+    """
+    known, replans, fallbacks = stored.copy(), *_plan_counts(loaded.controller)
     outcomes: list[Json | Exception] = []
     new: list[Event] = []
     for job in jobs:
         try:
-            event, is_new = _take(loaded, job, known)
+            event, is_new = _apply_job(loaded, job, known)
         except (FieldError, NotFound) as refusal:
             refusal.__context__ = None  # which may be large, and waits for the whole batch
             outcomes.append(refusal.with_traceback(None))
@@ -57,22 +69,22 @@ def compute(loaded: Loaded, jobs: Sequence[Job], stored: Known) -> Batch:
             failure = PolicyFailed("the policy failed on this request, and learned nothing from it")
             failure.__cause__ = error
             outcomes.append(failure)
-            _start_over(loaded, new, known)
+            _roll_back(loaded, new, known)
         else:
             outcomes.append(event.answer or {})
             if is_new:
                 new.append(event)
-                logged = Logged(loaded.head.version + len(new), event)
+                logged = StoredEvent(loaded.position.version + len(new), event)
                 if event.id:
                     known[event.type, event.id] = logged
-                _keep_at_hand(loaded, job, logged)
-    replans_now, fallbacks_now = _plans(loaded.controller)
-    write = loaded.write_of(new) if new else None
+                _update_awaiting(loaded, job, logged)
+    replans_now, fallbacks_now = _plan_counts(loaded.controller)
+    write = loaded.pending_write(new) if new else None
     return Batch(loaded, outcomes, write, replans_now - replans, fallbacks_now - fallbacks)
 
 
-def _take(loaded: Loaded, job: Job, known: Known) -> tuple[Event, bool]:
-    """The job's event with its answer, and whether that is new or was logged before."""
+def _apply_job(loaded: LoadedController, job: Job, known: EventsById) -> tuple[Event, bool]:
+    """Return the job's event with its answer, and whether it is new or was logged before."""
     controller = loaded.controller
     if job.type == "decision":
         request = controller.request_shape.parse(job.body)
@@ -80,7 +92,7 @@ def _take(loaded: Loaded, job: Job, known: Known) -> tuple[Event, bool]:
         content = request.model_dump(exclude={"id"}, exclude_defaults=True)
         event = Event("decision", content, id=request.id or _new_id())
     elif job.type == "reward":
-        event = Event("reward", {"reward": controller.read_reward(job.body)}, id=job.rewards)
+        event = Event("reward", {"reward": controller.read_reward(job.body)}, id=job.rewarded_id)
     else:
         if not isinstance(job.body, dict):
             raise Invalid("", "Input should be an object")
@@ -88,35 +100,37 @@ def _take(loaded: Loaded, job: Job, known: Known) -> tuple[Event, bool]:
 
     if earlier := known.get((event.type, event.id)):
         if earlier.event.request != event.request:
-            field = "reward" if job.rewards else "id"
+            field = "reward" if job.rewarded_id else "id"
             raise Conflict(field, f"{event.id} already has another {event.type}")
         return earlier.event, False
 
     if job.type == "decision":
         answer = {"id": event.id, **controller.answer(request)}
     else:
-        answer = apply(controller, event, _rewarded(loaded, event, known))
+        answer = apply(controller, event, _rewarded_decision(loaded, event, known))
     return Event(event.type, event.request, answer, event.id), True
 
 
-def _rewarded(loaded: Loaded, event: Event, known: Known) -> Event | None:
+def _rewarded_decision(loaded: LoadedController, event: Event, known: EventsById) -> Event | None:
+    """Return the decision that a reward is for, or None if the event is not a reward."""
     if event.type != "reward":
         return None
     decision = known.get(("decision", event.id))
-    if decision is None or decision.sequence <= loaded.head.log_start:
+    if decision is None or decision.sequence <= loaded.position.log_start:
         raise NotFound(str(event.id), "decision with the id", "id")
     return decision.event
 
 
-def _start_over(loaded: Loaded, taken: list[Event], known: Known) -> None:
-    """The policy may have stopped half way: go back to what is stored, and redo the rest."""
+def _roll_back(loaded: LoadedController, taken: list[Event], known: EventsById) -> None:
+    """Undo a job that failed half way: restore the stored state, and redo the jobs before it."""
     loaded.controller = registry.create(loaded.controller.spec.as_json())
     loaded.controller.restore(loaded.state)
     for event in taken:
-        apply(loaded.controller, event, _rewarded(loaded, event, known))
+        apply(loaded.controller, event, _rewarded_decision(loaded, event, known))
 
 
-def _keep_at_hand(loaded: Loaded, job: Job, logged: Logged) -> None:
+def _update_awaiting(loaded: LoadedController, job: Job, logged: StoredEvent) -> None:
+    """Remember a bandit's decision until its reward comes, so that the reward needs no read."""
     awaiting, key = loaded.awaiting, ("decision", logged.event.id)
     if job.type == "reward":
         awaiting.pop(key, None)
@@ -127,11 +141,12 @@ def _keep_at_hand(loaded: Loaded, job: Job, logged: Logged) -> None:
             del awaiting[next(iter(awaiting))]
 
 
-def _plans(controller: Controller[Any]) -> tuple[int, int]:
+def _plan_counts(controller: Controller[Any]) -> tuple[int, int]:
+    """Return the policy's totals of replans and of fallbacks, or zeros if it makes no plans."""
     state = controller.policy.state
     return getattr(state, "replans", 0), getattr(state, "fallbacks", 0)
 
 
 def _new_id() -> str:
-    """It starts with the time, so that a long log's index grows only at its end."""
+    """Make an id that starts with the time, so that a long log's index grows only at its end."""
     return f"{time.time_ns() // 1_000_000:012x}{secrets.token_hex(10)}"

@@ -1,4 +1,4 @@
-"""The one writer: it commits all that is waiting in a single transaction."""
+"""Commits the writes of many controllers together, so that they share one flush to disk."""
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
@@ -11,21 +11,31 @@ from service.storage.database import Database
 
 # Sidecars come one by one, and a commit for every two or three costs as much as their decisions.
 # They ask only every few seconds, so once they overlap they are gathered for this long.
-GATHERING = 0.005
+GATHERING_SECONDS = 0.005
 FULL_GROUP = 12
 
 
-class Writer:
+class GroupCommitter:
+    """Commits all the writes that are waiting in one transaction, on a thread of its own.
+
+    Writes that arrive during a commit form the next group. A write that conflicts is left out, and
+    does not affect the others. If the database fails, every write of the group gets that error. The
+    event `between_commits` is set while no commit is under way.
+    """
+
     def __init__(self, database: Database, metrics: Metrics) -> None:
         self._database, self._metrics = database, metrics
         self._thread = ThreadPoolExecutor(1, "commit")
-        self._waiting: list[tuple[store.Write, asyncio.Future[bool]]] = []
+        self._waiting: list[tuple[store.PendingWrite, asyncio.Future[bool]]] = []
         self._task: asyncio.Task[None] | None = None
         self.between_commits = asyncio.Event()
         self.between_commits.set()
 
-    def save(self, write: store.Write) -> asyncio.Future[bool]:
-        """True once it is committed. False if its controller has changed, or an id is not new."""
+    def save(self, write: store.PendingWrite) -> asyncio.Future[bool]:
+        """Add a write to the next group, and return a future of whether it was committed.
+
+        The future gives False if the controller has changed meanwhile, or if an id is not new.
+        """
         saved = asyncio.get_running_loop().create_future()
         self._waiting.append((write, saved))
         if self._task is None:
@@ -49,12 +59,12 @@ class Writer:
                 for (_, saved), result in zip(group, results, strict=True):
                     saved.set_result(result)
             if 1 < sum(write.status is not None for write, _ in group) < FULL_GROUP:
-                await asyncio.sleep(GATHERING)
+                await asyncio.sleep(GATHERING_SECONDS)
             self.between_commits.set()
             await asyncio.sleep(0)  # those who waited for that join the next group
         self._task = None
 
-    def _commit(self, writes: list[store.Write]) -> list[bool]:
+    def _commit(self, writes: list[store.PendingWrite]) -> list[bool]:
         with self._metrics.commit_seconds.time():
             try:
                 with self._database.writing() as connection:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
 from controllers.shapes import Json
-from service.batch import Job
+from service.write_path.batch import Job
 
 # Several seconds of work. A caller that would wait longer is better told to come back.
 MOST_WAITING = 10_000
@@ -16,16 +16,24 @@ Outcomes = list[Json | Exception]
 
 
 class Overloaded(Exception):
-    pass
+    """The service cannot take this request now. Nothing was changed, and it may be sent again."""
 
 
 class _Queue:
+    """The jobs that wait for one controller, each with the future of its answer."""
+
     def __init__(self) -> None:
         self.entries: list[tuple[Job, asyncio.Future[Json]]] = []
         self.bytes = 0
 
 
-class Queues:
+class JobQueues:
+    """Queues jobs by controller, and passes each controller's jobs to `run` in batches.
+
+    One controller has one batch under way at a time, and different controllers do not wait for each
+    other. `run` returns an answer or an error for each job. A queue exists only while it has work.
+    """
+
     def __init__(self, run: Callable[[str, Sequence[Job]], Awaitable[Outcomes]]) -> None:
         self._run = run
         self._queues: dict[str, _Queue] = {}
@@ -33,7 +41,10 @@ class Queues:
         self.waiting = self._bytes = 0
 
     def submit(self, name: str, job: Job) -> asyncio.Future[Json]:
-        """Once it is queued, the job runs whether or not its caller stays for the answer."""
+        """Queue a job and return the future of its answer, or raise `Overloaded`.
+
+        Once it is queued, the job runs whether or not its caller stays for the answer.
+        """
         if _is_full(self.waiting, self._bytes):
             raise Overloaded("too many requests are waiting already")
         if (queue := self._queues.get(name)) is None:
@@ -51,6 +62,7 @@ class Queues:
         return answer
 
     async def drain(self) -> None:
+        """Wait until every job that is queued now has been run."""
         await asyncio.gather(*self._tasks)
 
     async def _serve(self, name: str, queue: _Queue) -> None:

@@ -1,4 +1,4 @@
-"""A controller in memory, as of one version of its row."""
+"""A controller that has been read from the database into memory."""
 
 import json
 import time
@@ -10,7 +10,7 @@ from controllers import registry
 from controllers.controller import Controller
 from controllers.events import Event
 from controllers.shapes import Json
-from service.storage.store import Head, Known, Write
+from service.storage.store import EventsById, LogPosition, PendingWrite
 
 # A caller is silent once it has missed this many of its usual periods, and at least these seconds.
 SILENT_PERIODS = 4
@@ -21,19 +21,26 @@ LEAST_SILENCE = 60
 OVERHEAD, PER_SPEC_BYTE, PER_STATE_BYTE, PER_AWAITED = 16_000, 16, 3, 4_000
 
 
-class Unreadable(Exception):
-    pass
+class UnreadableState(Exception):
+    """A controller's stored spec or state is damaged, or this release does not understand it."""
 
 
 @dataclass
-class Loaded:
-    head: Head
+class LoadedController:
+    """A controller in memory, with the version of the row that it was built from.
+
+    `position` and `state` always describe what is stored. `controller` runs ahead of them while it
+    takes new events, until `committed` is called. `seen_at` is the time of its caller's last
+    decision, and `silent_at` the time from which that caller counts as silent.
+    """
+
+    position: LogPosition
     controller: Controller[Any]
     state: str = ""  # as stored
     spec_size: int = 0
     seen_at: float | None = None
     silent_at: float | None = None
-    awaiting: Known = field(default_factory=dict)  # recent decisions with no reward yet
+    awaiting: EventsById = field(default_factory=dict)  # recent decisions with no reward yet
 
     @classmethod
     def from_row(cls, row: Any) -> Self:
@@ -41,35 +48,44 @@ class Loaded:
             controller = registry.create(json.loads(row.spec))
             controller.restore(row.state)
         except Exception as error:
-            raise Unreadable(
+            raise UnreadableState(
                 f"the stored state of {row.name} cannot be read ({type(error).__name__}); "
                 "its log can still be exported, and a DELETE lets it start afresh"
             ) from error
-        head = Head(row.id, row.version, row.log_start)
-        return cls(head, controller, row.state, len(row.spec), row.seen_at, row.silent_at)
+        position = LogPosition(row.id, row.version, row.log_start)
+        return cls(position, controller, row.state, len(row.spec), row.seen_at, row.silent_at)
 
     @property
-    def weight(self) -> int:
+    def estimated_bytes(self) -> int:
+        """The memory that this takes, roughly, for the limit on the cache."""
         stored = PER_SPEC_BYTE * self.spec_size + PER_STATE_BYTE * len(self.state)
         return OVERHEAD + stored + PER_AWAITED * len(self.awaiting)
 
-    def write_of(self, events: Sequence[Event]) -> Write:
-        """For events that the controller has already taken."""
+    def pending_write(self, events: Sequence[Event]) -> PendingWrite:
+        """Return what to store for these events, which the controller has already taken."""
         controller, types = self.controller, {event.type for event in events}
         if not controller.periodic:
             self.seen_at = self.silent_at = None
         elif "decision" in types:
-            self._heard_from()
+            self._note_caller_seen()
         status = self._status() if controller.periodic or types - {"decision", "reward"} else None
-        return Write(
-            self.head.id, self.head.version, controller.step, controller.snapshot(), events, status
+        return PendingWrite(
+            self.position.id,
+            self.position.version,
+            controller.step,
+            controller.snapshot(),
+            events,
+            status,
         )
 
-    def committed(self, write: Write) -> None:
-        self.head = Head(self.head.id, self.head.version + len(write.events), self.head.log_start)
+    def committed(self, write: PendingWrite) -> None:
+        """Record that `write` is now in the database."""
+        self.position = LogPosition(
+            self.position.id, self.position.version + len(write.events), self.position.log_start
+        )
         self.state = write.state
 
-    def _heard_from(self) -> None:
+    def _note_caller_seen(self) -> None:
         now, patience = time.time(), 0.0
         if self.seen_at and self.silent_at:
             # An outage is one long gap too, so the usual period is believed to grow only slowly.
