@@ -22,7 +22,7 @@ def check_reward(reward: float, reward_range: list[float] | None) -> None:
 
 
 def to_unit(reward: float, reward_range: list[float] | None) -> float:
-    """Moved into [0, 1], if there is a range."""
+    """Scale a reward from its range into [0, 1]. With no range, it is returned as it is."""
     if not reward_range:
         return reward
     return (reward - reward_range[0]) / (reward_range[1] - reward_range[0])

@@ -1,4 +1,9 @@
-"""Ridge regression of outputs x' on inputs z, from sums alone. Every linear policy uses it."""
+"""Ridge regression of outputs x on inputs z, from running sums alone.
+
+The linear bandits and the linear-quadratic policies share it. The model is x = Θz + noise, and
+
+    V = λI + Σzz'        Θ̂ = (Σxz')V⁻¹
+"""
 
 import math
 from dataclasses import dataclass
@@ -15,6 +20,8 @@ LEAST_RIDGE = 1e-10
 
 
 class Estimate(NamedTuple):
+    """A fitted Θ̂ with its uncertainty. Under the posterior, row i of Θ is N(Θ̂ᵢ, σᵢ²V⁻¹)."""
+
     theta: Array  # Θ̂, a row for each output
     noise: Array  # σ for each output
     ridge: float  # λ
@@ -23,21 +30,31 @@ class Estimate(NamedTuple):
 
     @property
     def information(self) -> float:
-        """ln(det V / det λI)."""
+        """ln(det V / det λI), which measures how much the data has added to the prior."""
         return max(self.log_det - len(self.whitener) * math.log(self.ridge), 0.0)
 
     def upper_bounds(self, inputs: Array, radius: float) -> Array:
-        """For each row z, the highest θ·z with ‖θ - θ̂‖_V ≤ radius. For one output."""
+        """Return θ̂·z + radius × √(z'V⁻¹z) for each row z of `inputs`.
+
+        That is the highest θ·z in the ellipsoid ‖θ - θ̂‖_V ≤ radius. It is for models with one
+        output.
+        """
         whitened = inputs.dot(self.whitener.T)  # on small arrays, dot is twice as quick as @
         return inputs.dot(self.theta[0]) + radius * np.sqrt(np.vecdot(whitened, whitened))
 
     def perturbed(self, offset: Array) -> Array:
-        """The model at `offset` from Θ̂, in coordinates where the posterior is standard normal."""
+        """Return Θ̂ + σ × offset × W, a draw from the posterior if `offset` is standard normal."""
         return self.theta + self.noise[:, None] * offset @ self.whitener
 
 
 @dataclass
 class Regression:
+    """The sums from which a ridge estimate follows. Their size does not grow with the data.
+
+    `zz` sums the outer products of the inputs, `xz` those of outputs and inputs, and `xx` the
+    squares of each output. `count` is the number of observations.
+    """
+
     zz: Array
     xz: Array
     xx: Array  # the diagonal only
@@ -54,11 +71,11 @@ class Regression:
         self.count += 1
 
     def log_det(self, ridge: float) -> float:
-        """ln det V, for V = λI + Σzz'."""
+        """Return ln det V, for V = λI + Σzz'."""
         return float(np.linalg.slogdet(self._gram(ridge))[1])
 
     def estimate(self, noise: Array, ridge: float | None = None) -> Estimate:
-        """λ is σ² unless given, which is a standard normal prior on each entry of Θ."""
+        """Solve for Θ̂. By default λ = σ², which is a standard normal prior on each entry of Θ."""
         ridge = max(ridge or float(np.mean(noise**2)), SMALLEST_NUMBER**4)
         # LAPACK itself, as a bandit does this at every reward and numpy's checks take longer.
         root, failed = dpotrf(self._gram(ridge), lower=True)
@@ -69,7 +86,7 @@ class Regression:
         return Estimate(self.xz.dot(whitener.T).dot(whitener), noise, ridge, whitener, log_det)
 
     def residual_noise(self, fit: Estimate) -> Array:
-        """σ from the residuals of `fit`, whose own σ counts as one more observation."""
+        """Estimate σ from the residuals of `fit`, whose own σ counts as one more observation."""
         squares = (
             self.xx - 2 * (fit.theta * self.xz).sum(1) + (fit.theta @ self.zz * fit.theta).sum(1)
         )

@@ -11,29 +11,39 @@ from controllers.shapes import Invalid
 
 
 class Menu(NamedTuple):
-    """Arms that can be listed. A slot is a place in the policy's statistics."""
+    """An offer of arms that can be listed, with one row for each.
+
+    `slots` gives each row's slot, which is its index in the policy's statistics. Arms with no
+    features have a slot each, and arms with features all share slot 0.
+    """
 
     slots: Indices
     features: Array  # a row for each arm
     everything: bool = False  # whether `slots` is 0, 1, 2 … and leaves none out
 
     def slot_of(self, choice: "Choice") -> int:
+        """Return the slot of the chosen row."""
         assert isinstance(choice.pick, int)
         return self.slots.item(choice.pick)
 
     def of(self, per_slot: Array) -> Array:
+        """Select, from an array with an entry for each slot, the entries of the arms on offer."""
         return per_slot if self.everything else per_slot[self.slots]
 
 
 class Box(NamedTuple):
-    """Any point of the unit cube. Its features are the point and then the context."""
+    """An offer of any point in the unit cube. Its features are the point, then the context."""
 
     sides: int
     context: Array
 
 
 class Paths:
-    """The paths through an acyclic graph. A path's features mark its edges."""
+    """An offer of any path from `start` to `end` through an acyclic graph.
+
+    A path's features are 1 for each edge that it uses, and 0 for the others. Raises `Invalid` if
+    the graph has a cycle, a repeated edge, or no such path.
+    """
 
     def __init__(self, edges: list[list[str]], start: str, end: str) -> None:
         self.start, self.end = start, end
@@ -52,6 +62,7 @@ class Paths:
             raise Invalid("to", f"no path leads there from {start}")
 
     def best(self, weights: Array) -> list[str]:
+        """Return the nodes of the path whose edges have the highest total weight."""
         return self._best_paths(weights)[self.end][1]
 
     def features(self, path: list[str]) -> Array:
@@ -73,6 +84,8 @@ Offer = Menu | Box | Paths
 
 
 class Choice(NamedTuple):
+    """What a policy picked from an offer, and the chance that it had of that, if it is known."""
+
     pick: int | list[str] | Array  # a row of a menu, a path, or a point of a box
     probability: float | None = None
 

@@ -9,13 +9,15 @@ from pydantic import Field
 from controllers.arrays import Array, greedy
 from controllers.bandits import indices
 from controllers.bandits.actions import Choice, Menu
-from controllers.bandits.finite import FinitePolicy, FiniteState, Tally
+from controllers.bandits.finite import PlainArmsPolicy, PlainArmsState, RewardStatistics
 from controllers.bandits.spec import BanditSpec
 from controllers.rewards import to_unit
 from controllers.shapes import Conflict, Invalid, Name, Number, Shape
 
 
 class ConservativeOptions(Shape):
+    """The options of `conservative-ucb`."""
+
     baseline: Name | None = Field(None, description="Left out: the first arm at creation.")
     share: float = Field(
         0.9, ge=0, lt=1, description="Of the baseline's total, counted from the lowest reward."
@@ -25,22 +27,34 @@ class ConservativeOptions(Shape):
 
 
 @dataclass
-class Pulls(Tally):
+class ConservativeStatistics(RewardStatistics):
+    """Each arm's rewards, how often it was chosen, and the least that those choices earned."""
+
     pulls: Array  # chosen, whether or not a reward has come
     credit: Array  # the least that those pulls have earned, as of the last decision
     is_baseline: Array
 
 
 @dataclass
-class ConservativeState(FiniteState):
-    credit: float = 0.0  # the same in all, with that of the arms that were retired
+class ConservativeState(PlainArmsState):
+    """The usual state, and the total `credit` of all arms but the baseline, retired ones too."""
+
+    credit: float = 0.0
 
 
-class ConservativeUcb(FinitePolicy):
-    """Explores only while its total is sure to stay above a share of a baseline arm's."""
+class ConservativeUcb(PlainArmsPolicy):
+    """Explores only while its total is sure to stay above a share of a baseline arm's.
+
+    The mean of each of K arms has Hoeffding bounds L and U, which fail with a chance of at most
+    δ/K. At decision t, it chooses the arm a with the highest U only if
+
+        Σᵢ pullsᵢ × Lᵢ + Lₐ ≥ (share × t - the baseline's pulls) × min(the baseline's U, 1)
+
+    where the sum leaves out the baseline. Otherwise it chooses the baseline.
+    """
 
     Options = ConservativeOptions
-    Slots = Pulls
+    Slots = ConservativeStatistics
     needs_range = True
     state: ConservativeState
 

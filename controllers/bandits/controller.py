@@ -15,6 +15,12 @@ from controllers.shapes import Conflict, Invalid, Json
 
 
 class BanditController(Controller[BanditSpec]):
+    """Translates between a user's arms and a policy's offers, and checks requests and rewards.
+
+    It remembers nothing between requests. A reward comes with the request and the answer of its
+    decision, from which the offer is built again, so it may come late or out of order.
+    """
+
     spec_shape = BanditSpec
     request_shape = BanditRequest
     memory = None
@@ -28,11 +34,11 @@ class BanditController(Controller[BanditSpec]):
         self._sides = sorted(spec.box or {})
         self._ends = np.array([(spec.box or {})[side] for side in self._sides]).T
         # What a request that says nothing is offered, built once.
-        self._usual: Offer | None = None
+        self._default_offer: Offer | None = None
         if spec.graph:
-            self._usual = Paths(spec.graph.edges, spec.graph.start, spec.graph.end)
+            self._default_offer = Paths(spec.graph.edges, spec.graph.start, spec.graph.end)
         elif (self._fixed or spec.is_plain) and not spec.context_dimension:
-            self._usual = self._offer(None, None)
+            self._default_offer = self._offer(None, None)
 
     def _answer(self, request: BanditRequest) -> Json:
         self._check(request)
@@ -67,12 +73,16 @@ class BanditController(Controller[BanditSpec]):
             if action not in self._slots:
                 return  # it has been retired, and its statistics with it
             # The spec may have other arms by now, so it is found by name among today's.
-            arms, pick = (None, self._slots[action]) if self._usual else ([action], 0)
+            arms, pick = (None, self._slots[action]) if self._default_offer else ([action], 0)
         offer = self._offer(arms, request.get("context"))
         self.policy.learn(offer, Choice(pick, answer["probability"]), reward)
 
     def describe(self) -> Json:
-        intervals = self.policy.intervals(self._usual) if isinstance(self._usual, Menu) else []
+        intervals = (
+            self.policy.intervals(self._default_offer)
+            if isinstance(self._default_offer, Menu)
+            else []
+        )
         arms = dict(zip(self._names, (arm._asdict() for arm in intervals), strict=False))
         return super().describe() | {"intervals": arms}
 
@@ -98,6 +108,7 @@ class BanditController(Controller[BanditSpec]):
             self.restore(earlier.snapshot())
 
     def _take_arms_from(self, earlier: "BanditController") -> None:
+        """Take over the state of `earlier`, matching its arms to this spec's by name."""
         slots = self.policy.state.slots
         old = {s: earlier._slots[name] for name, s in self._slots.items() if name in earlier._slots}
         slots.take_from(copy.deepcopy(earlier.policy.state.slots), old)
@@ -107,8 +118,8 @@ class BanditController(Controller[BanditSpec]):
         self.policy.arms_changed([slot for slot in self._slots.values() if slot not in old])
 
     def _offer(self, arms: Arms | None, given_context: list[float] | None) -> Offer:
-        if self._usual and arms is None:
-            return self._usual
+        if self._default_offer and arms is None:
+            return self._default_offer
         spec, context = self.spec, np.array(given_context or [])
         if spec.box:
             return Box(len(self._sides), context)
@@ -120,12 +131,14 @@ class BanditController(Controller[BanditSpec]):
         else:
             slots, features = [self._slots[name] for name in names], np.ones((len(names), 1))
         return Menu(
-            np.array(slots), _crossed(features, context), arms is None and not spec.dimension
+            np.array(slots),
+            _cross_with_context(features, context),
+            arms is None and not spec.dimension,
         )
 
     def _check(self, request: BanditRequest) -> None:
         spec, arms = self.spec, request.arms
-        if self._usual and arms is None and request.context is None:
+        if self._default_offer and arms is None and request.context is None:
             return
         if len(request.context or []) != (spec.context_dimension or 0):
             wanted = spec.context_dimension or "not set"
@@ -139,8 +152,8 @@ class BanditController(Controller[BanditSpec]):
             raise Invalid("arms", f"{unknown[0]} is not one of the spec's arms")
 
 
-def _crossed(features: Array, context: Array) -> Array:
-    """Each feature alone, and times each number of the context."""
+def _cross_with_context(features: Array, context: Array) -> Array:
+    """Expand each feature f into f and f × c, for every number c of the context."""
     if not len(context):
         return features
     return (features[:, :, None] * np.append(1, context)).reshape(len(features), -1)

@@ -9,17 +9,22 @@ from pydantic import Field
 
 from controllers.arrays import Array, boltzmann, epsilon_greedy
 from controllers.bandits.actions import Choice, Menu
-from controllers.bandits.finite import FinitePolicy, MeansPolicy, Tally
+from controllers.bandits.finite import PlainArmsPolicy, RewardStatistics, SampleMeanPolicy
 from controllers.rewards import to_unit
 from controllers.shapes import Positive, Shape
 
 
 class EpsilonOptions(Shape):
+    """The options of `epsilon-greedy`."""
+
     epsilon: float = Field(0.1, ge=0, le=1, description="The share of choices made at random.")
 
 
-class EpsilonGreedy(MeansPolicy):
-    """The best arm so far, except for a share of choices made at random."""
+class EpsilonGreedy(SampleMeanPolicy):
+    """The best arm so far, except for a share of choices made at random.
+
+    Of K arms, the one with the highest mean has the chance 1 - ε + ε/K, and each other has ε/K.
+    """
 
     Options = EpsilonOptions
 
@@ -28,12 +33,14 @@ class EpsilonGreedy(MeansPolicy):
 
 
 class BoltzmannOptions(Shape):
+    """The options of `boltzmann`."""
+
     temperature: Positive = Field(
         0.1, description="As a share of reward_range, or in rewards' own units if there is none."
     )
 
 
-class Boltzmann(MeansPolicy):
+class Boltzmann(SampleMeanPolicy):
     """Each arm with a chance in proportion to exp(mean / temperature)."""
 
     Options = BoltzmannOptions
@@ -43,19 +50,28 @@ class Boltzmann(MeansPolicy):
 
 
 @dataclass
-class Losses(Tally):
+class Exp3Statistics(RewardStatistics):
+    """The statistics of each arm's rewards, with its importance-weighted total of losses."""
+
     losses: Array  # summed, each divided by the chance that it had of being seen
 
 
 class Exp3Options(Shape):
+    """The options of `exp3`."""
+
     learning_rate: Positive | None = Field(None, description="η. Left out: √(ln K / Kt).")
 
 
-class Exp3(FinitePolicy):
-    """Exponential weights, which hold up even if an adversary sets the rewards."""
+class Exp3(PlainArmsPolicy):
+    """Exponential weights, which hold up even if an adversary sets the rewards.
+
+    It chooses each arm with a chance p in proportion to exp(-ηL). A reward r, scaled to [0, 1],
+    adds (1 - r)/p to the L of its arm. By default η = √(ln K / K(t + 1)), for K arms and t rewards
+    so far.
+    """
 
     Options = Exp3Options
-    Slots = Losses
+    Slots = Exp3Statistics
     needs_range = True
 
     def act(self, observation: Menu, rng: Generator) -> Choice:
@@ -72,7 +88,7 @@ class Exp3(FinitePolicy):
         super().learn(observation, action, outcome)
 
     def arms_changed(self, new_slots: list[int]) -> None:
-        """A new arm starts level with the leader. With no losses at all it would take over."""
+        """Start each new arm level with the leader. With no losses at all it would take over."""
         losses = self.state.slots.losses
         if len(new_slots) < len(losses):
             losses[new_slots] = np.delete(losses, new_slots).min()

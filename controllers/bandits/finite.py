@@ -11,7 +11,7 @@ from numpy.random import Generator
 from controllers.arrays import Array, greedy
 from controllers.bandits.actions import Choice, Menu
 from controllers.bandits.intervals import ArmInterval, of_unbounded_rewards, of_unit_rewards
-from controllers.bandits.policy import BanditPolicy, PerSlot
+from controllers.bandits.policy import BanditPolicy, PerSlotStatistics
 from controllers.bandits.spec import BanditSpec
 from controllers.rewards import to_unit
 from controllers.shapes import Json
@@ -20,8 +20,8 @@ QUICK_SCORES = 1000  # this many are worked out within a millisecond
 
 
 @dataclass
-class Tally(PerSlot):
-    """Of rewards moved into [0, 1], if they have a range."""
+class RewardStatistics(PerSlotStatistics):
+    """The count, mean and spread of each arm's rewards, scaled to [0, 1] if they have a range."""
 
     counts: Array
     means: Array
@@ -30,22 +30,30 @@ class Tally(PerSlot):
 
 
 @dataclass
-class FiniteState:
+class PlainArmsState:
+    """The statistics of each arm, and totals over all arms. Not every policy counts `decisions`."""
+
     slots: Any
     rewards: int = 0
     decisions: int = 0
 
 
-class FinitePolicy(BanditPolicy):
+class PlainArmsPolicy(BanditPolicy):
+    """The base of policies for arms that have only names. It keeps each arm's statistics.
+
+    A subclass writes `act`. It sets `Slots` if it keeps more for each arm, and `needs_range` if it
+    works only with bounded rewards.
+    """
+
     needs_range: ClassVar[bool] = False
-    Slots: ClassVar[type[Tally]] = Tally
-    state: FiniteState
+    Slots: ClassVar[type[RewardStatistics]] = RewardStatistics
+    state: PlainArmsState
 
     def __init__(self, spec: BanditSpec) -> None:
         super().__init__(spec)
         self.options: Any = self.Options.parse(spec.options)
         blank = np.zeros((len(self.Slots.__dataclass_fields__), spec.slot_count))
-        self.state = FiniteState(self.Slots(*blank))
+        self.state = PlainArmsState(self.Slots(*blank))
         self.quick = spec.slot_count * (spec.options.get("probability_draws") or 1) <= QUICK_SCORES
 
     @classmethod
@@ -67,7 +75,11 @@ class FinitePolicy(BanditPolicy):
         self.state.rewards += 1
 
     def deviation(self) -> float:
-        """Of one reward, pooled over the arms. The spread between arms counts as one more."""
+        """Estimate the standard deviation of one reward, pooled over the arms.
+
+        The gap between the highest and the lowest mean counts as one more deviation, so that there
+        is an estimate while each arm has only one reward.
+        """
         tally = self.state.slots
         tried = tally.counts > 0
         between = float(np.ptp(tally.means[tried])) if tried.any() else 0.0
@@ -96,17 +108,19 @@ class FinitePolicy(BanditPolicy):
         return {"rewards": self.state.rewards, "arms": dict(zip(self.arm_names, arms, strict=True))}
 
 
-class MeansPolicy(FinitePolicy):
-    """For policies that can say nothing of an arm before its first reward.
+class SampleMeanPolicy(PlainArmsPolicy):
+    """The base of policies that cannot judge an arm until it has a reward.
 
-    Such an arm is chosen once at once. While that reward is awaited, it gets an even share.
+    Each such arm is chosen once before any other. While that reward is awaited, the arm gets an
+    even share of the decisions. A subclass writes `choose`, which sees only arms that have a
+    reward.
     """
 
     @abstractmethod
     def choose(
         self, menu: Menu, counts: Array, means: Array, rng: Generator
     ) -> tuple[int, float | None]:
-        """A row and its chance, among arms that all have a reward."""
+        """Return the chosen row of `menu` and its probability. Every count is above zero."""
 
     def act(self, observation: Menu, rng: Generator) -> Choice:
         tally = self.state.slots
@@ -128,9 +142,12 @@ class MeansPolicy(FinitePolicy):
         return Choice(int(rows[row]), chance and (1 - share) * chance)
 
 
-class IndexPolicy(MeansPolicy):
+class IndexPolicy(SampleMeanPolicy):
+    """The base of policies that score each arm and choose the highest. Ties are drawn at random."""
+
     @abstractmethod
-    def index(self, menu: Menu, counts: Array, means: Array) -> Array: ...
+    def index(self, menu: Menu, counts: Array, means: Array) -> Array:
+        """Return the score of each arm on the menu."""
 
     def choose(self, menu: Menu, counts: Array, means: Array, rng: Generator) -> tuple[int, float]:
         return greedy(self.index(menu, counts, means), rng)

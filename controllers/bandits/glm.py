@@ -13,7 +13,7 @@ from scipy.special import expit
 
 from controllers.arrays import Array
 from controllers.bandits.intervals import ArmInterval
-from controllers.bandits.linear import LinearPolicy, Model
+from controllers.bandits.linear import LinearPolicy, RewardModel
 from controllers.bandits.spec import BanditSpec
 from controllers.rewards import to_unit
 from controllers.ridge import Estimate
@@ -24,12 +24,19 @@ LEAST_VARIANCE = 0.005
 
 
 class GlmOptions(Shape):
+    """The options of `glm-ucb`."""
+
     radius: Positive = Field(1.5, description="In standard deviations of the log odds.")
     ridge: Positive = Field(0.25, description="λ: one over the prior variance of a coefficient.")
 
 
 class GlmUcb(LinearPolicy):
-    """Optimism with a logistic model, for rewards of 0 or 1 such as clicks."""
+    """Optimism with a logistic model, for rewards of 0 or 1 such as clicks.
+
+    The model is P(reward = 1) = 1 / (1 + exp(-θ·x)). It chooses the arm with the highest θ̂·x +
+    radius × √(x'V⁻¹x). With p the chance that was predicted, a reward r enters the regression with
+    the weight p(1 - p) and the target θ̂·x + (r - p) / p(1 - p).
+    """
 
     Options = GlmOptions
 
@@ -39,7 +46,7 @@ class GlmUcb(LinearPolicy):
             return "reward_range", "needs bounded rewards"
         return super().objection(spec)
 
-    def solve(self, model: Model) -> Estimate:
+    def solve(self, model: RewardModel) -> Estimate:
         return model.regression.estimate(np.ones(1), self.options.ridge)
 
     def score(self, slot: int, features: Array, rng: Generator) -> Array:

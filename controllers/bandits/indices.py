@@ -16,6 +16,7 @@ def ucb1(means: Array, counts: Array, total: float, width: float = 1.0) -> Array
 
 
 def bernoulli_divergence(p: Array, q: Array | float) -> Array:
+    """kl(p, q) = p ln(p/q) + (1 - p) ln((1 - p)/(1 - q))."""
     return np.asarray(rel_entr(p, q) + rel_entr(1 - p, 1 - q), dtype=float)
 
 
@@ -46,5 +47,8 @@ def gittins(means: Array, deviations: Array, counts: Array, steps_left: float) -
 
 
 def hoeffding(counts: Array, delta: float) -> Array:
-    """A width that holds at every n at once, for rewards in [0, 1], with chance 1 - δ."""
+    """√(ln(2n(n + 1)/δ) / 2n), the half-width of an interval for a mean of rewards in [0, 1].
+
+    With a chance of 1 - δ, it holds at every n at once.
+    """
     return np.sqrt(np.log(2 * counts * (counts + 1) / delta) / (2 * counts))

@@ -10,17 +10,22 @@ Z = float(ndtri(UPPER_QUANTILE))
 
 
 class ArmInterval(NamedTuple):
+    """An estimated mean reward and the ends of its 95% interval. None means too little data."""
+
     mean: float | None = None
     low: float | None = None
     high: float | None = None
 
     def stretched(self, low: float, high: float) -> "ArmInterval":
-        """From [0, 1] to this range."""
+        """Map this interval from the scale [0, 1] to the scale [low, high]."""
         return ArmInterval(*(None if end is None else low + (high - low) * end for end in self))
 
 
 def of_unit_rewards(count: float, mean: float, squares: float) -> ArmInterval:
-    """Agresti and Coull (1998): as if two more rewards of 0 and two of 1 had been seen."""
+    """Return the interval for rewards in [0, 1], whose squared deviations sum to `squares`.
+
+    As in Agresti and Coull (1998), two more rewards of 0 and two of 1 are added to those seen.
+    """
     padded = count + 4
     centre = (count * mean + 2) / padded
     spread = squares + count * (mean - centre) ** 2 + 2 * centre**2 + 2 * (1 - centre) ** 2
@@ -29,7 +34,7 @@ def of_unit_rewards(count: float, mean: float, squares: float) -> ArmInterval:
 
 
 def of_unbounded_rewards(count: float, mean: float, squares: float) -> ArmInterval:
-    """Student's t, which needs two rewards."""
+    """Return Student's t interval, or only the mean if there are fewer than two rewards."""
     if count < 2:
         return ArmInterval(mean)
     error = math.sqrt(max(squares, 0) / (count - 1) / count)

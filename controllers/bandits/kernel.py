@@ -17,7 +17,7 @@ from controllers.bandits.oful import Oful, OfulOptions
 from controllers.bandits.spec import BanditSpec
 from controllers.shapes import Json, Positive
 
-# Of the box's diagonal: room for a handful of hills.
+# As a share of the box's diagonal. It leaves room for a handful of hills.
 BOX_LENGTH_SCALE = 0.2
 # The search of a box: this many points at random, then as many around the best, ever closer.
 CANDIDATES = 64
@@ -25,6 +25,8 @@ SEARCH_WIDTHS = (0.1, 0.02)
 
 
 class KernelOptions(OfulOptions):
+    """The options of `kernel-ucb`."""
+
     length_scale: Positive | None = Field(
         None, description="Inputs this near are alike. Left out: a fifth of a box's diagonal, or 1."
     )
@@ -34,14 +36,21 @@ class KernelOptions(OfulOptions):
 
 @dataclass
 class KernelState(LinearState):
+    """A linear policy's state, with random frequencies Ω that are drawn once, at creation."""
+
     frequencies: Array = field(kw_only=True)
 
 
 class KernelUcb(Oful):
-    """Optimism over any smooth function of the features, or of a point in a box."""
+    """Optimism over any smooth function of the features, or of a point in a box.
+
+    It is OFUL on the features φ(x) = [1, cos(xΩ)/√m, sin(xΩ)/√m], where Ω has m frequencies. Then
+    φ(x)·φ(y) ≈ 1 + exp(-‖x - y‖² / 2ℓ²), for the length scale ℓ. In a box, it finds the point with
+    the highest upper bound by a random search that narrows in.
+    """
 
     Options = KernelOptions
-    takes = "box"
+    also_chooses_from = "box"
     state: KernelState
 
     def __init__(self, spec: BanditSpec) -> None:

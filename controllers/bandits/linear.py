@@ -12,16 +12,18 @@ from pydantic import Field
 from controllers.arrays import Array, greedy
 from controllers.bandits.actions import Choice, Menu, Offer, slot_and_features
 from controllers.bandits.intervals import ArmInterval, Z
-from controllers.bandits.policy import BanditPolicy, PerSlot
+from controllers.bandits.policy import BanditPolicy, PerSlotStatistics
 from controllers.bandits.spec import BanditSpec
 from controllers.ridge import Estimate, Regression
 from controllers.shapes import SMALLEST_NUMBER, Invalid, Json, Positive, Shape
 
-# Of arms × features². The state is written whole at each commit.
+# The limit on arms × features². The state is written whole at each commit.
 MOST_NUMBERS = 2**19
 
 
 class LinearOptions(Shape):
+    """The options that `oful`, `linear-thompson` and `kernel-ucb` share."""
+
     noise: Positive | None = Field(
         None, description="R, a reward's deviation. Left out: estimated."
     )
@@ -32,26 +34,42 @@ class LinearOptions(Shape):
 
 
 @dataclass
-class Model:
+class RewardModel:
+    """The regression of one slot's rewards on their features.
+
+    `surprises` is Σ(reward - θ̂·x)² / (1 + x'V⁻¹x), with θ̂ and V as they were before each reward.
+    It is what the noise is estimated from.
+    """
+
     regression: Regression
-    surprises: float = 0.0  # Σ of each squared error of prediction, less what doubt explains
+    surprises: float = 0.0
 
 
 @dataclass
-class Models(PerSlot):
+class ModelsPerSlot(PerSlotStatistics):
+    """Holds one model for each slot, of the type that the policy's `new_model` returns."""
+
     models: list[Any]
 
 
 @dataclass
 class LinearState:
-    slots: Models
+    """The models, the size of the largest reward, and the number of rewards so far."""
+
+    slots: ModelsPerSlot
     size: float  # of the largest reward that is possible or, with no range, that was seen
     rewards: int = 0
 
 
 class LinearPolicy(BanditPolicy):
+    """The base of policies that model a reward as θ·x plus noise, for features x.
+
+    Arms with features share one model. Arms that have only names get a model each, of the context.
+    A subclass writes `score`, and the arm with the highest score is chosen.
+    """
+
     Options: ClassVar[type[Shape]] = LinearOptions
-    takes: ClassVar[str | None] = None  # "graph" or "box", beside arms
+    also_chooses_from: ClassVar[str | None] = None  # "graph" or "box", as well as from arms
     state: LinearState
 
     def __init__(self, spec: BanditSpec) -> None:
@@ -64,15 +82,15 @@ class LinearPolicy(BanditPolicy):
             raise Invalid(
                 "arms", f"with {width} numbers in each arm's model, the limit is {most} arms"
             )
-        models = Models([self.new_model(width) for _ in range(spec.slot_count)])
+        models = ModelsPerSlot([self.new_model(width) for _ in range(spec.slot_count)])
         self.state = LinearState(models, max(map(abs, spec.reward_range or [0.0])))
-        # By slot: the model and count that an estimate is of, so that a restored state misses.
+        # Each cached estimate names its model and count, so a restored state is solved again.
         self._estimates: dict[int, tuple[object, tuple[int, float], Estimate]] = {}
 
     @classmethod
     def objection(cls, spec: BanditSpec) -> tuple[str, str] | None:
         for field in ("graph", "box"):
-            if getattr(spec, field) and field != cls.takes:
+            if getattr(spec, field) and field != cls.also_chooses_from:
                 return field, f"cannot choose from a {field}"
         return None
 
@@ -80,11 +98,11 @@ class LinearPolicy(BanditPolicy):
         return spec.feature_count
 
     def new_model(self, width: int) -> Any:
-        return Model(Regression.empty(1, width))
+        return RewardModel(Regression.empty(1, width))
 
     @abstractmethod
     def score(self, slot: int, features: Array, rng: Generator) -> Array:
-        """For each row of `features`."""
+        """Return a score for each row of `features`, under the model of this slot."""
 
     def act(self, observation: Offer, rng: Generator) -> Choice:
         assert isinstance(observation, Menu)
@@ -104,6 +122,7 @@ class LinearPolicy(BanditPolicy):
         self.state.rewards += 1
 
     def update(self, slot: int, x: Array, reward: float) -> None:
+        """Add one reward, with its features `x`, to the model of this slot."""
         model, estimate = self.state.slots.models[slot], self.estimate(slot)
         if not self.options.noise:
             whitened = estimate.whitener.dot(x)
@@ -120,8 +139,11 @@ class LinearPolicy(BanditPolicy):
     def norm_bound(self) -> float:
         return self.options.norm_bound or self.reward_size
 
-    def noise(self, model: Model) -> float:
-        """Half of the largest reward counts as one observation."""
+    def noise(self, model: RewardModel) -> float:
+        """Return R: the option if it is set, or else √((g² + surprises) / (1 + count)).
+
+        The first guess g is half of the largest reward, and counts as one observation.
+        """
         guess = (self.reward_size / 2) ** 2
         return self.options.noise or math.sqrt(
             (guess + model.surprises) / (1 + model.regression.count)
@@ -133,7 +155,10 @@ class LinearPolicy(BanditPolicy):
         return model.regression.estimate(np.array([noise]), ridge)
 
     def estimate(self, slot: int, model: Any = None) -> Estimate:
-        """Of the slot's own model, or of `model`, which is kept in its place."""
+        """Return the estimate of the slot's model, or of `model` if that is given.
+
+        The result is cached until the model changes. Each slot has room for one of each sort.
+        """
         key = slot if model is None else ~slot
         model = model or self.state.slots.models[slot]
         version, cached = (model.regression.count, self.state.size), self._estimates.get(key)

@@ -10,14 +10,19 @@ from controllers.shapes import Positive
 
 
 class LinearThompsonOptions(LinearOptions):
+    """The options of `linear-thompson`."""
+
     spread: Positive = Field(1.0, description="Multiplies the posterior's deviation.")
 
 
 class LinearThompson(LinearPolicy):
-    """The best arm or path under a linear model drawn from the posterior."""
+    """The best arm or path under a linear model drawn from the posterior.
+
+    For each decision it draws θ from N(θ̂, (spread × R)² V⁻¹), and chooses the highest θ·x.
+    """
 
     Options = LinearThompsonOptions
-    takes = "graph"
+    also_chooses_from = "graph"
 
     def act(self, observation: Offer, rng: Generator) -> Choice:
         if isinstance(observation, Paths):

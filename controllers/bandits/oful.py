@@ -10,12 +10,14 @@ from pydantic import Field
 
 from controllers.arrays import Array
 from controllers.bandits import radii
-from controllers.bandits.linear import LinearOptions, LinearPolicy, Model
+from controllers.bandits.linear import LinearOptions, LinearPolicy, RewardModel
 from controllers.ridge import Estimate, Regression
 from controllers.shapes import LARGEST_NUMBER, Positive
 
 
 class OfulOptions(LinearOptions):
+    """The options of `oful`."""
+
     radius: Literal["self-normalised", "dani-hayes-kakade"] = Field(
         "self-normalised", description="Whose theorem gives the radius."
     )
@@ -30,20 +32,29 @@ class OfulOptions(LinearOptions):
 
 
 @dataclass
-class RarelySwitched(Model):
+class RarelySwitchedModel(RewardModel):
+    """A model that learns from every reward, while decisions use an older copy of it.
+
+    The copy is renewed once det V has grown by `switching_factor`.
+    """
+
     acted_on: Any = None  # a copy of the model as it was at the last switch
 
 
 class Oful(LinearPolicy):
-    """The arm that is best under the most favourable linear model that fits the data."""
+    """The arm that is best under the most favourable linear model that fits the data.
+
+    It chooses the highest θ̂·x + radius × √(x'V⁻¹x), where θ̂ is the ridge estimate and V = λI +
+    Σxx'. The formulas of the radius are in `radii.py`.
+    """
 
     Options: ClassVar[type[OfulOptions]] = OfulOptions
 
-    def new_model(self, width: int) -> Model:
+    def new_model(self, width: int) -> RewardModel:
         if self.options.switching_factor == 1:
-            return Model(Regression.empty(1, width))
-        return RarelySwitched(
-            Regression.empty(1, width), acted_on=Model(Regression.empty(1, width))
+            return RewardModel(Regression.empty(1, width))
+        return RarelySwitchedModel(
+            Regression.empty(1, width), acted_on=RewardModel(Regression.empty(1, width))
         )
 
     def radius(self, estimate: Estimate, steps: int) -> float:
@@ -66,8 +77,8 @@ class Oful(LinearPolicy):
     def update(self, slot: int, x: Array, reward: float) -> None:
         super().update(slot, x, reward)
         model = self.state.slots.models[slot]
-        if isinstance(model, RarelySwitched):
+        if isinstance(model, RarelySwitchedModel):
             last = self.estimate(slot, model.acted_on)
             growth = model.regression.log_det(last.ridge) - last.log_det
             if growth > math.log(self.options.switching_factor):
-                model.acted_on = Model(copy.deepcopy(model.regression), model.surprises)
+                model.acted_on = RewardModel(copy.deepcopy(model.regression), model.surprises)

@@ -10,10 +10,11 @@ from controllers.policy import Policy
 
 
 @dataclass
-class PerSlot:
-    """Statistics whose every field is an array or a list, with an entry for each slot."""
+class PerSlotStatistics:
+    """The base of statistics whose every field is an array or a list, with an entry per slot."""
 
-    def take_from(self, earlier: "PerSlot", old_slots: dict[int, int]) -> None:
+    def take_from(self, earlier: "PerSlotStatistics", old_slots: dict[int, int]) -> None:
+        """Copy the entries of arms that a new spec keeps. `old_slots` maps new slots to old."""
         for field in fields(self):
             ours, theirs = getattr(self, field.name), getattr(earlier, field.name)
             for slot, old_slot in old_slots.items():
@@ -21,15 +22,22 @@ class PerSlot:
 
 
 class BanditPolicy(Policy[BanditSpec, Any, Choice, float]):
-    """Keeps its per-slot statistics in `state.slots`. Rewards come as the user sent them."""
+    """A policy that picks from an offer, and later learns the reward of that choice.
+
+    Rewards come in the user's units, in any order, or never. A subclass keeps what it knows of each
+    slot in `state.slots`, so that the controller can carry it over when arms are added or retired.
+    """
 
     def __init__(self, spec: BanditSpec) -> None:
         self.arm_names = list(spec.arms or [])
         self.reward_range = spec.reward_range
 
     def intervals(self, menu: Menu) -> list[ArmInterval]:
-        """For each arm of the spec, or for none if the policy has none to give."""
+        """Return a 95% interval for each arm of the spec, or [] if the policy has none."""
         return []
 
     def arms_changed(self, new_slots: list[int]) -> None:
-        """These slots have just been added. Raise `Conflict` if a retired arm was needed."""
+        """Adjust to a revised spec, which added `new_slots` and may have retired other arms.
+
+        Raise `Conflict` if the policy cannot do without a retired arm.
+        """

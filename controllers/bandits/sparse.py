@@ -19,6 +19,8 @@ from controllers.shapes import Positive, Shape
 
 
 class SparseOptions(Shape):
+    """The options of `sparse-oful`."""
+
     noise: Positive | None = Field(None, description="R. Left out: the predictor's usual error.")
     norm_bound: Positive | None = Field(None, description="S ≥ ‖θ‖₂. Left out: the largest reward.")
     sparsity: int = Field(10, ge=1, le=10**6, description="The most non-zeros, so ‖θ‖₁ ≤ S√this.")
@@ -28,6 +30,11 @@ class SparseOptions(Shape):
 
 @dataclass
 class SparseModel:
+    """The state of the online predictor, and a regression on the predictions that it made.
+
+    `loss` is the predictor's total squared error.
+    """
+
     regression: Regression  # of the predictions, not of the rewards
     gradient: Array  # summed
     gradient_sizes: float = 0.0  # Σ‖g‖∞²
@@ -36,7 +43,14 @@ class SparseModel:
 
 
 class SparseOful(LinearPolicy):
-    """Optimism around an online predictor that does well when few features matter."""
+    """Optimism around an online predictor that does well when few features matter.
+
+    Exponentiated gradient makes a prediction ŷ of each reward before it learns from it. Its bound
+    on regret gives a β with Σ(ŷ - θ·x)² ≤ β for the true θ. With θ̂ the ridge regression of ŷ on x,
+    for λ = 1, it chooses the highest θ̂·x + radius × √(x'V⁻¹x), where
+
+        radius² = S² + radius_scale² × max(β - ‖θ̂‖² - Σ(ŷ - θ̂·x)², 0)
+    """
 
     Options = SparseOptions
 

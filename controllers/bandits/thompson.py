@@ -8,7 +8,7 @@ from pydantic import Field
 
 from controllers.arrays import Array, draw, greedy
 from controllers.bandits.actions import Choice, Menu
-from controllers.bandits.finite import MeansPolicy
+from controllers.bandits.finite import SampleMeanPolicy
 from controllers.shapes import Shape
 
 # The fewest degrees of freedom for an unbounded arm: heavy tails, so that one unlucky reward
@@ -21,6 +21,8 @@ FEW_ARMS = 16
 
 
 class ThompsonOptions(Shape):
+    """The options of `thompson`."""
+
     probability_draws: int | None = Field(
         None,
         ge=2,
@@ -30,6 +32,8 @@ class ThompsonOptions(Shape):
 
 
 class DiscountedOptions(ThompsonOptions):
+    """The options of `discounted-thompson`."""
+
     discount: float = Field(
         0.998, gt=0, le=1, description="Each reward shrinks the weight of all earlier ones by this."
     )
@@ -41,8 +45,18 @@ def _beta(a: Array, b: Array, shape: tuple[int, int] | None, rng: Generator) -> 
     return np.array(list(map(rng.beta, a.tolist(), b.tolist())))
 
 
-class Thompson(MeansPolicy):
-    """Chooses each arm with the chance that it is the best."""
+class Thompson(SampleMeanPolicy):
+    """Chooses each arm with the chance that it is the best.
+
+    It draws a mean for each arm from its posterior, and chooses the highest. For n bounded rewards
+    with the mean m, the draw is from
+
+        Beta(1 + wnm, 1 + wn(1 - m))        w = (nm(1 - m) + ¼) / (Σ(reward - m)² + ¼)
+
+    so w is 1 for rewards of 0 or 1, and larger for rewards that vary less. For unbounded rewards
+    the draw is m + Ts/√n, where s is the pooled deviation, and T is Student's t with max(n - 1, 1)
+    degrees of freedom.
+    """
 
     Options: ClassVar[type[ThompsonOptions]] = ThompsonOptions
 
@@ -80,7 +94,11 @@ class Thompson(MeansPolicy):
 
 
 class DiscountedThompson(Thompson):
-    """Thompson sampling that forgets, for arms that drift."""
+    """Thompson sampling that forgets, for arms that drift.
+
+    Before each reward, every arm's count and sum of squares are multiplied by `discount`. So it
+    remembers about 1 / (1 - discount) rewards.
+    """
 
     Options = DiscountedOptions
 

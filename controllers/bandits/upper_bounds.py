@@ -17,7 +17,10 @@ SHORTEST_PLAN = 1000
 
 
 class Ucb1(IndexPolicy):
-    """The arm with the highest mean plus √(2 ln t / n)."""
+    """The arm with the highest mean plus √(2 ln t / n).
+
+    For unbounded rewards, the second term is multiplied by twice their pooled deviation.
+    """
 
     def index(self, menu: Menu, counts: Array, means: Array) -> Array:
         # Rewards in a range of 1 deviate by at most a half.
@@ -26,7 +29,10 @@ class Ucb1(IndexPolicy):
 
 
 class KlUcb(IndexPolicy):
-    """An upper bound from the Bernoulli divergence, which is far tighter near 0 and 1."""
+    """An upper bound from the Bernoulli divergence, which is far tighter near 0 and 1.
+
+    It chooses the arm with the largest q for which n × kl(mean, q) ≤ ln t.
+    """
 
     needs_range = True
 
@@ -35,13 +41,18 @@ class KlUcb(IndexPolicy):
 
 
 class GittinsOptions(Shape):
+    """The options of `gittins`."""
+
     horizon: int | None = Field(
         None, ge=1, le=10**15, description="The decisions that will be made."
     )
 
 
 class Gittins(IndexPolicy):
-    """The Gittins index, which explores just as much as the steps left can repay."""
+    """The Gittins index, which explores just as much as the steps left can repay.
+
+    The index is approximated by `indices.gittins`, with a discount of 1 - 1 / (the steps left).
+    """
 
     Options = GittinsOptions
 
@@ -56,17 +67,23 @@ class Gittins(IndexPolicy):
         )
         expected = (counts * means + 1) / (counts + 2)
         deviations = np.sqrt(expected * (1 - expected))
-        return Choice(*greedy(indices.gittins(expected, deviations, counts + 3, self._left()), rng))
+        return Choice(
+            *greedy(indices.gittins(expected, deviations, counts + 3, self._steps_left()), rng)
+        )
 
     def index(self, menu: Menu, counts: Array, means: Array) -> Array:
-        return indices.gittins(means, np.full_like(means, self.deviation()), counts, self._left())
+        return indices.gittins(
+            means, np.full_like(means, self.deviation()), counts, self._steps_left()
+        )
 
-    def _left(self) -> int:
+    def _steps_left(self) -> int:
         left = (self.options.horizon or 0) - self.state.decisions + 1
         return left if left > 0 else max(self.state.decisions, SHORTEST_PLAN)
 
 
 class MeanVarianceOptions(Shape):
+    """The options of `mean-variance`."""
+
     risk_tolerance: float = Field(
         1.0,
         ge=0,
@@ -77,7 +94,10 @@ class MeanVarianceOptions(Shape):
 
 
 class MeanVariance(IndexPolicy):
-    """Trades the mean against the variance: MV-LCB of Sani, Lazaric and Munos (2012)."""
+    """Trades the mean against the variance: MV-LCB of Sani, Lazaric and Munos (2012).
+
+    It chooses the highest ρ × mean - variance + radius_scale × (5 + ρ)√(ln t / n).
+    """
 
     Options = MeanVarianceOptions
     needs_range = True

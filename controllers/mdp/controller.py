@@ -10,20 +10,28 @@ from controllers.shapes import Invalid, Json
 
 
 @dataclass
-class Memory:
+class PreviousDecision:
+    """The last state, its time in the episode, and the action, which is None before the first."""
+
     state: int = 0
     time: int = 0
     action: int | None = None
 
 
 class MdpController(Controller[MdpSpec]):
+    """Joins each request to the decision before it, and gives the policy that transition.
+
+    A request has the new state and the reward of the previous action, so requests must come in
+    order. After a `reset`, the policy learns that reward but no transition.
+    """
+
     spec_shape = MdpSpec
     request_shape = MdpRequest
-    memory: Memory
+    memory: PreviousDecision
 
     def __init__(self, spec: MdpSpec, policy: MdpPolicy) -> None:
         super().__init__(spec, policy)
-        self.memory = Memory()
+        self.memory = PreviousDecision()
 
     def _answer(self, request: MdpRequest) -> Json:
         last = self.memory
@@ -39,5 +47,5 @@ class MdpController(Controller[MdpSpec]):
             self.policy.learn(Situation(last.state, last.time), last.action, outcome)
         time = last.time + 1 if continues else 0
         action = self.policy.act(Situation(request.state, time), self.rng)
-        self.memory = Memory(request.state, time, action)
+        self.memory = PreviousDecision(request.state, time, action)
         return {"action": action}

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from pydantic import Field
 
 from controllers.arrays import Array, boltzmann, epsilon_greedy
-from controllers.mdp.policy import Counts, MdpPolicy, Outcome, Situation
+from controllers.mdp.policy import MdpPolicy, Outcome, Situation, VisitCounts
 from controllers.mdp.spec import MdpSpec
 from controllers.shapes import Json, Positive, Shape
 
@@ -18,7 +18,9 @@ STEP_DECAY = 0.6
 
 @dataclass
 class RandomState:
-    counts: Counts
+    """Holds only the counts, which are shown to the user and affect no action."""
+
+    counts: VisitCounts
 
 
 class Random(MdpPolicy):
@@ -27,13 +29,15 @@ class Random(MdpPolicy):
     def __init__(self, spec: MdpSpec) -> None:
         super().__init__(spec)
         self.actions = spec.actions
-        self.state = RandomState(Counts.empty(spec.states, spec.actions))
+        self.state = RandomState(VisitCounts.empty(spec.states, spec.actions))
 
     def act(self, observation: Situation, rng: Generator) -> int:
         return int(rng.integers(self.actions))
 
 
 class DitheringOptions(Shape):
+    """The options of the MDP policy `q-learning`."""
+
     dithering: Literal["epsilon-greedy", "boltzmann"] = Field(
         "epsilon-greedy", description="How it strays from the best action."
     )
@@ -44,12 +48,21 @@ class DitheringOptions(Shape):
 
 @dataclass
 class QState:
-    counts: Counts
+    """The counts, and the value Q(s, a) of each action in each state."""
+
+    counts: VisitCounts
     values: Array
 
 
 class DitheredQLearning(MdpPolicy):
-    """A baseline: Watkins's Q-learning, which explores by dithering."""
+    """A baseline: Watkins's Q-learning, which explores by dithering.
+
+    After action a in state s gives the reward r and the state s', with N the visits of (s, a):
+
+        Q(s, a) += (r + γ max Q(s', ·) - Q(s, a)) / N^STEP_DECAY
+
+    At the end of an episode there is no s', and its term is 0.
+    """
 
     Options = DitheringOptions
     state: QState
@@ -57,7 +70,7 @@ class DitheredQLearning(MdpPolicy):
     def __init__(self, spec: MdpSpec) -> None:
         super().__init__(spec)
         self.state = QState(
-            Counts.empty(spec.states, spec.actions), np.zeros((spec.states, spec.actions))
+            VisitCounts.empty(spec.states, spec.actions), np.zeros((spec.states, spec.actions))
         )
 
     def act(self, observation: Situation, rng: Generator) -> int:

@@ -14,7 +14,10 @@ REAL_IMPROVEMENT = 1e-8  # above the rounding in values of up to 10⁶
 
 
 def backward_induction(backup: Callable[[Array], Array], states: int, horizon: int) -> Array:
-    """Action values by time and state. `backup` gives them from the next step's state values."""
+    """Return action values by time and state, working back from the end of the episode.
+
+    `backup` gives one step's action values from the state values of the step after it.
+    """
     values, following = [], np.zeros(states)
     for _ in range(horizon):
         values.append(backup(following))
@@ -23,7 +26,10 @@ def backward_induction(backup: Callable[[Array], Array], states: int, horizon: i
 
 
 def policy_iteration(rewards: Array, transitions: Array) -> Array:
-    """Action values, whose product with 1 - `PATIENT_DISCOUNT` is the average reward."""
+    """Solve Q(s, a) = r(s, a) + γ Σ P(s' | s, a) max Q(s', ·), for γ = `PATIENT_DISCOUNT`.
+
+    (1 - γ)Q is then close to the best average reward.
+    """
     states = np.arange(len(rewards))
     policy, values = rewards.argmax(1), rewards
     for _ in range(MOST_IMPROVEMENTS):
@@ -39,7 +45,7 @@ def policy_iteration(rewards: Array, transitions: Array) -> Array:
 
 
 def solve(rewards: Array, transitions: Array, horizon: int | None) -> Array:
-    """Action values by time and state, with a single time if there is no horizon."""
+    """Return action values by time and state, with a single time if there is no horizon."""
     if horizon is None:
         return policy_iteration(rewards, transitions)[None]
     return backward_induction(lambda values: rewards + transitions @ values, len(rewards), horizon)

@@ -14,17 +14,23 @@ from controllers.shapes import Json
 
 
 class Situation(NamedTuple):
+    """What a policy sees when it chooses an action."""
+
     state: int
     time: int  # steps since the run or episode began
 
 
 class Outcome(NamedTuple):
+    """What followed an action: its reward and the next state."""
+
     reward: float  # moved into [0, 1]
     state: int | None  # None at the end of an episode
 
 
 @dataclass
-class Counts:
+class VisitCounts:
+    """How often each action was taken in each state, where it led, and what it earned."""
+
     visits: Array  # states × actions
     transitions: Array  # states × actions × states
     rewards: Array  # summed
@@ -44,7 +50,7 @@ class Counts:
 
 
 class MdpPolicy(Policy[MdpSpec, Situation, int, Outcome]):
-    """Keeps `Counts` in `state.counts`."""
+    """The base of MDP policies. A subclass keeps `VisitCounts` in `state.counts` for `learn`."""
 
     def __init__(self, spec: MdpSpec) -> None:
         self.options: Any = self.Options.parse(spec.options)
@@ -63,7 +69,9 @@ class MdpPolicy(Policy[MdpSpec, Situation, int, Outcome]):
 
 @dataclass
 class PlanningState:
-    counts: Counts
+    """The counts, and the plan that is being followed with the visits at the time it was made."""
+
+    counts: VisitCounts
     plan: Indices  # the action, by time in the episode and state
     visits_at_plan: Array
     replans: int = 0
@@ -71,19 +79,25 @@ class PlanningState:
 
 
 class PlanningPolicy(MdpPolicy):
-    """Follows a plan until some state and action has been tried twice as often."""
+    """The base of policies that solve a model of the MDP, and follow that plan for a while.
+
+    By default it plans again once the visits of some state and action have doubled since the last
+    plan. A subclass writes `values`, and the plan takes the best action, with ties drawn at random.
+    """
 
     state: PlanningState
 
     def __init__(self, spec: MdpSpec) -> None:
         super().__init__(spec)
-        counts = Counts.empty(spec.states, spec.actions)
+        counts = VisitCounts.empty(spec.states, spec.actions)
         plan = np.zeros((spec.horizon or 1, spec.states), dtype=np.int64)
         self.state = PlanningState(counts, plan, counts.visits.copy())
 
     @abstractmethod
     def values(self, rng: Generator) -> Array:
-        """Of each action, by time in the episode (one time, without episodes) and state."""
+        """Return the action values, as times × states × actions. With no episodes there is one
+        time.
+        """
 
     def replan_is_due(self, observation: Situation) -> bool:
         return self.state.doubled

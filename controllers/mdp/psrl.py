@@ -15,13 +15,20 @@ REWARD_PRIOR = (0.5, 0.25)
 
 
 class PsrlOptions(Shape):
+    """The options of `psrl`."""
+
     prior: float | None = Field(
         None, ge=1e-3, le=1e6, description="The Dirichlet weight of each next state. Left out: 1/S."
     )
 
 
 class Psrl(PlanningPolicy):
-    """Follows the best policy of an MDP drawn from the posterior."""
+    """Follows the best policy of an MDP drawn from the posterior.
+
+    For each state and action, it draws the transitions from Dirichlet(counts + prior), and the mean
+    reward from the Student's t of a normal-gamma posterior. It draws again at the start of each
+    episode or, with no episodes, once the visits of some state and action have doubled.
+    """
 
     Options = PsrlOptions
 

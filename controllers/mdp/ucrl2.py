@@ -16,11 +16,16 @@ MOST_SWEEPS = 10_000
 
 
 class Ucrl2Options(Shape):
+    """The options of `ucrl2`."""
+
     delta: float = Field(0.05, gt=0, lt=1, description="δ in the widths.")
 
 
 def widths(visits: Array, t: float, delta: float) -> tuple[Array, Array]:
-    """Of rewards, √(7 ln(2SAt/δ) / 2N), and of transitions in L1, √(14 S ln(2At/δ) / N)."""
+    """Return the confidence widths of the rewards and, in the L1 norm, of the transitions.
+
+    For S states, A actions and N visits, they are √(7 ln(2SAt/δ) / 2N) and √(14 S ln(2At/δ) / N).
+    """
     (states, actions), n = visits.shape, np.maximum(visits, 1)
     return (
         np.sqrt(7 * math.log(2 * states * actions * t / delta) / (2 * n)),
@@ -29,7 +34,10 @@ def widths(visits: Array, t: float, delta: float) -> tuple[Array, Array]:
 
 
 def most_favourable(transitions: Array, width: Array, values: Array) -> Array:
-    """The highest expected value within the L1 width: the paper's Figure 2."""
+    """Return the highest p·values for any p within `width` of `transitions` in the L1 norm.
+
+    This is the paper's Figure 2.
+    """
     order = np.argsort(-values)
     # Add to the best state, and take the excess from the worst.
     running = np.minimum(transitions[..., order].cumsum(-1) + width[..., None] / 2, 1)
@@ -37,7 +45,14 @@ def most_favourable(transitions: Array, width: Array, values: Array) -> Array:
 
 
 class Ucrl2(PlanningPolicy):
-    """Follows the best policy of the most favourable MDP that fits the data."""
+    """Follows the best policy of the most favourable MDP that fits the data.
+
+    It plans by extended value iteration, around the observed rewards r̂ and transitions p̂:
+
+        Q(s, a) = r̂ + the reward's width + max {p·V : ‖p - p̂‖₁ ≤ the transitions' width}
+
+    With no episodes, it stops once a sweep raises every V(s) by the same amount, to within 1/√t.
+    """
 
     Options = Ucrl2Options
 

@@ -15,16 +15,24 @@ from controllers.shapes import Positive
 
 
 class DitherOptions(LazyOptions):
+    """The options of `certainty-equivalence`."""
+
     dither: Positive = Field(0.25, description="The first size of the noise added, in units of σ.")
 
 
 class HorizonOptions(DitherOptions):
+    """The options of `explore-then-exploit`."""
+
     dither: Positive = Field(1.0, description="The size of the random knobs, in units of σ.")
     horizon: int = Field(10_000, ge=1, le=10**12, description="T. It explores for √T steps.")
 
 
 class CertaintyEquivalence(LazyPolicy):
-    """A baseline: the best controller of the estimated model, with dither that fades as t^-¼."""
+    """A baseline: the best controller of the estimated model, with dither that fades as t^-¼.
+
+    It plays u = -Kx + dither × σ × (t + 1)^-¼ × ξ after t transitions, where K is the optimal gain
+    for Θ̂ and ξ is standard normal.
+    """
 
     Options: ClassVar[type[DitherOptions]] = DitherOptions
     options: DitherOptions
@@ -43,7 +51,11 @@ class CertaintyEquivalence(LazyPolicy):
 
 
 class ExploreThenExploit(CertaintyEquivalence):
-    """A baseline: random knobs for √T steps, then the estimate's controller for good."""
+    """A baseline: random knobs for √T steps, then the estimate's controller for good.
+
+    It plays u = dither × σ × ξ for a standard normal ξ, and then u = -Kx with the optimal gain for
+    Θ̂.
+    """
 
     Options = HorizonOptions
     options: HorizonOptions

@@ -13,8 +13,12 @@ from controllers.control.spec import ControlSpec
 
 
 @dataclass
-class Coordinates:
-    """Those in which Q = R = I at creation. Statistics stay in them when the spec changes."""
+class ScaledCoordinates:
+    """The origins and units that turn signals into x and knobs into u: (value - origin) / unit.
+
+    They are chosen at creation so that Q = R = I. They stay the same when the spec changes, so that
+    the statistics gathered in them remain valid.
+    """
 
     signal_origin: Array
     signal_unit: Array
@@ -23,7 +27,10 @@ class Coordinates:
 
 
 class QuadraticPolicy(ControlPolicy):
-    """A subclass keeps `coordinates` in its state."""
+    """The base of linear-quadratic policies. It converts readings to x, and u to knobs.
+
+    A subclass writes `feedback` and `record`, and keeps `ScaledCoordinates` in `state.coordinates`.
+    """
 
     state: Any
 
@@ -40,18 +47,19 @@ class QuadraticPolicy(ControlPolicy):
 
     @abstractmethod
     def feedback(self, x: Array, rng: Generator) -> Array:
-        """u, given x."""
+        """Return the control u to apply in the state x."""
 
     @abstractmethod
-    def record(self, x: Array, u: Array, x_next: Array) -> None: ...
+    def record(self, x: Array, u: Array, x_next: Array) -> None:
+        """Learn that the control u, applied in the state x, led to `x_next`."""
 
-    def new_coordinates(self) -> Coordinates:
-        return Coordinates(
+    def new_coordinates(self) -> ScaledCoordinates:
+        return ScaledCoordinates(
             self.goals, self.weights**-0.5, self.limits.initial, self.knob_weights**-0.5
         )
 
     def costs(self) -> tuple[Array, Array]:
-        """Q and R."""
+        """Return Q and R for the present spec, in the stored coordinates."""
         at = self.state.coordinates
         return np.diag(self.weights * at.signal_unit**2), np.diag(
             self.knob_weights * at.knob_unit**2
@@ -71,6 +79,7 @@ class QuadraticPolicy(ControlPolicy):
             ) / at.signal_unit
             self.record(x, (action.knobs - at.knob_origin) / at.knob_unit, x_next)
 
-    def in_user_units(self, gain: Array) -> list[list[float]]:
+    def gain_in_user_units(self, gain: Array) -> list[list[float]]:
+        """Convert the K of u = -Kx to units of each knob per unit of each signal."""
         at = self.state.coordinates
         return (at.knob_unit[:, None] * gain / at.signal_unit).tolist()

@@ -10,13 +10,15 @@ from numpy.random import Generator
 from pydantic import Field
 
 from controllers.arrays import Array
-from controllers.control.lq.feedback import Coordinates, QuadraticPolicy
+from controllers.control.lq.feedback import QuadraticPolicy, ScaledCoordinates
 from controllers.control.spec import ControlSpec
 from controllers.ridge import Estimate, Regression
 from controllers.shapes import LARGEST_NUMBER, SMALLEST_NUMBER, Json, Positive, Shape
 
 
 class LazyOptions(Shape):
+    """The options that all linear-quadratic policies with a model share."""
+
     noise: Positive | None = Field(
         None, description="σ, in the signals' own units. Left out: estimated for each signal."
     )
@@ -30,7 +32,9 @@ class LazyOptions(Shape):
 
 @dataclass
 class LazyState:
-    coordinates: Coordinates
+    """The regression of the dynamics, the plan in force, and when that is to be renewed."""
+
+    coordinates: ScaledCoordinates
     regression: Regression
     noise: Array  # σ at the last replan; zero before the first
     plan: Array
@@ -41,7 +45,12 @@ class LazyState:
 
 
 class LazyPolicy(QuadraticPolicy):
-    """Unless a subclass says otherwise, the model is linear and a plan is the K of u = -Kx."""
+    """The base of policies that estimate the dynamics, and plan again only now and then.
+
+    It regresses the next x on z = (x, u), and calls `plan` whenever det V has grown by
+    `switching_factor`, where V = λI + Σzz'. Unless a subclass says otherwise, a plan is the gain K
+    of u = -Kx.
+    """
 
     Options: ClassVar[type[LazyOptions]] = LazyOptions
     state: LazyState
@@ -56,7 +65,7 @@ class LazyPolicy(QuadraticPolicy):
 
     @abstractmethod
     def plan(self, estimate: Estimate, q: Array, r: Array, rng: Generator) -> Array | None:
-        """What to follow until the next replan, or None if nothing is sound."""
+        """Return what to follow until the next replan, or None to keep the last plan."""
 
     def follow_plan(self, x: Array, rng: Generator) -> Array:
         return -self.state.plan @ x
@@ -111,7 +120,7 @@ class LazyPolicy(QuadraticPolicy):
             "knobs": self.knob_names,
             "A": theta[:, :n].tolist(),
             "B": theta[:, n:].tolist(),
-            "K": self.in_user_units(self.state.plan),
+            "K": self.gain_in_user_units(self.state.plan),
         }
 
     def explain(self) -> list[str]:

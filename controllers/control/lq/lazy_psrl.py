@@ -13,7 +13,11 @@ MOST_DRAWS = 50
 
 
 class LazyPsrl(LazyPolicy):
-    """Plays the best linear controller of a model drawn from the posterior."""
+    """Plays the best linear controller of a model drawn from the posterior.
+
+    At each replan it draws each row of Θ from N(its estimate, σ²V⁻¹), until the model can be
+    stabilised. It then plays u = -Kx with that model's optimal gain.
+    """
 
     def plan(self, estimate: Estimate, q: Array, r: Array, rng: Generator) -> Array | None:
         for _ in range(MOST_DRAWS):

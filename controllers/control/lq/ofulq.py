@@ -24,6 +24,8 @@ SMALLEST_GAIN = 1e-4
 
 
 class OfulqOptions(LazyOptions):
+    """The options of `ofulq`."""
+
     radius: Positive | Literal["theorem"] = Field(
         2.0, description='Of the confidence ellipsoid, in units of σ; or "theorem".'
     )
@@ -40,7 +42,10 @@ def theorem_radius(estimate: Estimate, delta: float, norm_bound: float) -> float
 def most_optimistic(
     estimate: Estimate, radius: float, q: Array, r: Array, rng: Generator
 ) -> riccati.Solution | None:
-    """The controller of the model with the least trace P inside the confidence ellipsoid."""
+    """Search the confidence ellipsoid for the model with the least trace P, and solve it.
+
+    The search is local. It returns None if none of its starting models can be stabilised.
+    """
     starts = [np.zeros_like(estimate.theta)]
     for _ in range(RANDOM_STARTS):
         direction = rng.standard_normal(estimate.theta.shape)
@@ -77,7 +82,11 @@ def _descend(
 
 
 class Ofulq(LazyPolicy):
-    """Plays the best linear controller of the most favourable model that fits the data."""
+    """Plays the best linear controller of the most favourable model that fits the data.
+
+    At each replan it seeks the Θ with the least trace P(Θ), which stands for the average cost,
+    subject to ‖(Θ - Θ̂) / σ‖_V ≤ radius. It then plays u = -Kx with that model's optimal gain.
+    """
 
     Options = OfulqOptions
     options: OfulqOptions

@@ -9,15 +9,17 @@ from numpy.random import Generator
 from pydantic import Field
 
 from controllers.arrays import Array
-from controllers.control.lq.feedback import Coordinates, QuadraticPolicy
+from controllers.control.lq.feedback import QuadraticPolicy, ScaledCoordinates
 from controllers.control.spec import ControlSpec
 from controllers.shapes import Json, Positive, Shape
 
-# Of signals and knobs together. The statistics grow as its fourth power.
+# The most signals and knobs together. The statistics grow as the fourth power of their number.
 LARGEST_DIMENSION = 14
 
 
 class QLearningOptions(Shape):
+    """The options of the control policy `q-learning`."""
+
     dither: Positive = Field(0.15, description="The noise added, as a multiple of the usual miss.")
     batch: int = Field(1000, ge=10, le=10**9, description="Steps between improvements.")
     discount: float = Field(0.9, gt=0, lt=1, description="γ.")
@@ -25,7 +27,9 @@ class QLearningOptions(Shape):
 
 @dataclass
 class QLearningState:
-    coordinates: Coordinates
+    """The gain in force, and the least-squares sums of the batch that is evaluating it."""
+
+    coordinates: ScaledCoordinates
     gain: Array
     matrix: Array  # Σ φ(φ - γφ')ᵀ over this batch
     vector: Array  # Σ φ × cost
@@ -40,7 +44,16 @@ def _features(z: Array) -> Array:
 
 
 class QLearning(QuadraticPolicy):
-    """A baseline: learns no model, only the cost of each action, and explores by dithering."""
+    """A baseline: learns no model, only the cost of each action, and explores by dithering.
+
+    It plays u = -Kx plus noise, and models the discounted cost as z'Hz + c, for z = (x, u). After
+    each batch it finds the weights w, which hold H and c, and improves the gain:
+
+        Σ φ(φ - γφ')ᵀ w = Σ φ × cost        K = H_uu⁻¹ H_ux
+
+    Here φ is `_features` of z, and φ' is the same for the next x with its u = -Kx. If H is not
+    positive definite, K stays as it is.
+    """
 
     Options = QLearningOptions
     state: QLearningState
@@ -94,5 +107,5 @@ class QLearning(QuadraticPolicy):
         return {
             "transitions": state.transitions,
             "fallbacks": state.fallbacks,
-            "K": self.in_user_units(state.gain),
+            "K": self.gain_in_user_units(state.gain),
         }

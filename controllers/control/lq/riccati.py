@@ -15,6 +15,8 @@ STABILITY_MARGIN = 1e-6
 
 
 class Solution(NamedTuple):
+    """The optimal cost and controller of one model, with K = (R + B'PB)⁻¹B'PA."""
+
     cost: Array  # P: the cost to go from x is x'Px
     gain: Array  # K: play u = -Kx
 
@@ -40,7 +42,7 @@ def solve(a: Array, b: Array, q: Array, r: Array) -> Solution | None:
 
 
 def solve_model(theta: Array, q: Array, r: Array) -> Solution | None:
-    """The same for Θ = [A B]."""
+    """Call `solve` for the model Θ = [A B]."""
     return solve(theta[:, : len(q)], theta[:, len(q) :], q, r)
 
 

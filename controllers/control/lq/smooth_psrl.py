@@ -29,6 +29,8 @@ SETTLED = 1e-5  # a sweep that changes the relative values by this share ends th
 
 
 class SmoothOptions(LazyOptions):
+    """The options of `smooth-psrl`."""
+
     features: list[Feature] = Field(
         ["x", "sin(x)", "u", "u*cos(x)"],
         min_length=1,
@@ -39,7 +41,7 @@ class SmoothOptions(LazyOptions):
 
 
 def evaluate(features: list[str], x: Array, u: Array) -> Array:
-    """φ(x, u), along a new last axis."""
+    """Return the features φ(x, u), along a new last axis."""
     variables = dict(zip("xu", np.broadcast_arrays(x, u), strict=True))
 
     def factor(text: str) -> Array:
@@ -71,7 +73,11 @@ def best_actions(
 
 
 class SmoothPsrl(LazyPolicy):
-    """Lazy PSRL for one signal and one knob, with a model that is linear in given features."""
+    """Lazy PSRL for one signal and one knob, with a model that is linear in given features.
+
+    At each replan it draws θ from N(θ̂, σ²V⁻¹). Its plan is the u, for each x on a grid, that gives
+    the least average of qx² + ru² under that θ.
+    """
 
     Options = SmoothOptions
     options: SmoothOptions
@@ -92,7 +98,11 @@ class SmoothPsrl(LazyPolicy):
         return GRID * self.options.span / self.state.coordinates.signal_unit
 
     def features(self, x: Array, u: Array) -> Array:
-        """Of x and u in the user's units, and scaled as x' is, so that θ is in the user's too."""
+        """Return φ for x and u, which are given in the scaled coordinates.
+
+        φ is evaluated in the user's units and then scaled as the next x is, so that θ is in the
+        user's units too.
+        """
         at = self.state.coordinates
         return (
             evaluate(self.options.features, x * at.signal_unit, u * at.knob_unit) / at.signal_unit
