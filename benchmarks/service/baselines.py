@@ -16,20 +16,25 @@ from web.server import listen, server_for, url_of
 PATH = "/v1/controllers/{name}"
 
 
-class Ask(BaseModel):
+class DecisionRequest(BaseModel):
+    """The body of a decision request, as the baselines take it."""
+
     id: str
 
 
 class Reward(BaseModel):
+    """The body of a reward, as the baselines take it."""
+
     reward: float
 
 
 def bare() -> FastAPI:
+    """Build an app that parses each request and gives a fixed answer: the framework's own cost."""
     app = FastAPI()
 
     @app.post(PATH + "/decisions")
-    async def decide(name: str, ask: Ask) -> dict[str, Any]:
-        return {"id": ask.id, "step": 1, "action": "a", "probability": None}
+    async def decide(name: str, request: DecisionRequest) -> dict[str, Any]:
+        return {"id": request.id, "step": 1, "action": "a", "probability": None}
 
     @app.post(PATH + "/decisions/{id}/reward")
     async def reward(name: str, id: str, body: Reward) -> dict[str, Any]:
@@ -39,10 +44,12 @@ def bare() -> FastAPI:
 
 
 class Base(DeclarativeBase):
-    pass
+    """The root of the ORM baseline's tables."""
 
 
 class Bandit(Base):
+    """A row of the ORM baseline, with one controller's spec and state."""
+
     __tablename__ = "bandits"
     name: Mapped[str] = mapped_column(primary_key=True)
     spec: Mapped[str]
@@ -50,6 +57,8 @@ class Bandit(Base):
 
 
 class Decision(Base):
+    """A row of the ORM baseline, with one decision and its reward."""
+
     __tablename__ = "decisions"
     __table_args__ = (UniqueConstraint("name", "id"),)
     key: Mapped[int] = mapped_column(primary_key=True)
@@ -60,7 +69,10 @@ class Decision(Base):
 
 
 def orm(url: str) -> FastAPI:
-    """One locked transaction for each request, with the service's policies and its durability."""
+    """Build an app with one locked transaction for each request.
+
+    It has the service's own policies and the same durability.
+    """
     app, database = FastAPI(), Database(url)
     Base.metadata.create_all(database.engine)
     built: dict[str, Any] = {}  # so that it is not charged for reading a spec again
@@ -78,12 +90,12 @@ def orm(url: str) -> FastAPI:
         return {}
 
     @app.post(PATH + "/decisions")
-    def decide(name: str, ask: Ask) -> dict[str, Any]:
+    def decide(name: str, request: DecisionRequest) -> dict[str, Any]:
         with database.writing() as connection, Session(connection) as session, session.begin():
             row, controller = locked(session, name)
-            answer = {"id": ask.id, **controller.decide({})}
+            answer = {"id": request.id, **controller.decide({})}
             row.state = controller.snapshot()
-            session.add(Decision(name=name, id=ask.id, answer=json.dumps(answer)))
+            session.add(Decision(name=name, id=request.id, answer=json.dumps(answer)))
         return answer
 
     @app.post(PATH + "/decisions/{id}/reward")

@@ -10,7 +10,7 @@ NUMBERS = (
 
 
 def clone_controllers(database: Database, count: int) -> None:
-    """Copies of the only controller, named 1, 2, 3 and so on."""
+    """Add `count` copies of the database's only controller, named 1, 2, 3 and so on."""
     copied = "kind, policy, spec, step, version, created_at, updated_at, state"
     copies = f"{NUMBERS} SELECT CAST(n AS TEXT), {copied} FROM numbers, controllers"
     with database.writing() as connection:
@@ -24,7 +24,10 @@ def clone_controllers(database: Database, count: int) -> None:
 
 
 def lengthen_log(database: Database, count: int) -> None:
-    """Of the only controller. The ids are spread, so that random ones land all over the index."""
+    """Append `count` empty decisions to the log of the database's only controller.
+
+    Their ids are evenly spread, so that random ids land all over the index.
+    """
     spread = f"n * CAST({2**32 // count} AS BIGINT)"
     id = f"printf('%08x', {spread})" if database.is_sqlite else f"lpad(to_hex({spread}), 8, '0')"
     values = f"1, version + n, 0, 'decision', {id}, '{{}}', '{{}}'"

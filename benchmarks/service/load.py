@@ -15,7 +15,10 @@ Call = tuple[str, str, object]  # a method, a path and a body
 
 
 def rate(url: str, rounds: Iterable[list[Call]], seconds: float) -> float:
-    """Rounds a second. A connection makes one round's calls in order, and any failure raises."""
+    """Send rounds of calls for up to `seconds`, and return how many were finished a second.
+
+    One connection makes a round's calls in order. Any failure raises.
+    """
     return uvloop.run(_measure(url, iter(rounds), seconds))
 
 

@@ -15,21 +15,23 @@ CORES = sorted(os.sched_getaffinity(0))
 TRIMTAB = ("cli", "serve", "--port", "0", "--db")
 
 
-class Running(NamedTuple):
+class RunningServer(NamedTuple):
+    """The address and the process id of a server that a benchmark has started."""
+
     url: str
     pid: int
 
 
 @contextmanager
-def running(module: str, *arguments: str, core: int = 0) -> Iterator[Running]:
-    """A module that prints its URL on its first line."""
+def running(module: str, *arguments: str, core: int = 0) -> Iterator[RunningServer]:
+    """Run a module on one core for the length of the block. Its first line must give its URL."""
     command = ["taskset", "--cpu-list", str(CORES[core]), sys.executable, "-m", module, *arguments]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             assert process.stdout
             if not (url := re.search(r"http://[^,\s]+", process.stdout.readline())):
                 raise SystemExit(f"{module} did not start")
-            yield Running(url[0], process.pid)
+            yield RunningServer(url[0], process.pid)
         finally:
             process.kill()
 

@@ -24,6 +24,8 @@ LINEAR = {
 
 
 class Workload(NamedTuple):
+    """A number of bandits with one spec, which are asked in turn, and may be sent rewards."""
+
     name: str
     spec: dict[str, Any]
     controllers: int

@@ -17,6 +17,8 @@ USUAL_COLUMNS = {
 
 
 class Logged(NamedTuple):
+    """One logged decision, with the chance that its action had. `reward` is None if none came."""
+
     request: Json
     action: Any
     probability: float
@@ -24,11 +26,14 @@ class Logged(NamedTuple):
 
 
 class BanditLog(NamedTuple):
+    """The decisions of a log in order, and a spec under which any policy can face them again."""
+
     spec: Json  # with no policy
     decisions: list[Logged]
 
 
 def read_bandit_log(path: Path, columns: dict[str, str | None]) -> BanditLog:
+    """Read an export or a CSV. `columns` may name a CSV's action, reward and probability."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         exported = file.read(100).lstrip().startswith("{")
     return _from_export(path) if exported else _from_csv(Sheet(path), columns)

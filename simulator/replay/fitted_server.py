@@ -17,7 +17,11 @@ PERIODS, SEEDS = 200, 4
 
 
 class FittedServer(ControlEnvironment):
-    """It starts at the last recorded setting, and keeps to the range that was recorded."""
+    """An environment whose signals follow a model that was fitted to a recording.
+
+    It starts at the last recorded setting, keeps the knobs within their recorded range, and repeats
+    the recorded load. Regret is the sum of squared misses, each as a share of its goal.
+    """
 
     Params = Shape
 
@@ -64,6 +68,7 @@ def _miss(value: float, goal: Json, size: float) -> float:
 
 
 def accuracy(fit: Fit) -> list[list[str]]:
+    """Return a table of each signal's error on held-out rows, beside those of two naive guesses."""
     head = ["signal", "model's error", "guessing the mean", "repeating the last"]
     return [head] + [
         [name, *map(number, (model.error, model.error_of_mean, model.error_of_last))]
@@ -72,6 +77,8 @@ def accuracy(fit: Fit) -> list[list[str]]:
 
 
 def effects(fit: Fit) -> list[list[str]]:
+    """Return a table of the lasting effect of each input on each signal."""
+
     def cell(signal: int, j: int) -> str:
         if not fit.signals[signal].effects:
             return "does not settle"
@@ -92,6 +99,7 @@ def _run(fit: Fit, goals: Json, policy: str, seed: int) -> tuple[float, float]:
 
 
 def compare_policies(fit: Fit, goals: Json) -> Table:
+    """Run each policy that can serve these goals on the fitted server, and tabulate them."""
     spec = registry.create(FittedServer(0, fit, goals).controller).spec
     able = [name for name in POLICIES if not registry.POLICIES["control"][name].objection(spec)]
     runs = Runner(jobs=1).over_seeds(partial(_run, fit, goals), able, SEEDS)

@@ -1,5 +1,9 @@
 """Fits each signal to its own last value, the knobs, the load, and whether a knob just changed.
 
+For each signal y, by least squares:
+
+    y(t) = c + a × y(t - 1) + d × changed(t) + Σⱼ bⱼ × inputⱼ(t) + noise
+
 Columns that are always positive enter as logarithms, so that their effects are elasticities.
 """
 
@@ -21,8 +25,12 @@ RISE = 0.1  # effects are told for a tenth more of an input
 LEAST_CHANGES, LEAST_OWN_SHARE, LEAST_SPREAD = 3, 0.1, 0.02
 
 
-class Axis(NamedTuple):
-    """How one column enters the model: centred, and as a share of its size."""
+class ColumnScale(NamedTuple):
+    """Converts one column between the user's units and the model's.
+
+    A column that is always positive becomes ln(value / centre), and any other (value - centre) /
+    size. The centre is its median, and the size its mean absolute value.
+    """
 
     logarithmic: bool
     centre: float
@@ -54,7 +62,9 @@ class Effect(NamedTuple):
 
 @dataclass(frozen=True)
 class SignalFit:
-    axis: Axis
+    """The fitted equation of one signal, and how well it predicts rows that it has not seen."""
+
+    axis: ColumnScale
     coefficients: Array  # of 1, the last value, a change, and each input
     noise: float
     effects: list[Effect]  # none, if the signal may drift for ever
@@ -65,14 +75,20 @@ class SignalFit:
 
     @property
     def predicts(self) -> bool:
+        """Whether the signal settles, and the model does better than guessing its mean."""
         return bool(self.effects) and self.error < self.error_of_mean
 
 
 @dataclass(frozen=True)
 class Fit:
+    """The model of a whole recording, with one `SignalFit` for each of its signals.
+
+    `rows` were usable, and the last `held_out` of those were used to measure the errors.
+    """
+
     recording: Recording
     input_names: list[str]  # the knobs, and then any load
-    axes: list[Axis]
+    axes: list[ColumnScale]
     unclear: dict[str, str]  # inputs whose effects cannot be told, and why
     signals: list[SignalFit]
     rows: int
@@ -90,16 +106,17 @@ def fit(recording: Recording) -> Fit:
         count = f"{len(rows)} full rows follow another with no gap, and a fit needs {needed}"
         raise Invalid("", f"the recording is too short: {count}")
 
-    axes = list(map(Axis.of, inputs.T))
+    axes = list(map(ColumnScale.of, inputs.T))
     scaled = np.transpose([axis.to_model(v) for axis, v in zip(axes, inputs.T, strict=True)])[rows]
     changed = (recording.knobs[rows] != recording.knobs[rows - 1]).any(1)
     held_out = round(HELD_OUT * len(rows))
     signals = [_fit_signal(y, rows, changed, scaled, held_out) for y in recording.signals.T]
-    unclear = {name: why for j, name in enumerate(names) if (why := _doubt(scaled, j, names))}
+    unclear = {name: why for j, name in enumerate(names) if (why := _why_unclear(scaled, j, names))}
     return Fit(recording, names, axes, unclear, signals, len(rows), held_out)
 
 
-def _doubt(inputs: Array, j: int, names: list[str]) -> str | None:
+def _why_unclear(inputs: Array, j: int, names: list[str]) -> str | None:
+    """Return why the effect of input `j` cannot be told from this data, or None if it can."""
     own, others = inputs[:, j], np.delete(inputs, j, axis=1)
     if not (changes := np.count_nonzero(np.diff(own))):
         return "never moved"
@@ -115,7 +132,7 @@ def _doubt(inputs: Array, j: int, names: list[str]) -> str | None:
 def _fit_signal(
     values: Array, rows: Indices, changed: Mask, inputs: Array, held_out: int
 ) -> SignalFit:
-    axis = Axis.of(values)
+    axis = ColumnScale.of(values)
     scaled = axis.to_model(values)
     terms, y = (
         np.column_stack([np.ones(len(rows)), scaled[rows - 1], changed, inputs]),
@@ -142,7 +159,7 @@ def _fit_signal(
 
 
 def _effect(coefficients: Array, covariance: Array, j: int, freedom: int) -> Effect:
-    """The gain is b / (1 - a), and its doubt comes by the delta method."""
+    """Return the lasting effect bⱼ / (1 - a) of term `j`, with an interval by the delta method."""
     settling = 1 - coefficients[1]
     gain = coefficients[j] / settling
     slope = np.array([gain, 1]) / settling

@@ -21,8 +21,8 @@ HIGHEST_RATE = 100.0
 POINTS_IN_A_PLOT = 1500
 
 
-class Periods(NamedTuple):
-    """A value for each period."""
+class ServerHistory(NamedTuple):
+    """What one simulated server did. Each field has a value for each period."""
 
     load: Array
     memory: Array
@@ -36,6 +36,7 @@ class Periods(NamedTuple):
 
 
 def periods_of(traffic: RecordedTraffic, most: int | None) -> int:
+    """Return how many periods to simulate, which is at most `most`, or refuse too many."""
     periods = int(min(most or math.inf, math.ceil(traffic.duration / PERIOD)))
     if (days := periods * PERIOD / DAY) > LONGEST_DAYS:
         why = f"spans {days:,.0f} days, and the limit is {LONGEST_DAYS}; cut it, or give --steps"
@@ -44,12 +45,16 @@ def periods_of(traffic: RecordedTraffic, most: int | None) -> int:
 
 
 def compare(answers: Iterable[Json], tuned: ApachePrefork, untuned: ApachePrefork) -> Report:
-    """`answers` drives the tuned server, and the other keeps step with it."""
+    """Run both servers through the same traffic, and report how each fared.
+
+    Taking an item from `answers` advances the tuned server by a period. The other keeps its
+    setting.
+    """
     rows = []
     for _ in answers:
         untuned.step(untuned.observation["knobs"])
         rows.append(np.array([_row(tuned), _row(untuned)], dtype=float))
-    ours, theirs = (Periods(*columns) for columns in np.transpose(rows, (1, 2, 0)))
+    ours, theirs = (ServerHistory(*columns) for columns in np.transpose(rows, (1, 2, 0)))
     runs = {"Trimtab": ours, "left alone": theirs}
 
     whole = {name: _totals(run, 0, len(rows)) for name, run in runs.items()}
@@ -70,7 +75,7 @@ def _row(server: ApachePrefork) -> list[float]:
     return [*now, totals.timeouts, totals.requests, totals.connections, totals.reloads]
 
 
-def _totals(run: Periods, start: int, end: int) -> dict[str, Estimate]:
+def _totals(run: ServerHistory, start: int, end: int) -> dict[str, Estimate]:
     def during(total: Array) -> float:
         return float(total[end - 1] - (total[start - 1] if start else 0))
 
@@ -85,7 +90,7 @@ def _totals(run: Periods, start: int, end: int) -> dict[str, Estimate]:
     return {name: Estimate(*[float(value)] * 3) for name, value in figures.items()}
 
 
-def _plot(runs: dict[str, Periods]) -> Figure:
+def _plot(runs: dict[str, ServerHistory]) -> Figure:
     labels = ("requests/s", "memory, MiB", "keep-alive, s", "workers", "timeouts so far")
     figure, axes = panels(len(labels), 1, height=1.7, sharex=True)
     figure.set_figwidth(11)

@@ -26,8 +26,12 @@ RAREST_SHARE = 0.002
 FEWEST_LIVED = 10
 
 
-class Estimates(NamedTuple):
-    """Of the mean reward of a decision."""
+class OffPolicyEstimates(NamedTuple):
+    """Two estimates of a policy's mean reward, and how far the log can support them.
+
+    `replay` is the mean over the decisions that the policy lived through, and `weighted` is the
+    inverse-propensity estimate. Neither is to be trusted unless `supported`.
+    """
 
     replay: ArmInterval
     lived: Mask  # the decisions that the policy learned from
@@ -38,8 +42,10 @@ class Estimates(NamedTuple):
     choices: list[Any]  # what the policy would have done at each decision
 
 
-def estimate(controller: Controller[Any], decisions: Sequence[Logged], seed: int) -> Estimates:
-    """Every decision has its reward."""
+def estimate(
+    controller: Controller[Any], decisions: Sequence[Logged], seed: int
+) -> OffPolicyEstimates:
+    """Run the controller through logged decisions, all of which must have a reward."""
     rng = np.random.default_rng([seed, 2])
     chances = [decision.probability for decision in decisions]
     thinned_to = float(np.quantile(chances, RAREST_SHARE, method="lower"))
@@ -60,11 +66,11 @@ def estimate(controller: Controller[Any], decisions: Sequence[Logged], seed: int
     bounds, support = controller.spec.reward_range, float(weights.mean())
     # By chance alone, a rarely tried choice may be missing from a short log.
     doubt = Z * max(weights.std(), np.sqrt(1 / thinned_to - 1)) / np.sqrt(len(weights))
-    return Estimates(
+    return OffPolicyEstimates(
         weighted_mean(rewards, lived, bounds),
         lived > 0,
         weighted_mean(rewards, weights, bounds),
-        _effective(weights),
+        _effective_count(weights),
         support,
         support + doubt >= LEAST_SUPPORT and lived.sum() >= FEWEST_LIVED,
         choices,
@@ -72,15 +78,17 @@ def estimate(controller: Controller[Any], decisions: Sequence[Logged], seed: int
 
 
 def weighted_mean(rewards: Array, weights: Array, bounds: list[float] | None) -> ArmInterval:
+    """Return Σ(weight × reward) / Σweight, with a 95% interval."""
     if not weights.any():
         return ArmInterval()
     rewards = np.array([to_unit(reward, bounds) for reward in rewards.tolist()])
-    count, mean = _effective(weights), float(np.average(rewards, weights=weights))
+    count, mean = _effective_count(weights), float(np.average(rewards, weights=weights))
     squares = float(np.sum((weights * (rewards - mean)) ** 2) * (count / weights.sum()) ** 2)
     if bounds:
         return of_unit_rewards(count, mean, squares).stretched(*bounds)
     return of_unbounded_rewards(count, mean, squares)
 
 
-def _effective(weights: Array) -> float:
+def _effective_count(weights: Array) -> float:
+    """Return (Σw)² / Σw², the number of equally weighted decisions that would say as much."""
     return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0

@@ -17,7 +17,10 @@ MOST_SHARED = 0.34  # beyond it, the times have lost digits, or several servers 
 
 @dataclass(frozen=True)
 class Recording:
-    """NaN marks a missing number."""
+    """The knobs, signals and load of a server, with a row for each period in order of time.
+
+    NaN marks a missing number.
+    """
 
     knob_names: Sequence[str]
     signal_names: Sequence[str]
@@ -28,7 +31,7 @@ class Recording:
     origin: str = ""  # how the file was read, for people
 
     def readings(self) -> Iterator[Json]:
-        """As the service takes them. A gap is a reading of nothing."""
+        """Yield the rows as the service's history takes them. A gap becomes an empty reading."""
         loads = np.full(len(self.knobs), np.nan) if self.load is None else self.load
         for knobs, signals, load, follows in zip(
             self.knobs.tolist(), self.signals.tolist(), loads.tolist(), self.follows, strict=True
@@ -42,7 +45,10 @@ class Recording:
 
 
 def in_order(path: Path, seconds: Array, table: Array) -> tuple[Array, Array]:
-    """By time. Rows that share one become their mean, so that their order does not matter."""
+    """Sort the rows by time, and return the times and the table.
+
+    Rows that share a time become their mean, so that their order in the file does not matter.
+    """
     different = len(np.unique(np.column_stack([seconds, np.nan_to_num(table)]), axis=0))
     if (shared := different - len(set(seconds))) > MOST_SHARED * different:
         why = f"{shared} rows share their time with another; give one series, with its full times"

@@ -17,12 +17,14 @@ PEAK_PERCENTILE, PEAK_RATE = 99, 12.0
 
 @dataclass(frozen=True)
 class RecordedTraffic:
+    """A rate of traffic that follows a recording. Call it with a time in seconds."""
+
     seconds: Array
     rates: Array  # new sessions a second
     origin: str = ""  # how the file was read, for people
 
     def __call__(self, time: float) -> float:
-        """Each rate lasts until the next row, also across a gap."""
+        """Return the rate at this time. Each rate lasts until the next row, also across a gap."""
         return float(self.rates[max(int(self.seconds.searchsorted(time, "right")) - 1, 0)])
 
     @property
@@ -33,7 +35,7 @@ class RecordedTraffic:
         return replace(self, rates=np.minimum(self.rates, rate))
 
     def busiest(self, duration: float) -> "RecordedTraffic":
-        """From the start of the stretch of this length that has the most traffic."""
+        """Return the same traffic, shifted so that its busiest `duration` seconds begin at 0."""
         total = np.append(0, np.cumsum(self.rates))
         ends = np.searchsorted(self.seconds, self.seconds + duration)
         start = np.argmax(total[ends] - total[:-1])

@@ -36,33 +36,41 @@ _NO_DATE = datetime(1904, 1, 1)
 
 
 class BadCell(ValueError):
+    """A cell cannot be read, or could mean two things. `index` is its place in the column."""
+
     def __init__(self, index: int, why: str) -> None:
         super().__init__(why)
         self.index = index
 
 
 def looks_like_a_value(text: str) -> bool:
-    return bool(_readings(text)) or looks_like_a_time(text)
+    return bool(_possible_values(text)) or looks_like_a_time(text)
 
 
 def looks_like_a_time(text: str) -> bool:
-    """One that is spelt out, and not a number."""
-    return bool(_TIME.search(text)) and not _readings(text)
+    """Return whether the text is a date or a time of day. A plain number does not count."""
+    return bool(_TIME.search(text)) and not _possible_values(text)
 
 
 def decimal_mark(texts: Iterable[str]) -> str | None:
-    """That of the first number that can be read only one way."""
-    return next((next(iter(found)) for found in map(_readings, texts) if len(found) == 1), None)
+    """Return the decimal mark of the first number that allows only one, or None if none does."""
+    return next(
+        (next(iter(found)) for found in map(_possible_values, texts) if len(found) == 1), None
+    )
 
 
 def numbers(texts: Sequence[str], mark: str | None) -> Array:
-    """With no `mark`, 1.234 is a decimal. A `mark` of "" says that even this is in doubt."""
+    """Parse a column of numbers, with NaN for an empty cell, or raise `BadCell`.
+
+    `mark` is the file's decimal mark, for a column that does not show its own. With None, 1.234 is
+    taken as a decimal. With "", even that is refused as ambiguous.
+    """
     mark = decimal_mark(texts) or mark
     values = np.full(len(texts), np.nan)
     for index, text in enumerate(texts):
         if text.casefold() in EMPTY:
             continue
-        found = _readings(TRUTHS.get(text.casefold(), text))
+        found = _possible_values(TRUTHS.get(text.casefold(), text))
         if not found:
             unit = "; export it without units" if re.match(r"[\d.,]+ ?[^\W\d]+$", text) else ""
             raise BadCell(index, f"{text[:40]!r} is not a number{unit}")
@@ -79,8 +87,11 @@ def numbers(texts: Sequence[str], mark: str | None) -> Array:
 
 
 def seconds(texts: Sequence[str], mark: str | None) -> Array:
-    """From the earliest. Only differences are used, so a time with no zone is taken as UTC."""
-    if _readings(texts[0]) and not _DATE_IN_DIGITS.fullmatch(texts[0]):
+    """Parse a column of times into seconds since the earliest, or raise `BadCell`.
+
+    Only differences are used, so a time with no zone is taken as UTC.
+    """
+    if _possible_values(texts[0]) and not _DATE_IN_DIGITS.fullmatch(texts[0]):
         times = numbers(texts, mark)
         if np.isnan(times).any():
             raise BadCell(int(np.isnan(times).argmax()), "has no time")
@@ -93,15 +104,15 @@ def seconds(texts: Sequence[str], mark: str | None) -> Array:
             times[0] > FRACTIONS_FROM * 1000**n for n in range(2)
         )
 
-    readings = [_dates(texts, day_first) for day_first in _orders(texts)]
+    readings = [_dates(texts, day_first) for day_first in _possible_date_orders(texts)]
     if len(readings) > 1 and (differ := np.flatnonzero(readings[0] != readings[1])).size:
         index = int(differ[0])
         raise BadCell(index, f"is {texts[index]!r} day or month first? Write dates as 2026-01-31")
     return readings[0] - readings[0].min()
 
 
-def _readings(text: str) -> dict[str, float]:
-    """By decimal mark."""
+def _possible_values(text: str) -> dict[str, float]:
+    """Return the text's value under each decimal mark with which it is a valid number."""
     if _PLAIN_NUMBER.fullmatch(text):
         return dict.fromkeys("." if "." in text else ".,", float(text))
     text, found = text.translate(_SPACES), {}
@@ -112,8 +123,8 @@ def _readings(text: str) -> dict[str, float]:
     return found
 
 
-def _orders(texts: Sequence[str]) -> list[bool]:
-    """Whether the day comes first: both, if the dates do not tell."""
+def _possible_date_orders(texts: Sequence[str]) -> list[bool]:
+    """Return [True] if the day comes first, [False] if not, and both if the dates do not tell."""
     dates = [(i, found) for i, text in enumerate(texts) if (found := _DAY_AND_MONTH.search(text))]
     if unclear := [i for i, date in dates if date[2] == "-" and len(date[0].split("-")[2]) < 4]:
         raise BadCell(unclear[0], "does not show which part is the year; write it as 2026-01-31")

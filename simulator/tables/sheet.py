@@ -30,11 +30,18 @@ def _as_it_is(name: str) -> str:
     return name
 
 
-def _plain(name: str) -> str:
+def _without_case_or_punctuation(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold()) or name
 
 
 class Sheet:
+    """The table in a CSV file, whatever its encoding, separator and decimal mark.
+
+    Titles above the header are skipped. `names` has the header, and columns are passed around by
+    their index in it. What cannot be read raises `Invalid`, which names the file, and the line if
+    there is one.
+    """
+
     def __init__(self, path: Path) -> None:
         self.path = path
         with path.open("rb") as file:
@@ -53,8 +60,11 @@ class Sheet:
         self._decimal_mark = cells.decimal_mark(sample) or ("" if in_doubt else None)
 
     def find(self, *names: str) -> int | None:
-        """The column with the first of these names, in any case and with any punctuation."""
-        for name, spelling in itertools.product(names, [_as_it_is, _plain]):
+        """Return the column with the first of these names, or None.
+
+        An exact match is preferred. Failing that, case and punctuation are ignored.
+        """
+        for name, spelling in itertools.product(names, [_as_it_is, _without_case_or_punctuation]):
             found = [i for i, own in enumerate(self.names) if spelling(own) == spelling(name)]
             if len(found) > 1:
                 raise Invalid(str(self.path), f"has {len(found)} columns named {name}")
@@ -63,19 +73,24 @@ class Sheet:
         return None
 
     def column(self, *names: str) -> int:
+        """Return the column as `find` does, but raise `Invalid` if there is none."""
         if (found := self.find(*names)) is None:
             has = ", ".join(filter(None, self.names)) or "no header"
             raise Invalid(str(self.path), f"has no column named {' or '.join(names)}; it has {has}")
         return found
 
     def columns_of_values(self) -> list[int]:
-        """Not those that are empty, or hold remarks."""
+        """Return the columns that hold numbers or times, and not those that are empty or text."""
         sample = [row for _, row in self._rows[:: len(self._rows) // SAMPLE_ROWS + 1]]
         columns = enumerate(zip(*sample, strict=True))
         return [i for i, texts in columns if any(map(cells.looks_like_a_value, texts))]
 
     def time_columns(self, named: str | None = None, but: Collection[int] = ()) -> list[int]:
-        """Two if the date and the time of day are apart, and none if nothing looks like either."""
+        """Return the column `named`, or else guess which columns outside `but` hold the time.
+
+        There are two if the date and the time of day are apart, and none if nothing looks like
+        either.
+        """
         if named:
             return [self.column(named)]
         free = [i for i in range(len(self.names)) if i not in but]
@@ -89,7 +104,7 @@ class Sheet:
         return (dates or by_name or clocks)[:1]
 
     def describe_times(self, columns: Sequence[int], seconds: Array) -> str:
-        """So that a wrong guess cannot pass unseen."""
+        """Say in words how the times were read, so that a wrong guess cannot pass unseen."""
         if not columns:
             return "no column of times, so the rows are taken in order; --time-column names one"
         names = " and ".join(self.names[i] or f"column {i + 1}" for i in columns)
@@ -101,14 +116,14 @@ class Sheet:
         return [row[column] for _, row in self._rows]
 
     def numbers(self, column: int) -> Array:
-        """NaN for an empty cell."""
+        """Return a column as numbers, with NaN for an empty cell."""
         try:
             return cells.numbers(self.texts(column), self._decimal_mark)
         except cells.BadCell as fault:
             raise self.fault(fault.index, column, str(fault)) from None
 
     def seconds(self, columns: Sequence[int]) -> Array:
-        """From the earliest row."""
+        """Return the time of each row, in seconds since the earliest."""
         texts = [" ".join(parts) for parts in zip(*map(self.texts, columns), strict=True)]
         try:
             return cells.seconds(texts, self._decimal_mark)
@@ -116,6 +131,7 @@ class Sheet:
             raise self.fault(fault.index, columns[0], str(fault)) from None
 
     def fault(self, row: int, column: int, why: str) -> Invalid:
+        """Make the error for one cell, which names its file, line and column."""
         name = self.names[column] or f"column {column + 1}"
         return Invalid(f"{self.path}, line {self._rows[row][0]}, {name}", why)
 
@@ -131,6 +147,7 @@ class Sheet:
             raise Invalid(f"{self.path}, line {reader.line_num}", str(error)) from None
 
     def _splits(self, separator: str) -> bool:
+        """Return whether this separator splits at least half of the first rows that have digits."""
         sample = itertools.islice(self._read(separator), SAMPLE_ROWS)
         several = Counter(
             sum(map(bool, row)) > 1 for _, row in sample if re.search(r"\d", str(row))
@@ -138,7 +155,10 @@ class Sheet:
         return several[True] >= max(several[False], 1)
 
     def _table(self, rows: list[Row]) -> tuple[list[str], list[Row]]:
-        """Above the data, the header is the fullest row of words, and all else is a title."""
+        """Return the header and the rows of data.
+
+        Above the data, the header is the fullest row of words, and all else is a title.
+        """
 
         def share_of_values(row: Row) -> float:
             filled = list(filter(None, row[1]))

@@ -20,6 +20,8 @@ NO_FAULTS = {"lost": 0, "applied twice": 0}
 
 
 class Ledger:
+    """Sends requests in the background, and keeps each answer so that the log can be audited."""
+
     def __init__(self, *urls):
         self.urls = list(urls)  # a test may point these elsewhere meanwhile
         self.acknowledged, self.failures = {}, Counter()
