@@ -1,0 +1,115 @@
+"""No single reading poisons a default policy, whatever it says and whenever it comes."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+
+from controllers import registry
+from simulator.environments.pool import Pool
+from simulator.play import controller_for, play
+from tests.seeds import SEED, generator
+
+LIMIT = {"min": 1, "max": 1000, "initial": 100, "resolution": 1}
+NOISE = 0.02
+PERIODS, SHIFT_AT, LAST = 260, 80, 40
+
+
+class Server(NamedTuple):
+    goals: dict
+    signals: Callable  # of the knob and the load, without noise
+    knob: dict = LIMIT
+    same_within: float = 0.1  # of the knob; an optimum is flat, so there it is wider
+
+
+# The load changes at SHIFT_AT, so that a policy which has stopped working ends up elsewhere.
+SERVERS = {
+    "a target": Server({"y": {"target": 0.6}}, lambda u, load: {"y": 80 * load / u}),
+    "a target of zero": Server({"y": {"target": 0}}, lambda u, load: {"y": 150 * load / u - 1}),
+    "a ceiling": Server(
+        {"y": {"ceiling": 200}}, lambda u, load: {"y": 4 * u * load}, LIMIT | {"raises": ["y"]}
+    ),
+    "a floor": Server(
+        {"y": {"floor": 200}}, lambda u, load: {"y": u / load}, LIMIT | {"raises": ["y"]}
+    ),
+    "maximize": Server(
+        {"y": {"maximize": True}}, lambda u, load: {"y": load / (u / 30 + 30 / u) ** 2}, LIMIT, 0.3
+    ),
+    "minimize": Server(
+        {"y": {"minimize": True}}, lambda u, load: {"y": load * (u / 300 + 300 / u) ** 2}, LIMIT, 0.3
+    ),
+    "maximize under a ceiling": Server(
+        {"y": {"maximize": True}, "z": {"ceiling": 1}},
+        lambda u, load: {"y": u * load, "z": u / 250},
+        same_within=0.3,
+    ),
+}
+
+
+def knob_at_the_end(name, at=None, spoil=None, seed=SEED):
+    """`spoil` changes the request of period `at`."""
+    server, noise = SERVERS[name], generator(seed)
+    spec = {"kind": "control", "seed": seed, "signals": server.goals, "knobs": {"u": server.knob}}
+    controller, knobs = registry.create(spec), [server.knob["initial"]]
+    for period in range(PERIODS):
+        load = 1 if period < SHIFT_AT else 0.7
+        signals = {
+            signal: value + NOISE * noise.normal() * (abs(value) if "zero" not in name else 1)
+            for signal, value in server.signals(knobs[-1], load).items()
+        }
+        request = {"signals": signals, "load": 50 * load * noise.normal(1, NOISE)}
+        if period == at:
+            spoil(request)
+        knobs.append(controller.decide(request)["action"]["u"])
+    return np.median(knobs[-LAST:])
+
+
+def spoiling(field, how):
+    def spoil(request):
+        place = request if field == "load" else request["signals"]
+        name = field if field in place else "y"
+        value = min(max(how(place[name]), -1e18), 1e18)
+        place[name] = abs(value) if field == "load" else value
+
+    return spoil
+
+
+def assert_ends_as_without(name, at, spoil):
+    apart = math.log(knob_at_the_end(name, at, spoil) / knob_at_the_end(name))
+    assert abs(apart) < SERVERS[name].same_within
+
+
+@pytest.mark.parametrize(
+    ("name", "at", "field", "how"),
+    [
+        ("a target of zero", 0, "y", lambda _: -(2**32) / 15),
+        ("a target of zero", 30, "y", lambda _: -(2**32) / 15),
+        ("a target of zero", 30, "y", lambda _: -3),
+        ("maximize", 0, "y", lambda value: 1e6 * value),
+        ("minimize", 0, "y", lambda value: 1e-6 * value),
+        ("a ceiling", 30, "load", lambda value: 1e6 * value),
+        ("maximize", 0, "load", lambda value: 1e6 * value),
+    ],
+)
+def test_a_counter_that_wraps_or_a_wrong_unit(name, at, field, how):
+    assert_ends_as_without(name, at, spoiling(field, how))
+
+
+# Whatever number at all, or the true one times anything from a millionth to a million.
+wrong_numbers = st.one_of(
+    st.floats(-1e18, 1e18).map(lambda number: lambda _: number),
+    st.floats(-6, 6).map(lambda power: lambda value: value * 10**power),
+    st.floats(-4, 4).map(lambda factor: lambda value: value * factor),
+)
+times = st.integers(0, 8) | st.integers(0, SHIFT_AT + 20)
+
+
+@pytest.mark.parametrize("name", SERVERS)
+@settings(max_examples=8, phases=[Phase.generate])
+@given(times, st.sampled_from(["y", "z", "load"]), wrong_numbers)
+def test_with_one_arbitrary_reading_it_ends_up_as_without(name, at, field, how):
+    assert_ends_as_without(name, at, spoiling(field, how))
