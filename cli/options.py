@@ -28,16 +28,25 @@ def sendable(token: str | None) -> str | None:
 
 def assignments(texts: list[str] | None, flag: str) -> dict[str, Any]:
     """NAME=VALUE, where a value that is not JSON is a string."""
+    return {name: json_or_text(text) for name, text in assigned_texts(texts, flag).items()}
+
+
+def assigned_texts(texts: list[str] | None, flag: str) -> dict[str, str]:
+    """NAME=VALUE, with each value as it was typed."""
     values = {}
     for text in texts or []:
         name, equals, value = text.partition("=")
         if not equals:
             raise typer.BadParameter(f"{text!r} is not NAME=VALUE", param_hint=flag)
-        try:
-            values[name] = json.loads(value)
-        except ValueError:
-            values[name] = value
+        values[name] = value
     return values
+
+
+def json_or_text(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
 
 
 Db = Annotated[str, Option(envvar="TRIMTAB_DB", help="A sqlite:/// or postgresql:// URL.")]

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument
 
-from cli.options import SERVICE_URL, Service, Token, assignments
+from cli.options import SERVICE_URL, Service, Token, assigned_texts, json_or_text
 from cli.remote import connected
 
 
@@ -29,9 +29,13 @@ def pin(
         action: Any = values[0]
         if found["kind"] != "bandit" or len(values) > 1:
             earlier = (found["paused"] or {}).get("action") if found.get("knobs") else None
-            action = (earlier or {}) | assignments(values, "VALUES")
+            knobs = found["spec"].get("knobs", {})
+            action = (earlier or {}) | {
+                knob: _value_meant(text, knobs.get(knob, {}).get("choices", []))
+                for knob, text in assigned_texts(values, "VALUES").items()
+            }
         remote.call_about(name, "POST", "/pause", {"action": action})
-    typer.echo(f"{name} is paused, and pinned to {json.dumps(action)}")
+    typer.echo(f"{name} is paused, and pinned to {json.dumps(action, ensure_ascii=False)}")
 
 
 def resume(name: str, service: Service = SERVICE_URL, token: Token = None) -> None:
@@ -39,3 +43,11 @@ def resume(name: str, service: Service = SERVICE_URL, token: Token = None) -> No
     with connected(service, token) as remote:
         remote.call_about(name, "POST", "/resume", {})
     typer.echo(f"{name} is running")
+
+
+def _value_meant(text: str, choices: list[Any]) -> Any:
+    """Only the knob's choices tell whether 1 or true is a name."""
+    if text in choices:
+        return text
+    is_switch = any(isinstance(choice, bool) for choice in choices)
+    return json_or_text(text.lower() if is_switch else text)
