@@ -26,10 +26,17 @@ _FAMILIES = {
     "signal": ("The latest reading.", "controller", "signal"),
     "signal_target": ("Where the signal is to be held.", "controller", "signal"),
     "signal_ceiling": ("What the signal is to stay under.", "controller", "signal"),
-    "knob": ("The value in force.", "controller", "knob"),
+    "signal_floor": ("What the signal is to stay over.", "controller", "signal"),
+    "knob": ("The value in force, with 1 for true and 0 for false.", "controller", "knob"),
+    "knob_choice": ("1, for the name that is in force.", "controller", "knob", "choice"),
     "visitors": ("What visitors got in the latest period.", "controller", "reading"),
 }
-_OF_A_SIGNAL = {"value": "signal", "target": "signal_target", "ceiling": "signal_ceiling"}
+_OF_A_SIGNAL = {
+    "value": "signal",
+    "target": "signal_target",
+    "ceiling": "signal_ceiling",
+    "floor": "signal_floor",
+}
 
 
 class FleetGauges(Collector):
@@ -79,7 +86,10 @@ def _samples(row: Any) -> Iterator[tuple[str, list[str], float]]:
             if signal.get(part) is not None:
                 yield family, [name], signal[part]
     for name, value in entry.get("knobs", {}).items():
-        yield "knob", [name], value
+        if isinstance(value, str):
+            yield "knob_choice", [name, value], 1
+        else:
+            yield "knob", [name], float(value)
     for name, value in entry.get("visitors", {}).items():
         if value is not None:
             yield "visitors", [name], value

@@ -11,6 +11,7 @@ import pytest
 from service.storage.migrate import open_database
 from simulator import server as simulator
 from simulator.environments.catalogue import ENVIRONMENTS
+from tests.choices import CHOICE_SPEC
 from tests.seeds import SEED
 from tests.support import SPEC, bearer, service_on
 from web.server import in_background, listen
@@ -21,6 +22,7 @@ CHECKS = (
 )
 EXISTING = {
     "web": SPEC,
+    "cache": CHOICE_SPEC,
     "shop": {"kind": "bandit", "arms": ["a", "b"]},
     "river": {"kind": "mdp", "states": 3, "actions": 2},
 }

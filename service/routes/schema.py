@@ -35,8 +35,10 @@ class ControllerStatus(ControllerSummary):
     condition: Condition
     paused: Json | None
     seen_at: str | None = Field(description="When it was last asked for a decision.")
-    signals: Json = Field({}, description="For `control` and `pool`: each latest value.")
-    knobs: Json = Field({}, description="For `control` and `pool`: the values in force.")
+    signals: Json = Field({}, description="For `control` and `pool`: each latest value and goal.")
+    knobs: dict[str, float | bool | str] = Field(
+        {}, description="For `control` and `pool`: the values in force."
+    )
 
 
 class ControllerDetail(ControllerStatus):

@@ -15,7 +15,14 @@ from service.storage.tables import controllers, statuses
 
 # The most urgent first. Retired servers are silent too, so those do not lead.
 Condition = Literal[
-    "overloaded", "over_ceiling", "unreachable", "silent", "no_reading", "paused", "fine"
+    "overloaded",
+    "over_ceiling",
+    "under_floor",
+    "unreachable",
+    "silent",
+    "no_reading",
+    "paused",
+    "fine",
 ]
 CONDITIONS = get_args(Condition)
 ROWS_AT_A_TIME = 250

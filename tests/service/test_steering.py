@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from tests.choices import CHOICE_SPEC, SPITEFUL, choice_reading
 from tests.support import SPEC, changed, invoke, reading, samples, service_on
 
 WEB = "/v1/controllers/web"
@@ -54,6 +55,24 @@ def test_a_pin_that_cannot_be_held_is_refused(api, action, field):
     assert api.get(WEB).json()["paused"] is None
 
 
+def test_a_choice_is_pinned_as_the_sort_of_value_that_its_knob_has(api):
+    api.put(WEB, json=CHOICE_SPEC)
+    for knob, typed, meant in [
+        *(("cache", name, name) for name in ("1", "true", SPITEFUL)),
+        ("cache", '"lru"', "lru"),
+        ("gzip", "True", True),
+        ("gzip", "false", False),
+        ("buffer", "0.0", 0),
+    ]:
+        assert invoke("pin", "web", f"{knob}={typed}", "--service", api.base_url).returncode == 0
+        advised = decide(api, **choice_reading())["action"][knob]
+        assert (advised, type(advised)) == (meant, type(meant))
+    for wrong in ("cache=lfu", "cache=2", "gzip=1", "buffer=true", "buffer=2"):
+        refused = invoke("pin", "web", wrong, "--service", api.base_url)
+        assert (refused.returncode, "must be one of: [" in refused.stderr) == (1, True)
+    assert api.get(WEB).json()["paused"]["action"] == {"cache": "lru", "gzip": False, "buffer": 0}
+
+
 def test_a_bandit_is_pinned_to_an_arm_and_learns_nothing_from_it(api):
     api.put(WEB, json={"kind": "bandit", "arms": ["a", "b=1"]})
     assert api.post(f"{WEB}/pause", json={}).status_code == 422
@@ -93,6 +112,8 @@ def fleet(api, monkeypatch):
     api.put("/v1/controllers/g-swamped", json={"kind": "pool", "knobs": {"limit": limit}})
     counts = {"arrivals": 90, "answers": 40, "refusals": 50, "in_flight": 9, "waiting": 5}
     api.post("/v1/controllers/g-swamped/decisions", json={"seconds": 5} | counts)
+    api.put("/v1/controllers/h-under", json=CHOICE_SPEC)
+    api.post("/v1/controllers/h-under/decisions", json=choice_reading(hits=0.7, cache=SPITEFUL))
     api.post("/v1/controllers/b-paused/pause", json={})
     for name, memory in (("a-fine", 0.5), ("c-blind", None), ("f-over", 0.7)):
         decide(api, f"/v1/controllers/{name}", signals={"cpu": 0.5, "memory": memory})
@@ -107,6 +128,7 @@ def test_the_fleet_is_listed_with_those_in_trouble_first(api, fleet):
     assert list(listed(api).items()) == [
         ("g-swamped", "overloaded"),
         ("f-over", "over_ceiling"),
+        ("h-under", "under_floor"),
         ("e-stuck", "unreachable"),
         ("d-gone", "silent"),
         ("c-blind", "no_reading"),
@@ -114,10 +136,11 @@ def test_the_fleet_is_listed_with_those_in_trouble_first(api, fleet):
         ("a-fine", "fine"),
     ]
     assert set(api.get("/v1/fleet").json()["counts"].values()) == {1}
-    assert list(listed(api, offset=2, limit=2)) == ["e-stuck", "d-gone"]
+    assert list(listed(api, offset=3, limit=2)) == ["e-stuck", "d-gone"]
     assert list(listed(api, search="-O")) == ["f-over"]
     assert list(listed(api, search="%")) == []
     assert list(listed(api, condition="silent")) == ["d-gone"]
+    assert list(listed(api, condition="under_floor")) == ["h-under"]
 
 
 def test_a_slow_sidecar_is_not_taken_for_a_silent_one(api, monkeypatch):
@@ -144,5 +167,24 @@ def test_the_gauges_keep_to_their_limit_and_to_those_in_trouble(api, database, f
     with service_on(database, most_series=20) as limited:
         values = samples(limited.get("/metrics").text)
     reported = {key[1] for key in values if key[0] == "trimtab_knob"}
-    assert (reported, values["trimtab_unreported_controllers",]) == ({"g-swamped", "f-over"}, 5)
+    assert (reported, values["trimtab_unreported_controllers",]) == ({"g-swamped", "f-over"}, 6)
     assert values["trimtab_controllers", "fine"] == 1
+
+
+def test_each_choice_has_one_series_which_counts_towards_the_limit(api, database):
+    api.put(WEB, json=CHOICE_SPEC)
+    for name, gzip in ((SPITEFUL, True), ("1", False)):
+        decide(api, **choice_reading(cache=name, gzip=gzip, buffer=1048577))
+        values = samples(api.get("/metrics").text)
+        assert {key: value for key, value in values.items() if "knob" in key[0]} == {
+            ("trimtab_knob_choice", name, "web", "cache"): 1,
+            ("trimtab_knob", "web", "gzip"): int(gzip),
+            ("trimtab_knob", "web", "buffer"): 1048577,
+        }
+    assert values["trimtab_signal_floor", "web", "hits"] == 0.8
+
+    series = sum("web" in key for key in values)
+    for most_series, unreported in ((series, 0), (series - 1, 1)):
+        with service_on(database, most_series=most_series) as limited:
+            values = samples(limited.get("/metrics").text)
+        assert values["trimtab_unreported_controllers",] == unreported
