@@ -64,6 +64,13 @@ groups:
         annotations:
           summary: "{{ $labels.controller }} has been over a ceiling for ten minutes"
 
+      - alert: TrimtabUnderFloor
+        expr: max by (controller) (trimtab_controller_condition{condition="under_floor"})
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.controller }} has been under a floor for ten minutes"
+
       - alert: TrimtabGoalUnreachable
         expr: max by (controller) (trimtab_controller_condition{condition="unreachable"})
         for: 10m

@@ -94,6 +94,18 @@ tests:
             exp_annotations: {summary: "web has been over a ceiling for ten minutes"}
 
   - input_series:
+      - {series: 'trimtab_controller_condition{controller="web",condition="under_floor"}', values: 1 1 stale _x18 1x20}
+    interval: 1m
+    alert_rule_test:
+      - {alertname: TrimtabUnderFloor, eval_time: 25m}
+      - {alertname: TrimtabOverCeiling, eval_time: 40m}
+      - alertname: TrimtabUnderFloor
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {controller: web, severity: critical}
+            exp_annotations: {summary: "web has been under a floor for ten minutes"}
+
+  - input_series:
       - {series: 'trimtab_controller_condition{controller="web",condition="overloaded"}', values: _x21 1x20}
     interval: 1m
     alert_rule_test:

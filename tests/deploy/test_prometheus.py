@@ -12,6 +12,7 @@ import pytest
 from benchmarks.php_fpm.private_fpm import PrivateFpm, fpm_binary
 from benchmarks.ports import free_port
 from sidecar.waiting import wait_until
+from tests.choices import SPITEFUL
 from tests.sidecar.harness import Sidecar
 from tests.support import ROOT, SPEC, bearer, changed, reading, require, service_on
 
@@ -42,9 +43,15 @@ def test_every_query_finds_data(database, tmp_path):
     with ExitStack() as stack:
         api = stack.enter_context(service_on(database, token="admin", read_token="reader"))
         api.headers.update(bearer("admin"))
-        api.put("/v1/controllers/web", json=changed(SPEC, signals__memory={"ceiling": 0.1}))
+        cache, floor = {"choices": [SPITEFUL, "lru"], "initial": SPITEFUL}, {"floor": 0.8}
+        spec = changed(SPEC, signals__memory={"ceiling": 0.1}, signals__hits=floor)
+        api.put("/v1/controllers/web", json=changed(spec, knobs__cache=cache))
         visitors = {"seconds": 15, "answers": 30, "answer_seconds": 0.1}
-        api.post("/v1/controllers/web/decisions", json=reading(0) | {"visitors": visitors})
+        request = changed(reading(0), signals__hits=0.5, visitors=visitors)
+        api.post("/v1/controllers/web/decisions", json=request)
+        only_names = changed(SPEC, signals={"hits": floor}, knobs={"cache": cache})
+        api.put("/v1/controllers/cache", json=only_names)
+        api.post("/v1/controllers/cache/decisions", json={"signals": {"hits": 0.5}})
         fpm = stack.enter_context(PrivateFpm())
         flags = "--config", fpm.config, "--service", api.base_url, "--token", "admin"
         sidecar = stack.enter_context(Sidecar(tmp_path / "sidecar.log", ["php-fpm", *flags]))
@@ -96,4 +103,9 @@ def test_every_query_finds_data(database, tmp_path):
         assert wait_until(
             lambda: found('ALERTS{alertname="TrimtabOverCeiling", controller="web"}'), 30
         )
+        assert wait_until(
+            lambda: found('ALERTS{alertname="TrimtabUnderFloor", controller="cache"}'), 30
+        )
+        assert "cache" in {series["metric"]["controller"] for series in found(choices[0])}
+        assert SPITEFUL in {series["metric"].get("choice") for series in found(choices[2])}
         assert found('trimtab_signal{controller="web", signal="cpu"}')[0]["value"][1] == "0.7"
