@@ -9,6 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 from benchmarks.service.fixtures import clone_controllers
 from simulator.demo import run_demo
 from simulator.environments.pool import Pool
+from tests.choices import CHOICE_SPEC, SPITEFUL, choice_reading
 from tests.seeds import SEED
 from tests.support import SPEC, bearer, changed, reading, require, service_on
 
@@ -94,6 +95,63 @@ def test_it_updates_by_itself_and_an_operator_can_pause_pin_and_resume(page, api
     button(page, "Resume").click()
     expect(button(page, "Pause").first).to_be_visible()
     assert api.get(WEB).json()["paused"] is None
+
+
+def test_a_floor_is_drawn_and_a_signal_under_it_is_marked(page, api):
+    api.put(WEB, json=CHOICE_SPEC)
+    for hits in (0.95, 0.7):
+        api.post(f"{WEB}/decisions", json=choice_reading(hits, cache=SPITEFUL, gzip=False))
+    page.goto(str(api.base_url))
+    button(page, "1 Under a floor").click()
+    row = page.locator("tbody tr")
+    for text in ("webUnder a floor", "hits 0.7 floor 0.8", f"cache {SPITEFUL}", "gzip false"):
+        expect(row).to_contain_text(text)
+    expect(row.locator("b.bad")).to_have_text(["0.7"])
+
+    page.get_by_role("link", name="web").click()
+    expect(page.get_by_text("hits 0.7 floor 0.8")).to_be_visible()
+    hits = page.get_by_role("img", name="hits over time")
+    line, floor, shade = (hits.locator(n).bounding_box() for n in (".line", ".floor", ".beyond"))
+    assert shade["y"] == pytest.approx(floor["y"], abs=1)
+    assert line["y"] < shade["y"] < line["y"] + line["height"] < shade["y"] + shade["height"] + 3
+
+
+def test_choices_are_named_on_the_axis_and_pinned_from_a_list(page, api):
+    api.put(WEB, json=CHOICE_SPEC)
+    api.post(f"{WEB}/pause", json={})
+    api.post(f"{WEB}/decisions", json=choice_reading(cache=SPITEFUL, gzip=True, buffer=1))
+    page.goto(f"{api.base_url}#web")
+    for knob, labels in {
+        "cache": ["1", SPITEFUL, "lru", "none", "true"],
+        "gzip": ["false", "true"],
+        "buffer": ["0", "1", "1048576", "1048577"],
+    }.items():
+        ticks = page.get_by_role("img", name=f"{knob} over time").locator(".tick")
+        expect(ticks).to_have_text(labels)
+    expect(page.get_by_text(f"cache {SPITEFUL} your own setting is lru")).to_be_visible()
+
+    button(page, "Pin…").click()
+    for knob, label in (("cache", "1"), ("gzip", "false"), ("buffer", "0")):
+        page.get_by_label(f"{knob} (now").select_option(label=label)
+    button(page, "Pause and pin").click()
+    expect(page.get_by_text("Pinned: buffer 0, cache 1, gzip false")).to_be_visible()
+    assert api.get(WEB).json()["paused"]["action"] == {"buffer": 0, "cache": "1", "gzip": False}
+    page.mouse.move(0, 0)  # a chart under the pointer is not redrawn
+    for _ in range(2):
+        api.post(f"{WEB}/decisions", json=choice_reading())
+    moves = f"buffer 1 → 0, cache {SPITEFUL} → 1, gzip true → false"
+    expect(page.locator("tbody tr")).to_contain_text(moves)
+    cache = page.get_by_role("img", name="cache over time")
+    assert cache.locator(".mark").get_attribute("cy") == cache.locator(".grid").first.get_attribute(
+        "y1"
+    )
+
+    button(page, "Pin…").click()
+    page.get_by_label("buffer (now").select_option("")
+    page.get_by_label("cache (now").select_option(label="true")
+    button(page, "Pause and pin").click()
+    expect(page.get_by_text("Pinned: cache true, gzip false")).to_be_visible()
+    assert api.get(WEB).json()["paused"]["action"] == {"cache": "true", "gzip": False}
 
 
 def test_one_in_trouble_is_found_among_ten_thousand(page, api, database):

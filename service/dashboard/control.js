@@ -2,7 +2,7 @@
 
 import { chart } from "./chart.js";
 import { card, html, note, table } from "./dom.js";
-import { aim, clock, number } from "./words.js";
+import { aim, clock, goalOf, setting } from "./words.js";
 
 const MOST_CHANGES = 30;
 
@@ -21,10 +21,7 @@ const VISITORS = [
 export function controlPanels(controller, decisions, beside) {
   const signals = (lines, shown) => [
     Object.entries(controller.spec.signals).map(([name, signal]) =>
-      chart({
-        title: name, detail: aim(signal), ...lines((period) => period.signals?.[name]),
-        goal: signal.ceiling ?? signal.target, isCeiling: signal.ceiling != null,
-      })),
+      chart({ title: name, detail: aim(signal), goal: goalOf(signal), ...lines((period) => period.signals?.[name]) })),
     shown.some((period) => period.load != null) &&
       chart({ title: "load", detail: "as measured", ...lines((period) => period.load) }),
   ];
@@ -42,21 +39,23 @@ export function knobPanels({ spec, explanation }, decisions, beside, { signals, 
 
   const [ours, theirs] = [periods(decisions), periods(beside.decisions ?? [])];
   const changes = changesIn(ours);
-  const lines = (pick) => {
-    const line = (list) => list.map((period) => ({ time: period.time, value: numeric(pick(period)) }));
+  // The controller beside may have a knob of the same name, with values that this chart has no place for.
+  const lines = (pick, choices) => {
+    const placed = (value) => ((choices ? choices.includes(value) : typeof value === "number") ? value : null);
+    const line = (list) => list.map((period) => ({ time: period.time, value: placed(pick(period)) }));
     return { line: line(ours), beside: line(theirs) };
   };
 
   const knobs = Object.entries(spec.knobs).map(([name, knob]) =>
     chart({
-      title: name, detail: `your own setting is ${number(knob.initial)}`, stepped: true,
-      ...lines((period) => period.knobs[name]),
+      title: name, detail: `your own setting is ${setting(knob.initial, knob)}`, stepped: true,
+      choices: knob.choices, ...lines((period) => period.knobs[name], knob.choices),
       marks: changes.filter((change) => change.action[name] !== change.knobs[name])
-        .map((change) => ({ ...change, value: change.action[name], text: `${moves(change)}: ${change.reason}` })),
+        .map((change) => ({ ...change, value: change.action[name], text: `${moves(change, spec)}: ${change.reason}` })),
     }));
 
   const rows = changes.slice(-MOST_CHANGES).reverse().map((change) => [
-    clock(change.time), moves(change),
+    clock(change.time), moves(change, spec),
     [change.reason, !change.applied && html("span", { class: "badge" }, "not applied")],
   ]);
   const [first, ...others] = [
@@ -69,8 +68,6 @@ export function knobPanels({ spec, explanation }, decisions, beside, { signals, 
     card("Changes", rows.length ? table(["When", "Change", "Why"], rows) : note("None in these decisions.")),
   ];
 }
-
-const numeric = (value) => (typeof value === "number" ? value : null);
 
 // A knob that a request leaves out was as last advised.
 const periods = (decisions) =>
@@ -88,6 +85,6 @@ function changesIn(list) {
 
 const differ = (a, b) => Object.keys(a).some((name) => a[name] !== b[name]);
 
-const moves = ({ knobs, action }) =>
+const moves = ({ knobs, action }, spec) =>
   Object.keys(action).filter((name) => action[name] !== knobs[name])
-    .map((name) => `${name} ${number(knobs[name])} → ${number(action[name])}`).join(", ");
+    .map((name) => `${name} ${setting(knobs[name], spec.knobs[name])} → ${setting(action[name], spec.knobs[name])}`).join(", ");

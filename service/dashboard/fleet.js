@@ -2,7 +2,7 @@
 
 import { get } from "./api.js";
 import { html, note, show, table } from "./dom.js";
-import { CONDITIONS, ago, aim, badges, count, number } from "./words.js";
+import { CONDITIONS, ago, aim, badges, count, number, setting } from "./words.js";
 
 const PAGE = 50;
 const TYPING_MS = 200;
@@ -63,16 +63,16 @@ export function fleetView(parameters, refresh) {
 }
 
 function row(entry) {
-  const isOver = (signal) => signal.value !== null && signal.value > signal.ceiling;
-  const signals = Object.entries(entry.signals ?? {}).sort(([, a], [, b]) => isOver(b) - isOver(a));
+  const breaksLimit = ({ value, ceiling, floor }) => value !== null && (value > ceiling || value < floor);
+  const signals = Object.entries(entry.signals ?? {}).sort(([, a], [, b]) => breaksLimit(b) - breaksLimit(a));
   return [
     html("a", { href: `#${entry.name}` }, entry.name),
     badges(entry),
     [entry.condition === "overloaded" && entry.visitors && losses(entry.visitors), few(signals, ([name, signal]) => [
-      `${name} `, html("b", { class: isOver(signal) && "bad" }, number(signal.value)),
+      `${name} `, html("b", { class: breaksLimit(signal) && "bad" }, number(signal.value)),
       html("span", { class: "quiet" }, ` ${aim(signal)}`),
     ])],
-    few(Object.entries(entry.knobs ?? {}), ([name, value]) => [`${name} `, html("b", {}, number(value))]),
+    few(Object.entries(entry.knobs ?? {}), ([name, value]) => [`${name} `, html("b", {}, setting(value))]),
     entry.policy,
     count(entry.step),
     ago(entry.seen_at),

@@ -2,7 +2,7 @@
 
 import { pathOf, post } from "./api.js";
 import { html, note, show } from "./dom.js";
-import { number } from "./words.js";
+import { setting } from "./words.js";
 
 export function steering(name, refresh) {
   const buttons = html("span", { class: "row" });
@@ -53,25 +53,38 @@ export function steering(name, refresh) {
         paused && html("button", { click: () => send("resume", {}) }, "Resume"),
         !paused && spec.knobs && html("button", { click: () => send("pause", {}) }, "Pause"),
         (spec.knobs || spec.arms) && html("button", { click: pin }, "Pin…"),
-        paused?.action && note(`Pinned: ${pinned(paused.action)}`));
+        paused?.action && note(`Pinned: ${pinned(paused.action, spec)}`));
     },
   };
 }
 
-const pinned = (action) =>
-  typeof action === "string" ? action : Object.entries(action).map(([knob, value]) => `${knob} ${number(value)}`).join(", ");
+const pinned = (action, { knobs }) =>
+  typeof action === "string" ? action : Object.entries(action).map(([name, value]) => `${name} ${setting(value, knobs[name])}`).join(", ");
 
 function knobFields({ spec, paused, knobs }) {
   const pins = new Map(Object.entries(paused?.action ?? {}));
-  const inputs = Object.entries(spec.knobs).map(([name, { min, max }]) =>
-    [name, html("input", { type: "number", step: "any", min, max, value: pins.get(name), placeholder: knobs?.[name] })]);
+  const fields = Object.entries(spec.knobs).map(([name, knob]) =>
+    ({ name, ...(knob.choices ? choiceField : rangeField)(knob, pins.get(name), knobs?.[name]) }));
   return {
     elements: [
-      inputs.map(([name, input]) => html("label", {}, `${name} (${input.min} to ${input.max})`, input)),
+      fields.map(({ name, hint, input }) => html("label", {}, `${name} (${hint})`, input)),
       note("A knob that is left empty holds where it is."),
     ],
-    read: () => Object.fromEntries(inputs.filter(([, input]) => input.value).map(([name, input]) => [name, +input.value])),
+    read: () => Object.fromEntries(fields.filter(({ input }) => input.value).map(({ name, read }) => [name, read()])),
   };
+}
+
+function rangeField({ min, max }, pin, inForce) {
+  const input = html("input", { type: "number", step: "any", min, max, value: pin, placeholder: inForce });
+  return { input, hint: `${min} to ${max}`, read: () => +input.value };
+}
+
+// An option's value is always text, so it holds the choice's position, and "1" is not taken for 1.
+function choiceField(knob, pin, inForce) {
+  const options = knob.choices.map((choice, position) =>
+    html("option", { value: position, selected: choice === pin && "" }, setting(choice, knob)));
+  const input = html("select", {}, html("option", { value: "" }), options);
+  return { input, hint: `now ${setting(inForce, knob)}`, read: () => knob.choices[input.value] };
 }
 
 function armField({ spec, paused }) {

@@ -5,6 +5,7 @@ import { html } from "./dom.js";
 export const CONDITIONS = {
   overloaded: "Overloaded",
   over_ceiling: "Over a ceiling",
+  under_floor: "Under a floor",
   unreachable: "Goal unreachable",
   silent: "Silent",
   no_reading: "No reading",
@@ -20,6 +21,10 @@ export function number(value) {
   if (value == null) return "–";
   return (Math.abs(value) < 100 ? small : Math.abs(value) < 1e6 ? whole : huge).format(value);
 }
+
+// A knob's value. Choices are not rounded, as two of them could then look the same.
+export const setting = (value, knob) =>
+  value == null || (typeof value === "number" && !knob?.choices) ? number(value) : String(value);
 
 export const count = whole.format;
 
@@ -39,9 +44,15 @@ export function clock(time) {
   return day + date.toLocaleTimeString([], { hourCycle: "h23" });
 }
 
+// The level that a signal is held to, if it has one.
+export function goalOf(signal) {
+  const kind = ["ceiling", "floor", "target"].find((name) => signal[name] != null);
+  return kind && { kind, value: signal[kind] };
+}
+
 export function aim(signal) {
-  if (signal.ceiling != null) return `ceiling ${number(signal.ceiling)}`;
-  if (signal.target != null) return `target ${number(signal.target)}`;
+  const goal = goalOf(signal);
+  if (goal) return `${goal.kind} ${number(goal.value)}`;
   return signal.minimize ? "minimize" : signal.maximize ? "maximize" : "";
 }
 
