@@ -27,6 +27,7 @@ def fit(
     time_column: TimeColumn = None,
     target: Annotated[list[str] | None, Option(help="SIGNAL=VALUE; repeatable.")] = None,
     ceiling: Annotated[list[str] | None, Option(help="SIGNAL=VALUE; repeatable.")] = None,
+    floor: Annotated[list[str] | None, Option(help="SIGNAL=VALUE; repeatable.")] = None,
 ) -> None:
     """Fit a server model to a CSV of knobs and signals, and compare policies on it."""
     from controllers.shapes import Invalid
@@ -34,7 +35,7 @@ def fit(
     from simulator.replay.recording import read_recording
 
     knob_names, signal_names = _names(knobs, "--knobs"), _names(signals, "--signals")
-    goals = _goals(signal_names, target=target, ceiling=ceiling)
+    goals = _goals(signal_names, target=target, ceiling=ceiling, floor=floor)
     with plain_errors(Invalid, OSError):
         recording = read_recording(file, knob_names, signal_names, load, time_column)
         typer.echo(recording.origin)
@@ -73,16 +74,15 @@ def teach(
 ) -> None:
     """Give a controller a head start from a CSV with a column for each knob and signal."""
     from controllers import registry
-    from controllers.control.spec import MOST_READINGS
+    from controllers.control.spec import MOST_READINGS, ControlSpec
     from simulator.replay.recording import read_recording
 
     with connected(service, token) as remote, plain_errors(ValueError, OSError):
         wanted = _json_in(spec) if spec else remote.call_about(name, "GET")["spec"]
-        if registry.create(wanted).spec.kind != "control":
+        if not isinstance(checked := registry.create(wanted).spec, ControlSpec):
             raise ValueError("only a controller of the control kind learns from a recording")
-        recording = read_recording(
-            file, list(wanted["knobs"]), list(wanted["signals"]), load, time_column
-        )
+        knobs, signals = list(wanted["knobs"]), list(wanted["signals"])
+        recording = read_recording(file, knobs, signals, load, time_column, checked.choice_knobs())
         typer.echo(recording.origin)
         if spec:
             remote.call_about(name, "PUT", body=wanted)

@@ -64,7 +64,7 @@ class FittedServer(ControlEnvironment):
 def _miss(value: float, goal: Json, size: float) -> float:
     ((kind, level),) = goal.items()
     miss = (value - level) / (abs(level) or size)
-    return max(miss, 0) if kind == "ceiling" else miss
+    return {"target": miss, "ceiling": max(miss, 0), "floor": min(miss, 0)}[kind]
 
 
 def accuracy(fit: Fit) -> list[list[str]]:

@@ -1,13 +1,14 @@
 """A recording of knobs and signals, one row for each period."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from controllers.arrays import Array, Mask
+from controllers.control.knob_spec import ChoiceKnob, with_choices
 from controllers.shapes import Invalid, Json
 from simulator.tables.sheet import Sheet
 
@@ -19,7 +20,7 @@ MOST_SHARED = 0.34  # beyond it, the times have lost digits, or several servers 
 class Recording:
     """The knobs, signals and load of a server, with a row for each period in order of time.
 
-    NaN marks a missing number.
+    NaN marks a missing number. A knob of `choice_knobs` has the position of its choice.
     """
 
     knob_names: Sequence[str]
@@ -29,6 +30,7 @@ class Recording:
     load: Array | None
     follows: Mask  # whether the row before is the period before
     origin: str = ""  # how the file was read, for people
+    choice_knobs: Mapping[str, ChoiceKnob] = field(default_factory=dict)
 
     def readings(self) -> Iterator[Json]:
         """Yield the rows as the service's history takes them. A gap becomes an empty reading."""
@@ -36,7 +38,8 @@ class Recording:
         for knobs, signals, load, follows in zip(
             self.knobs.tolist(), self.signals.tolist(), loads.tolist(), self.follows, strict=True
         ):
-            in_force = {"knobs": dict(zip(self.knob_names, knobs, strict=True))}
+            setting = dict(zip(self.knob_names, knobs, strict=True))
+            in_force = {"knobs": with_choices(setting, self.choice_knobs)}
             if not follows:
                 yield in_force | {"signals": dict.fromkeys(self.signal_names)}
             known = [None if math.isnan(value) else value for value in signals]
@@ -60,18 +63,30 @@ def in_order(path: Path, seconds: Array, table: Array) -> tuple[Array, Array]:
     return times, totals / np.where(counts, counts, np.nan)
 
 
+def _where_agreed(seconds: Array, positions: Array) -> Array:
+    """Return the positions, with NaN at each time that has several. Choices have no mean."""
+    known = np.unique(np.column_stack([seconds, positions])[~np.isnan(positions)], axis=0)
+    times, counts = np.unique(known[:, 0], return_counts=True)
+    return np.where(np.isin(seconds, times[counts > 1]), np.nan, positions)
+
+
 def read_recording(
     path: Path,
     knobs: Sequence[str],
     signals: Sequence[str],
     load: str | None = None,
     time: str | None = None,
+    choice_knobs: Mapping[str, ChoiceKnob] | None = None,
 ) -> Recording:
-    sheet, names = Sheet(path), [*knobs, *signals, *filter(None, [load])]
+    names, choice_knobs = [*knobs, *signals, *filter(None, [load])], choice_knobs or {}
+    sheet = Sheet(path, expected=names)
     columns = list(map(sheet.column, names))
     if twice := [name for name, i in zip(names, columns, strict=True) if columns.count(i) > 1]:
         raise Invalid(twice[0], "is named twice")
-    table = np.transpose(list(map(sheet.numbers, columns)))
+    choices = {columns[knobs.index(name)]: knob.choices for name, knob in choice_knobs.items()}
+    table = np.transpose(
+        [sheet.positions(i, choices[i]) if i in choices else sheet.numbers(i) for i in columns]
+    )
     if (empty := np.isnan(table).all(0)).any():
         raise Invalid(str(path), f"has no values of {names[int(empty.argmax())]}")
     if load and (table[:, -1] < 0).any():
@@ -79,6 +94,8 @@ def read_recording(
 
     times = sheet.time_columns(time, but=columns)
     seconds = sheet.seconds(times) if times else np.arange(len(table), dtype=float)
+    for j in map(knobs.index, choice_knobs):
+        table[:, j] = _where_agreed(seconds, table[:, j])
     seconds, table = in_order(path, seconds, table)
     origin = f"Read {len(table):,} periods: {sheet.describe_times(times, seconds)}."
     usual = np.median(np.diff(seconds)) if len(seconds) > 1 else 1.0
@@ -96,4 +113,5 @@ def read_recording(
         load=table[:, -1] if load else None,
         follows=np.append(False, np.diff(seconds) < GAP * usual),
         origin=origin,
+        choice_knobs=choice_knobs,
     )

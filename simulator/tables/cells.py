@@ -1,5 +1,6 @@
-"""Numbers and times, in the spellings that people use. What could mean two things is refused."""
+"""Numbers, choices and times, as people spell them. What could mean two things is refused."""
 
+import json
 import re
 import warnings
 from collections.abc import Iterable, Sequence
@@ -10,6 +11,7 @@ import numpy as np
 from dateutil import parser
 
 from controllers.arrays import Array
+from controllers.control.knob_spec import KnobValue
 from controllers.shapes import LARGEST_NUMBER
 
 DAY = 86_400
@@ -84,6 +86,35 @@ def numbers(texts: Sequence[str], mark: str | None) -> Array:
         if abs(values[index]) > LARGEST_NUMBER:
             raise BadCell(index, f"{text[:40]} is too large")
     return values
+
+
+def positions(texts: Sequence[str], choices: Sequence[KnobValue], mark: str | None) -> Array:
+    """Parse a column into positions among `choices`, with NaN for an empty cell.
+
+    A name may be in any case, unless only its case tells it from another. A choice such as "none"
+    is that choice, and not an empty cell. A cell that is no choice raises `BadCell`.
+    """
+    if isinstance(choices[0], str):
+        by_text = {text: _positions_named(text, choices) for text in set(texts)}
+        found = [by_text[text] for text in texts]
+    else:
+        # To Python true is 1, so the 0 and 1 of a gauge are found among booleans.
+        by_value = {float(choice): [position] for position, choice in enumerate(choices)}
+        readable = {t for t in set(texts) if t.casefold() in TRUTHS or _possible_values(t)}
+        numeric = [text if text in readable else "" for text in texts]
+        found = [by_value.get(value, []) for value in numbers(numeric, mark).tolist()]
+    for index, (text, matches) in enumerate(zip(texts, found, strict=True)):
+        if len(matches) > 1 or not (matches or text.casefold() in EMPTY):
+            listed = json.dumps([choices[i] for i in matches] or choices, ensure_ascii=False)
+            verdict = "could be any of" if matches else "is not one of"
+            raise BadCell(index, f"{text[:40]!r} {verdict} {listed}")
+    return np.array([matches[0] if matches else np.nan for matches in found], dtype=float)
+
+
+def _positions_named(text: str, choices: Sequence[KnobValue]) -> list[int]:
+    names = [str(choice).strip() for choice in choices]  # as cells are
+    exact = [i for i, name in enumerate(names) if name == text]
+    return exact or [i for i, name in enumerate(names) if name.casefold() == text.casefold()]
 
 
 def seconds(texts: Sequence[str], mark: str | None) -> Array:

@@ -13,6 +13,7 @@ import charset_normalizer
 import numpy as np
 
 from controllers.arrays import Array
+from controllers.control.knob_spec import KnobValue
 from controllers.shapes import Invalid
 from simulator.tables import cells
 
@@ -34,15 +35,32 @@ def _without_case_or_punctuation(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold()) or name
 
 
+def _likely_header(rows: list[Row]) -> int:
+    """Return the index of the fullest row of words above the data, or -1. The rest are titles."""
+
+    def share_of_values(row: Row) -> float:
+        filled = list(filter(None, row[1]))
+        if any(map(TIME_NAME.fullmatch, filled[:1])) and not cells.looks_like_a_time(filled[-1]):
+            return 0  # Grafana names a series after a status code or an address
+        return sum(map(cells.looks_like_a_value, filled)) / max(len(filled), 2)
+
+    start = next((i for i, row in enumerate(rows) if share_of_values(row) > 0.5), len(rows))
+    worded = [i for i in range(start) if not share_of_values(rows[i])]
+    return max(reversed(worded), key=lambda i: len(set(rows[i][1]) - cells.EMPTY), default=-1)
+
+
 class Sheet:
     """The table in a CSV file, whatever its encoding, separator and decimal mark.
 
     Titles above the header are skipped. `names` has the header, and columns are passed around by
     their index in it. What cannot be read raises `Invalid`, which names the file, and the line if
     there is one.
+
+    A row that has all the `expected` names is the header, and settles the separator. Otherwise both
+    are guessed, which works only if the data are mostly numbers.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, expected: Collection[str] = ()) -> None:
         self.path = path
         with path.open("rb") as file:
             content = file.read(LARGEST_FILE + 1)
@@ -51,8 +69,10 @@ class Sheet:
         if (text := charset_normalizer.from_bytes(content).best()) is None:
             raise Invalid(str(path), "is not text; save it as CSV")
         self._text = str(text)
-        self._separator = next(filter(self._splits, SEPARATORS), ",")
-        self.names, self._rows = self._table(list(self._read(self._separator)))
+        separator, top = self._header_with(expected) or (None, None)
+        self._separator = separator or next(filter(self._splits, SEPARATORS), ",")
+        rows = list(self._read(self._separator))
+        self.names, self._rows = self._table(rows, _likely_header(rows) if top is None else top)
         # Semicolons and dates with dots are the marks of a place that writes decimal commas.
         dotted = any(re.match(r"\d\d?\.\d\d?\.\d{2,4}\b", cell) for cell in self._rows[0][1])
         in_doubt = self._separator == ";" or dotted
@@ -122,6 +142,13 @@ class Sheet:
         except cells.BadCell as fault:
             raise self.fault(fault.index, column, str(fault)) from None
 
+    def positions(self, column: int, choices: Sequence[KnobValue]) -> Array:
+        """Return a column as positions among `choices`, with NaN for an empty cell."""
+        try:
+            return cells.positions(self.texts(column), choices, self._decimal_mark)
+        except cells.BadCell as fault:
+            raise self.fault(fault.index, column, str(fault)) from None
+
     def seconds(self, columns: Sequence[int]) -> Array:
         """Return the time of each row, in seconds since the earliest."""
         texts = [" ".join(parts) for parts in zip(*map(self.texts, columns), strict=True)]
@@ -154,23 +181,17 @@ class Sheet:
         )
         return several[True] >= max(several[False], 1)
 
-    def _table(self, rows: list[Row]) -> tuple[list[str], list[Row]]:
-        """Return the header and the rows of data.
+    def _header_with(self, names: Collection[str]) -> tuple[str, int] | None:
+        """Return the separator and the index of the first row that has all these names."""
+        wanted = set(map(_without_case_or_punctuation, names))
+        for separator in SEPARATORS if len(wanted) > 1 else "":  # one name needs no separator
+            for index, (_, row) in enumerate(itertools.islice(self._read(separator), SAMPLE_ROWS)):
+                if wanted <= set(map(_without_case_or_punctuation, row)):
+                    return separator, index
+        return None
 
-        Above the data, the header is the fullest row of words, and all else is a title.
-        """
-
-        def share_of_values(row: Row) -> float:
-            filled = list(filter(None, row[1]))
-            if any(map(TIME_NAME.fullmatch, filled[:1])) and not cells.looks_like_a_time(
-                filled[-1]
-            ):
-                return 0  # Grafana names a series after a status code or an address
-            return sum(map(cells.looks_like_a_value, filled)) / max(len(filled), 2)
-
-        start = next((i for i, row in enumerate(rows) if share_of_values(row) > 0.5), len(rows))
-        worded = [i for i in range(start) if not share_of_values(rows[i])]
-        top = max(reversed(worded), key=lambda i: len(set(rows[i][1]) - cells.EMPTY), default=-1)
+    def _table(self, rows: list[Row], top: int) -> tuple[list[str], list[Row]]:
+        """Return the header, which is the row `top`, and the rows of data."""
         header = rows[top][1] if top >= 0 else []
         data = [(line, row) for line, row in rows[top + 1 :] if row != header]
         if not data:

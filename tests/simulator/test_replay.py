@@ -1,5 +1,6 @@
 """Export, replay, fit, teach, evaluate and recorded traffic, mostly from the command line."""
 
+import csv
 import json
 import re
 
@@ -16,6 +17,7 @@ from simulator.replay import fitted_server, off_policy
 from simulator.replay.bandit_logs import Logged
 from simulator.replay.fitting import fit
 from simulator.replay.recording import Recording, read_recording
+from tests.choices import CHOICE_SPEC, SPITEFUL, choice_reading
 from tests.seeds import SEED, generator, sample_sizes
 from tests.support import DATA, SPEC, changed, outside_data, reading
 
@@ -97,6 +99,25 @@ def test_teaching_twice_teaches_once_and_the_gain_is_the_real_servers(api, tmp_p
     assert re.search(r"10% more max_clients: .*\b[789]\.?\d?% ± [\d.]+ more memory", printed[0])
 
 
+def test_choices_are_taught_from_a_file_and_replayed(api, export, tmp_path):
+    rows = [
+        [cache, gzip, 1, 0.9 if cache == SPITEFUL else 0.5, 0.4]
+        for cache in ("LRU", "none", "1", "true", SPITEFUL)
+        for gzip in ["TRUE"] * 3 + ["false"] * 3
+    ]
+    with (path := tmp_path / "recording.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([["cache", "gzip", "buffer", "hits", "memory"], *rows])
+    api.put(WEB, json=CHOICE_SPEC)
+    assert "given 30 periods" in run("teach", "web", path, "--service", api.base_url)
+    assert api.get(WEB).json()["learned"]["best"]["knobs"]["cache"] == SPITEFUL
+
+    for step in range(12):
+        if step == 8:
+            run("pin", "web", "cache=1", "gzip=true", "--service", api.base_url)
+        api.post(f"{WEB}/decisions", json=choice_reading(hits=0.5))
+    assert run("replay", export("web")) == "Confirmed all 12 actions of knob-thompson\n"
+
+
 @sample_sizes(5, 40, 400)
 def test_a_recording_saves_periods(sample):
     cold, taught = (
@@ -115,6 +136,20 @@ def test_the_fit_of_a_real_server_predicts_rows_that_it_has_not_seen(monkeypatch
     printed = run("fit", TRACE, *COLUMNS, "--target", "memory=0.4")
     misses = {row[0]: row[1] for row in map(str.split, printed.splitlines()) if len(row) == 3}
     assert float(misses["tracking-ofu"]) < float(misses["fixed"]) / 3
+
+
+def test_only_a_signal_under_its_floor_misses_it(monkeypatch):
+    monkeypatch.setattr(fitted_server, "SEEDS", 1)
+    monkeypatch.setattr(fitted_server, "PERIODS", 20)
+    monkeypatch.setattr(fitted_server, "POLICIES", ("fixed", "tracking-ofu", "ofulq"))
+
+    def miss_when_left_alone(floor):
+        printed = run("fit", TRACE, *COLUMNS, "--floor", f"memory={floor}")
+        assert f"for: memory floor {floor}." in printed
+        assert ("tracking-ofu" in printed, "ofulq" in printed) == (True, False)
+        return float(re.search(r"fixed +([\d.]+)", printed)[1])
+
+    assert miss_when_left_alone(0.001) == 0 < miss_when_left_alone(5)
 
 
 def made_up(knobs, seed=SEED, lag=0.5):

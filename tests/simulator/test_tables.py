@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from controllers.control.knob_spec import ChoiceKnob
 from controllers.shapes import Invalid
 from simulator.replay.recording import read_recording
 from simulator.replay.traffic import read_traffic
@@ -127,6 +128,51 @@ def test_a_recording_says_how_it_was_read_and_what_it_lacks(saved):
         read("9,1,", "0,2,")
     with pytest.raises(Invalid, match="2 rows lack a knob"):
         read("9,1,0.1", "0,,0.2", "3,,0.3")
+
+
+def choices_in(path, choices):
+    knob = ChoiceKnob.parse({"choices": choices, "initial": choices[0]})
+    recording = read_recording(path, ["mode"], ["hits"], choice_knobs={"mode": knob})
+    return [r["knobs"]["mode"] for r in recording.readings() if r["signals"]["hits"] is not None]
+
+
+@pytest.mark.parametrize(
+    ("choices", "texts", "meant"),
+    [
+        (["lru", "none"], ["LRU", "None", "", "lru"], ["lru", "none", "lru"]),
+        (["a", "A", "1", "true"], ["A", "a", "1", "TRUE"], ["A", "a", "1", "true"]),
+        (["a;b", 'c,"d"'], ["a;b", "a;b", '"c,""d"""'], ["a;b", "a;b", 'c,"d"']),
+        ([False, True], ["TRUE", "False", "1", "0", "n/a"], [True, False, True, False]),
+        ([0.5, 2, 1000], ["2.0", "50%", '"1,000"'], [2, 0.5, 1000]),
+    ],
+)
+def test_a_column_of_choices(saved, choices, texts, meant):
+    path = saved(table(texts, ["0.5"] * len(texts), header=("Mode", "Hits")))
+    assert repr(choices_in(path, choices)) == repr(meant)
+
+
+@pytest.mark.parametrize(
+    ("choices", "texts", "message"),
+    [
+        (["lru", "arc"], ["lru", "lfu"], '\'lfu\' is not one of ."arc", "lru".'),
+        (["lru", "LRU", "arc"], ["lru", "Lru"], '\'Lru\' could be any of ."LRU", "lru".'),
+        ([False, True], ["true", "yes"], "'yes' is not one of .false, true."),
+        ([1, 2, 4], ["1", "3"], "'3' is not one of .1, 2, 4."),
+    ],
+)
+def test_what_is_no_choice_is_named_by_its_line(saved, choices, texts, message):
+    with pytest.raises(Invalid, match=f"line 3, mode: {message}"):
+        choices_in(saved(table(texts, ["1", "1"], header=("mode", "hits"))), choices)
+
+
+def test_a_row_of_names_is_not_taken_for_the_header(saved):
+    path = saved("A title\nmode,hits\nlru,0.5\narc,N/A\narc,0.7")
+    assert choices_in(path, ["arc", "lru"]) == ["lru", "arc"]
+
+
+def test_two_choices_at_one_time_do_not_become_the_one_between(saved):
+    rows = ["time,mode,hits", "0,a,1", "10,a,1", "10,c,1", "20,c,1", "20,,1", "30,c,1", "40,a,1"]
+    assert choices_in(saved("\n".join(rows)), ["a", "b", "c"]) == ["a", "c", "c", "a"]
 
 
 def test_two_weeks_of_a_real_load_balancer():
