@@ -1,11 +1,13 @@
 """A few simulated servers that are tuned through a live service, with a commentary."""
 
+import json
 import time
 from dataclasses import dataclass
 
 from rich.console import Console
 from rich.table import Table
 
+from controllers.control.knob_spec import KnobValue
 from controllers.shapes import Json
 from simulator.environments.apache_linear import ApacheLinear
 from simulator.environments.apache_prefork import ApachePrefork
@@ -95,7 +97,21 @@ def run_demo(url: str, periods: int, pace: float) -> None:
 
 
 def _moves(before: Json, after: Json) -> str:
-    return ", ".join(f"{k} {before[k]:g} to {v:g}" for k, v in after.items() if v != before[k])
+    moved = [name for name in after if after[name] != before[name]]
+    return ", ".join(f"{name} {_shown(before[name])} to {_shown(after[name])}" for name in moved)
+
+
+def _shown(value: KnobValue) -> str:
+    if isinstance(value, str):
+        return value
+    return json.dumps(value) if isinstance(value, bool) else f"{value:g}"
+
+
+def _goal(signal: Json) -> str:
+    for kind, sign in (("ceiling", "≤ "), ("floor", "≥ "), ("target", "")):
+        if kind in signal:
+            return f"{sign}{signal[kind]:g}"
+    return "minimize" if signal.get("minimize") else "maximize"
 
 
 def _visitors(server: ApachePrefork) -> str:
@@ -110,15 +126,12 @@ def _table(servers: list[DemoServer], period: int) -> Table:
     table.title = f"After {period} periods"
     for server in servers:
         environment = server.environment
-        goals = {
-            name: f"≤ {goal['ceiling']:g}" if "ceiling" in goal else f"{goal['target']:g}"
-            for name, goal in environment.controller["signals"].items()
-        }
+        goals = {name: _goal(signal) for name, signal in environment.controller["signals"].items()}
         signals, knobs = environment.observation["signals"], environment.observation["knobs"]
         table.add_row(
             server.name,
             "\n".join(f"{name} {value:.3g} ({goals[name]})" for name, value in signals.items()),
-            "\n".join(f"{name} {value:g}" for name, value in knobs.items()),
+            "\n".join(f"{name} {_shown(value)}" for name, value in knobs.items()),
             str(server.changes),
             _visitors(environment) if isinstance(environment, ApachePrefork) else "",
         )
