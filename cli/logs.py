@@ -46,6 +46,12 @@ def replay(file: File) -> None:
     typer.echo(f"  request:  {json.dumps(line.request)}")
     for label, answer in (("logged:  ", line.answer), ("replayed:", replayed)):
         typer.echo(f"  {label} {json.dumps({k: v for k, v in answer.items() if k != 'id'})}")
+    if run.is_of_another_version:
+        typer.echo(
+            f"That is to be expected: version {run.logged_version} of {run.controller.spec.policy} "
+            f"began this log, and this release has version {run.controller.policy.version}, which "
+            "decides otherwise. Only the release that wrote an action can confirm it."
+        )
     raise typer.Exit(1)
 
 

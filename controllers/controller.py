@@ -139,7 +139,7 @@ class Controller(ABC, Generic[SpecT]):
         """Take the state of a `snapshot` by this release or an earlier one."""
         stored = LEFT_OUT_AT_FIRST | json.loads(snapshot)
         if stored["format"] != STATE_FORMAT or stored["version"] > self.policy.version:
-            raise NewerState(f"a newer release stored this state of {self.spec.policy}")
+            raise NewerState(f"this release cannot read so late a state of {self.spec.policy}")
         self.step, self.began, self.studied = stored["step"], stored["began"], stored["studied"]
         self.paused = stored["paused"]
         self.rng.bit_generator.state = stored["rng"]

@@ -10,10 +10,19 @@ EventType = Literal["spec", "decision", "reward", "pause", "resume", "history"]
 
 
 class Event(NamedTuple):
+    """One entry of the log: what was asked, and what was answered."""
+
     type: EventType
     request: Json
     answer: Json | None = None
     id: str | None = None  # of a decision or a history; a reward has its decision's
+
+
+def spec_event(controller: Controller[Any], is_afresh: bool) -> Event:
+    """It notes the policy's version, if not the first, so that replay knows whose log this is."""
+    version = controller.policy.version
+    notes = ({"afresh": True} if is_afresh else {}) | ({"version": version} if version > 1 else {})
+    return Event("spec", controller.spec.as_json(), notes or None)
 
 
 def apply(controller: Controller[Any], event: Event, rewarded: Event | None = None) -> Json:

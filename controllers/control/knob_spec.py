@@ -34,7 +34,10 @@ def _with_one_error(value: object, check: ValidatorFunctionWrapHandler) -> objec
     try:
         return check(value)
     except ValidationError:
-        raise Invalid("", "must be a number within ±1e18, or one of the knob's choices") from None
+        name = "a name of 1 to 128 printable characters"
+        raise Invalid(
+            "", f"must be a number within ±1e18 or, as a choice, a boolean or {name}"
+        ) from None
 
 
 Whole = Annotated[int, Field(ge=-int(LARGEST_NUMBER), le=int(LARGEST_NUMBER))]
@@ -126,12 +129,16 @@ class ChoiceKnob(Hints):
         """Whether no choice lies between two others. With only two, any order will do."""
         return isinstance(self.initial, str) and len(self.choices) > 2
 
+    @property
+    def listed(self) -> str:
+        return json.dumps(self.choices, ensure_ascii=False)
+
     def has(self, value: KnobValue) -> bool:
         return _sort_of(value) is _sort_of(self.choices[0]) and value in self.choices
 
     def position_of(self, value: KnobValue, field: str) -> int:
         if not self.has(value):
-            raise Invalid(field, f"must be one of: {json.dumps(self.choices, ensure_ascii=False)}")
+            raise Invalid(field, f"must be one of: {self.listed}")
         return self.choices.index(value)
 
     def as_positions(self) -> Knob:
@@ -147,6 +154,10 @@ def with_choices(setting: Json, choice_knobs: Mapping[str, ChoiceKnob]) -> Json:
         for name, knob in choice_knobs.items()
         if name in setting
     }
+
+
+def in_words(value: KnobValue) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 def _sort_of(value: KnobValue) -> type:

@@ -46,8 +46,8 @@ class KnobController(Controller[SpecT]):
         pins = paused["action"] if isinstance(paused["action"], dict) else {}
         kept: Json = {}
         for name, value in pins.items():
-            if name in self.choice_knobs:
-                kept |= {name: value} if self.choice_knobs[name].has(value) else {}
+            if knob := self.choice_knobs.get(name):
+                kept |= {name: knob.choices[knob.choices.index(value)]} if knob.has(value) else {}
             elif name in self.knobs and not isinstance(value, str | bool):
                 kept[name] = nearest_allowed(self.knobs[name], value, value)
         self.paused = {"action": kept or None}

@@ -108,7 +108,9 @@ class ControlSpec(Spec):
         parts = super().fixed_parts() | {"signals": list(self.signals), "knobs": list(self.knobs)}
         for name, knob in self.knobs.items():
             parts |= {f"knobs.{name}.raises": knob.raises, f"knobs.{name}.lowers": knob.lowers}
-        parts |= {f"knobs.{name}.choices": k.choices for name, k in self.choice_knobs().items()}
+            # As text, because to Python [0, 1] equals [false, true].
+            choices = knob.listed if isinstance(knob, ChoiceKnob) else "a range"
+            parts[f"knobs.{name}.choices"] = choices
         for name, signal in self.signals.items():
             if signal.sense:
                 parts |= {f"signals.{name}.{way}": True for way in signal.aim}

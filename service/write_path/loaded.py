@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from controllers import registry
-from controllers.controller import Controller
+from controllers.controller import Controller, NewerState
 from controllers.events import Event
 from controllers.shapes import Json
 from service.storage.store import EventsById, LogPosition, PendingWrite
@@ -47,6 +47,8 @@ class LoadedController:
         try:
             controller = registry.create(json.loads(row.spec))
             controller.restore(row.state)
+        except NewerState as error:
+            raise UnreadableState(f"{row.name} needs a newer release: {error}") from error
         except Exception as error:
             raise UnreadableState(
                 f"the stored state of {row.name} cannot be read ({type(error).__name__}); "

@@ -8,7 +8,7 @@ from sqlalchemy.exc import IntegrityError
 
 from controllers import registry
 from controllers.controller import Controller
-from controllers.events import Event
+from controllers.events import spec_event
 from controllers.shapes import SEED_LIMIT, Conflict
 from service.storage import store
 from service.threads import ThreadPools
@@ -35,7 +35,9 @@ class Revision(NamedTuple):
 
     @property
     def changes_nothing(self) -> bool:
-        return self.earlier is not None and self.earlier.controller.spec == self.controller.spec
+        if self.earlier is None or self.is_afresh:
+            return False
+        return self.earlier.controller.spec == self.controller.spec
 
 
 async def dry_run(threads: ThreadPools, name: str, request: SpecRequest) -> Revision:
@@ -69,7 +71,7 @@ def _store(connection: Connection, name: str, request: SpecRequest, revision: Re
         store.LogPosition(store.add(connection, name, spec), 0, 0), revision.controller
     )
     loaded.controller = revision.controller
-    event = Event("spec", spec, {"afresh": True} if revision.is_afresh else None)
+    event = spec_event(revision.controller, revision.is_afresh)
     store.save_spec(connection, loaded.pending_write([event]))
     return revision.earlier is None
 

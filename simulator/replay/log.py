@@ -18,6 +18,8 @@ COMPARED = ("step", "action", "probability")
 
 
 class Rewarded(BaseModel):
+    """The decision that a reward is for."""
+
     request: Json
     answer: Json
 
@@ -35,6 +37,8 @@ class Line(BaseModel):
 
 
 class Difference(NamedTuple):
+    """The first line whose answer is not the one that was logged."""
+
     number: int
     line: Line
     replayed: Json
@@ -42,9 +46,16 @@ class Difference(NamedTuple):
 
 @dataclass
 class Replay:
+    """How far a log could be confirmed."""
+
     controller: Controller[Any]
+    logged_version: int  # of the policy, when this controller last started with nothing learned
     confirmed: int = 0  # decisions
     difference: Difference | None = None
+
+    @property
+    def is_of_another_version(self) -> bool:
+        return self.logged_version != self.controller.policy.version
 
 
 def read_log(path: Path) -> Iterator[tuple[int, Line]]:
@@ -64,7 +75,7 @@ def replay(lines: Iterable[tuple[int, Line]]) -> Replay:
     for number, line in lines:
         try:
             if run is None:
-                run = Replay(first_controller(line))
+                run = Replay(first_controller(line), _version_in(line))
             elif (answer := _take(run, line)) is not None:
                 if any(answer.get(part) != line.answer.get(part) for part in COMPARED):
                     run.difference = Difference(number, line, answer)
@@ -86,11 +97,18 @@ def first_controller(line: Line) -> Controller[Any]:
     return controller
 
 
+def _version_in(line: Line) -> int:
+    notes = json.loads(line.state) if line.type == "snapshot" else line.answer
+    return int(notes.get("version", 1))
+
+
 def _take(run: Replay, line: Line) -> Json | None:
     """The answer, if the line is a decision."""
     if line.type == "spec":
         change = registry.start_afresh if line.answer.get("afresh") else registry.revise
         run.controller = change(run.controller, line.request)
+        if line.answer.get("afresh"):
+            run.logged_version = _version_in(line)
         return None
     if line.type == "snapshot":
         raise Invalid("", "a snapshot can only begin a log")

@@ -40,7 +40,10 @@ SERVERS = {
         {"y": {"maximize": True}}, lambda u, load: {"y": load / (u / 30 + 30 / u) ** 2}, LIMIT, 0.3
     ),
     "minimize": Server(
-        {"y": {"minimize": True}}, lambda u, load: {"y": load * (u / 300 + 300 / u) ** 2}, LIMIT, 0.3
+        {"y": {"minimize": True}},
+        lambda u, load: {"y": load * (u / 300 + 300 / u) ** 2},
+        LIMIT,
+        0.3,
     ),
     "maximize under a ceiling": Server(
         {"y": {"maximize": True}, "z": {"ceiling": 1}},

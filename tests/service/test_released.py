@@ -12,11 +12,11 @@ from types import SimpleNamespace
 import pytest
 from alembic.migration import MigrationContext
 
+from controllers import registry
 from service.storage import overview
 from service.storage.backup import back_up, restore
 from service.storage.database import Database
 from service.storage.migrate import open_database
-from simulator.replay.log import read_log, replay
 from tests.support import DATA, SPEC, bearer, invoke, service_on
 
 RELEASED = DATA / "released"
@@ -48,18 +48,18 @@ def api(schema, database_url, tmp_path):
         yield client
 
 
-def assert_holds(now, then, where):
+def assert_holds(now, then, where, rel=1e-6):
     """Nothing that was there is missing or different. Another processor may round otherwise."""
     if isinstance(then, dict):
         for key in then:
             assert key in now, f"{where}.{key}"
-            assert_holds(now[key], then[key], f"{where}.{key}")
+            assert_holds(now[key], then[key], f"{where}.{key}", rel)
     elif isinstance(then, list):
         assert len(now) == len(then), where
         for index, pair in enumerate(zip(now, then, strict=True)):
-            assert_holds(*pair, f"{where}.{index}")
+            assert_holds(*pair, f"{where}.{index}", rel)
     elif isinstance(then, float):
-        assert now == pytest.approx(then, rel=1e-6, abs=1e-6), where
+        assert now == pytest.approx(then, rel=rel, abs=1e-6), where
     else:
         assert now == then, where
 
@@ -85,7 +85,13 @@ def test_every_controller_keeps_what_it_had_learned_and_goes_on(api, released, m
     for name, then in released.items():
         path, described = f"/v1/controllers/{name}", then["described"]
         described.pop("explanation", None)  # its words may change
-        assert_holds(api.get(path).json(), described, name)
+        found = api.get(path).json()
+        if described["policy"] == "knob-thompson":
+            # These are no part of its state: today's model predicts them from the same records.
+            for setting in ("best", "start"):
+                expected = described["learned"][setting].pop("signals")
+                assert_holds(found["learned"][setting]["signals"], expected, name, rel=0.05)
+        assert_holds(found, described, name)
 
         # A sidecar repeats its PUT whenever it starts, which must change nothing.
         repeated = api.put(path, json=then.get("spec", described["spec"]))
@@ -128,17 +134,28 @@ def test_a_reward_that_was_due_is_learned_from_and_a_token_still_works(api, sche
     assert api.get(path).json()["learned"]["rewards"] == rewards_then + 1
 
 
-def test_the_next_actions_are_those_of_the_release(api, released):
+def has_changed_since(spec):
+    return registry.create(spec).policy.version > 1
+
+
+def test_a_policy_of_the_same_version_makes_the_next_actions_of_the_release(api, released):
     for name, then in released.items():
+        if has_changed_since(then["described"]["spec"]):
+            continue
         for request, action in then["next"]:
             answer = api.post(f"/v1/controllers/{name}/decisions", json=request).json()
             assert_holds(answer["action"], action, name)
 
 
 @pytest.mark.parametrize("file", EXPORTS, ids=lambda file: f"{file.parent.name}/{file.stem}")
-def test_replay_confirms_the_actions_in_an_export_of_the_release(file):
-    run = replay(read_log(file))
-    assert (run.difference, run.confirmed > 0) == (None, True)
+def test_replay_confirms_an_export_of_the_release_or_says_that_the_policy_has_changed(file):
+    spec = json.loads(file.read_text().splitlines()[0])["request"]
+    replayed = invoke("replay", file)
+    if has_changed_since(spec):
+        assert replayed.returncode == 1
+        assert f"version 1 of {spec['policy']} began this log" in replayed.stdout
+    else:
+        assert (replayed.returncode, replayed.stdout.split()[:2]) == (0, ["Confirmed", "all"])
 
 
 def test_a_backup_leaves_an_older_schema_as_it_is(tmp_path):

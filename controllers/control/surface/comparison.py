@@ -67,9 +67,12 @@ class Comparison:
 
         # A trial must keep the limits by one deviation of doubt, unless no setting is safe.
         cautious = drawn if self._penalty(means[best]) else means + self.policy.sides * doubts
-        costs = self._cost(drawn) + self._penalty(cautious)
-
         feared = means + self.tuning.fear * np.array([-doubts, doubts])
+        # Nothing else on record tells what a new choice does, so it gets the benefit of the doubt.
+        is_untried = self.model.has_untried_choice(settings)
+        costs = np.where(is_untried, self._cost(feared).min(0), self._cost(drawn))
+        costs += self._penalty(cautious)
+
         reference = self._size_of(means[home])
         worst = (self._cost(feared, reference) + self._penalty(feared)).max(0)
         loss = worst - self._cost(means[home], reference) - self._penalty(means[home])

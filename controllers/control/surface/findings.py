@@ -1,9 +1,8 @@
 """What the model has found, for the API and for people."""
 
-import json
-
 import numpy as np
 
+from controllers.control.knob_spec import in_words
 from controllers.control.surface.comparison import HOME, Comparison
 from controllers.control.surface.model import SurfaceModel
 from controllers.shapes import Json
@@ -27,10 +26,10 @@ def findings(model: SurfaceModel) -> Json:
     return summary | {"settings": tried, "best": describe(compared.best), "start": describe(HOME)}
 
 
-def in_words(found: Json) -> list[str]:
+def sentences(found: Json) -> list[str]:
     def listed(values: Json) -> str:
         return ", ".join(
-            f"{name} {value:.4g}" if isinstance(value, float) else f"{name} {_as_written(value)}"
+            f"{name} {value:.4g}" if isinstance(value, float) else f"{name} {in_words(value)}"
             for name, value in values.items()
         )
 
@@ -43,7 +42,3 @@ def in_words(found: Json) -> list[str]:
         f"The best of {found['settings']} settings, at this load: {sentence(found['best'])}",
         f"Where it began: {sentence(found['start'])}",
     ]
-
-
-def _as_written(choice: object) -> str:
-    return choice if isinstance(choice, str) else json.dumps(choice)

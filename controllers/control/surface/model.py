@@ -103,6 +103,10 @@ class SurfaceModel:
         if records.readings[~is_lone].any():
             records.readings[is_lone] = 0
 
+    def has_untried_choice(self, settings: Array) -> Mask:
+        records = self.known.records
+        return self.space.has_untried_choice(settings, records.settings[records.used])
+
     def distance_to_known(self, setting: Array) -> float:
         records = self.known.records
         return float(

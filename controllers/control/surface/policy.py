@@ -14,7 +14,7 @@ from controllers.control.policy import ControlPolicy, Move, Reading
 from controllers.control.spec import ControlSpec
 from controllers.control.surface import upgrades
 from controllers.control.surface.comparison import PRESENT, Comparison
-from controllers.control.surface.findings import findings, in_words
+from controllers.control.surface.findings import findings, sentences
 from controllers.control.surface.knowledge import SurfaceKnowledge
 from controllers.control.surface.model import SurfaceModel
 from controllers.control.surface.recorder import Recorder
@@ -198,6 +198,8 @@ class KnobThompson(ControlPolicy):
             if is_familiar:
                 state.rest.begin(tuning.between_trials)
             return self._head_for(best, setting)
+        if self.model.has_untried_choice(trial[None]).any():
+            state.rest = Rest()  # so that the last of many choices need not wait for ever
         readings_per_extra, longest = tuning.trial_length
         return self._head_for(trial, setting, min(1 + experience // readings_per_extra, longest))
 
@@ -297,4 +299,4 @@ class KnobThompson(ControlPolicy):
         return findings(self.model)
 
     def explain(self) -> list[str]:
-        return in_words(self.learned())
+        return sentences(self.learned())

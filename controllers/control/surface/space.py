@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.random import Generator
 
-from controllers.arrays import Array
+from controllers.arrays import Array, Mask
 from controllers.control.knob_spec import Knob
 from controllers.control.limits import Limits
 from controllers.control.surface.tuning import SurfaceTuning
@@ -41,6 +41,12 @@ class SettingSpace:
     def distances(self, settings: Array, setting: Array) -> Array:
         points = self.points(np.vstack([setting, settings]))
         return np.linalg.norm(points[1:] - points[0], axis=1)
+
+    def has_untried_choice(self, settings: Array, tried: Array) -> Mask:
+        """Whether each has a name, or a side of a switch, that is in none of the rows `tried`."""
+        is_choice = self.is_unordered | (self.limits.span == self.limits.resolution)
+        is_new = (settings[:, None, is_choice] != tried[:, is_choice]).all(1)
+        return is_new.sum(1) > 0
 
     def logarithms(self, settings: Array) -> Array:
         """Of the knobs that have one, and zero for the others."""

@@ -2,6 +2,7 @@
 
 import math
 
+from controllers.control.knob_spec import in_words
 from controllers.control.tracking.filter import LOAD, FilterPrior, SignalFilter
 from controllers.control.tracking.model import GainKnowledge, GainModel
 from controllers.core.scale import Scale
@@ -67,7 +68,11 @@ def _rise(model: GainModel, name: str, value: float) -> tuple[str, float, float]
     if knob := model.policy.choice_knobs.get(name):
         high = min(round(value) + 1, len(knob.choices) - 1)
         low = max(high - 1, 0)
-        return f"{name} {knob.choices[high]} in place of {knob.choices[low]}", low, high
+        return (
+            f"{name} {in_words(knob.choices[high])} in place of {in_words(knob.choices[low])}",
+            low,
+            high,
+        )
     if value > 0:
         return f"{RISE:.0%} more {name}", value, value * (1 + RISE)
     step = RISE * model.policy.limits.span.item(model.policy.knob_names.index(name))
