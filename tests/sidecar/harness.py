@@ -4,8 +4,12 @@ import json
 import re
 import subprocess
 import threading
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import psutil
+
+from sidecar import processes
 from sidecar.waiting import wait_until
 from tests.forks import Forked
 from tests.support import client_for, samples
@@ -103,6 +107,20 @@ class Sidecar:
 
         wait_until(lambda: said() or self.poll() is not None, PATIENCE)
         assert said(), self.output
+
+    @contextmanager
+    def paused(self):
+        """Keep every thread of the sidecar stopped during the block, unless it has ended."""
+        if self.poll() is not None:
+            yield
+            return
+        process = psutil.Process(self.pid)
+        process.suspend()
+        try:
+            eventually(lambda: all(processes.state(each.id) == "T" for each in process.threads()))
+            yield
+        finally:
+            process.resume()
 
     def stop(self):
         self.terminate()

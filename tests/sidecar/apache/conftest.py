@@ -44,6 +44,8 @@ def start_sidecar(launch, service):
         flags = [*flags, "--period", period, *["--apply"] * apply]
         sidecar = launch("apache", "--config", apache.config, "--service", url, *flags, **how)
         sidecar.says("now includes|: (scripted|holding|would set|set )")
+        if apply:
+            apache.clients.sidecars.append(sidecar)
         return sidecar
 
     return start

@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+import select
 import socket
 import ssl
 import subprocess
@@ -10,14 +11,14 @@ import sys
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from http.client import HTTPResponse
 
 from benchmarks.apache.private_server import loading
 from benchmarks.apache.visitors import send_visitors
-from sidecar.waiting import wait_until
 from tests.forks import forked
 from tests.seeds import SEED
-from tests.sidecar.harness import PATIENCE
+from tests.sidecar.harness import PATIENCE, eventually
 
 PROXY = loading("proxy", "proxy_fcgi")
 # The sidecar as it runs where the kernel forbids reading another process's memory.
@@ -59,7 +60,8 @@ class Clients:
     """Each from an address of its own, unless they come through one proxy."""
 
     def __init__(self, apache):
-        self.port, self.open, self._hosts = apache.port, [], itertools.count(2)
+        self._apache, self._hosts = apache, itertools.count(2)
+        self.port, self.open, self.sidecars = apache.port, [], []
 
     def send(self, path, proxied=False, tls=False, headers=""):
         source = "127.0.0.1" if proxied else f"127.0.1.{next(self._hosts) % 250 + 2}"
@@ -77,9 +79,26 @@ class Clients:
         return connection
 
     def idle(self, count, proxied=False):
-        """A passing queue can fire the guard, so a connection that it closes is tried again."""
-        for _ in range(count):
-            wait_until(lambda: b"Keep-Alive" in self.send("/index.html", proxied).recv(4096), 1)
+        """Leave exactly `count` more connections answered and kept alive, or fail.
+
+        The guard counts a connection before Apache has answered it, so it could fire and have the
+        last ones closed. Sidecars that apply are therefore paused until all have been answered.
+        """
+        with ExitStack() as pauses:
+            for sidecar in self.sidecars:
+                pauses.enter_context(sidecar.paused())
+            eventually(lambda: not self._apache.keep_alive_is_flagged_off)
+            kept = [self._kept_alive(proxied) for _ in range(count)]
+        closed, _, _ = select.select(kept, [], [], 0)
+        assert not closed, f"Apache has closed {len(closed)} of {count} idle connections"
+
+    def _kept_alive(self, proxied):
+        connection = self.send("/index.html", proxied)
+        with HTTPResponse(connection) as response:
+            response.begin()
+            response.read()
+        assert (response.status, response.getheader("Connection")) == (200, "Keep-Alive")
+        return connection
 
     def slow(self, count, seconds, **how):
         return [self.send(f"/index.php?sleep={seconds}", **how) for _ in range(count)]

@@ -30,8 +30,8 @@ def test_the_flag_goes_with_the_sidecar(start_apache, service, start_sidecar, en
     sidecar = start_sidecar(apache)
     apache.clients.idle(23)
     eventually(lambda: apache.clients.header() is None)
-    # At least 75% of the workers are held, and 0.75 is added for the guard.
-    assert 1.5 <= service.next_requests(3)[-1]["signals"]["saturation"] <= 1.75
+    # 23 of the 25 workers are held throughout, and 0.75 is added for the guard.
+    assert service.next_requests(3)[-1]["signals"]["saturation"] == pytest.approx(23 / 25 + 0.75)
     assert sidecar.count("guard_seconds") > 1
     getattr(sidecar, ending)()  # and it is not reaped, so it stays a zombie
     eventually(lambda: apache.clients.header() == 60)
