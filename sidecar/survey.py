@@ -7,7 +7,7 @@ from typing import NamedTuple
 import psutil
 
 from sidecar import processes
-from sidecar.apache import process as apache
+from sidecar.apache.server import process as apache
 from sidecar.findings import Finding
 from sidecar.haproxy import config as haproxy
 from sidecar.php_fpm.master import census

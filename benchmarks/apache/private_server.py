@@ -14,8 +14,8 @@ import httpx
 import psutil
 
 from benchmarks.ports import free_port
-from sidecar.apache.leases import CLOCK_FORMAT
-from sidecar.apache.status import Status
+from sidecar.apache.flags.files import CLOCK_FORMAT
+from sidecar.apache.server.status import Status
 from sidecar.machine import MIB
 from sidecar.waiting import wait_until
 

@@ -6,16 +6,19 @@ from contextlib import closing, contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 
-from sidecar.apache import flag_directives, process, rules
-from sidecar.apache.actuator import OLD_WORKERS_SECONDS, Actuator
-from sidecar.apache.config import Config
-from sidecar.apache.leases import Leases, choose_folder
+from sidecar.apache.changing import pool_size
+from sidecar.apache.changing.actuator import OLD_WORKERS_SECONDS, Actuator
+from sidecar.apache.changing.goals import Goals
+from sidecar.apache.changing.ranges import Plan
+from sidecar.apache.flags import flag_directives
+from sidecar.apache.flags.files import Leases
+from sidecar.apache.flags.folder import choose_folder
 from sidecar.apache.options import Options
-from sidecar.apache.owned import Owned
-from sidecar.apache.plan import Goals, Plan
 from sidecar.apache.preflight import examine
-from sidecar.apache.process import NotRunning
-from sidecar.apache.server import Server
+from sidecar.apache.server import process
+from sidecar.apache.server.managed_config import Owned
+from sidecar.apache.server.process import NotRunning
+from sidecar.apache.server.running import Server
 from sidecar.apache.tuner import ApacheTuner, default_name
 from sidecar.client import Json
 from sidecar.errors import Hold, Problem
@@ -43,7 +46,7 @@ class Apache:
 
     def specs(self) -> dict[str, Json]:
         options, server = self._options, self._server
-        goals = Goals.derive(options, server, Machine.of(server.httpd.parent.pid))
+        goals = Goals.derive(options, server.httpd.family(), Machine.of(server.httpd.parent.pid))
         plan = Plan.derive(options, server, goals, behind_proxy=False)
         return {options.name or default_name(server): plan.spec()}
 
@@ -101,7 +104,7 @@ def _remove_files(options: Options) -> str:
 def _taken_over(server: Server) -> Iterator[Leases | None]:
     server.owned.lock()
     server.owned.recover(server.loaded_at)
-    server.adopt(Config.read(server.httpd))
+    server.adopt(server.httpd.read_config())
     in_use = flag_directives.folder_in(server.owned_text)
     if not (folder := choose_folder(server.config, server.owned, in_use)):
         yield None
@@ -123,5 +126,5 @@ def _restore(server: Server, actuator: Actuator) -> str:
         return ""
     # The operator's config starts a small pool, which under load is an outage of its own.
     if own != server.config.setting:
-        actuator.move_to(own, rules.pool_for(in_use, server.setting, own, pool, math.inf))
+        actuator.move_to(own, pool_size.pool_for(in_use, server.setting, own, pool, math.inf))
     return ". As Apache is busy, it keeps its larger pool of spare workers until its next reload"

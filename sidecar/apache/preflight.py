@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Literal
 
 from sidecar import sockets, usage
-from sidecar.apache import reflex_findings, reload
-from sidecar.apache.hosts import Hosts
+from sidecar.apache.changing import reload
+from sidecar.apache.changing.goals import Goals
+from sidecar.apache.changing.ranges import Plan, why_keep_alive_is_left_alone
 from sidecar.apache.options import Options
-from sidecar.apache.peers import mostly_proxied
-from sidecar.apache.plan import Goals, Plan, why_keep_alive_is_left_alone
-from sidecar.apache.server import Server
+from sidecar.apache.reflexes import reflex_findings
+from sidecar.apache.sensing.proxies import mostly_proxied
+from sidecar.apache.server.hosts import Hosts
+from sidecar.apache.server.running import Server
 from sidecar.errors import Hold, Problem
 from sidecar.findings import Finding, about_memory
 from sidecar.machine import Machine
@@ -93,7 +95,7 @@ def _status(server: Server) -> Iterator[Finding]:
 
 def _plan(options: Options, server: Server) -> Iterator[Finding]:
     machine = Machine.of(server.httpd.parent.pid)
-    goals = Goals.derive(options, server, machine)
+    goals = Goals.derive(options, server.httpd.family(), machine)
     plan = Plan.derive(options, server, goals, behind_proxy=False)
     yield Finding("found", f"{machine.memory:.0f} MiB of memory and {machine.cores:g} cores")
     ceilings = goals.ceilings | {"memory": goals.memory_ceiling}

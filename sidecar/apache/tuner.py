@@ -8,18 +8,21 @@ from collections.abc import Mapping
 import psutil
 
 from sidecar import metrics, sockets
-from sidecar.apache import flag_directives, reload, rules
-from sidecar.apache.actuator import Actuator, Undrained
-from sidecar.apache.config import Pool, Setting
-from sidecar.apache.leases import Leases
+from sidecar.apache.changing import pool_size, reload, rules
+from sidecar.apache.changing.actuator import Actuator, Undrained
+from sidecar.apache.changing.goals import Goals
+from sidecar.apache.changing.ranges import Plan
+from sidecar.apache.flags import flag_directives
+from sidecar.apache.flags.files import Leases
+from sidecar.apache.flags.probe import Prober
+from sidecar.apache.monitor import Watch
 from sidecar.apache.options import Options
-from sidecar.apache.peers import mostly_proxied
-from sidecar.apache.plan import Goals, Plan
-from sidecar.apache.probe import Prober
-from sidecar.apache.reflex_findings import GIVE_A_DEADLINE, needs_deadline
-from sidecar.apache.sensor import Period, Sensor
-from sidecar.apache.server import Server
-from sidecar.apache.watch import Watch
+from sidecar.apache.reflexes.reflex_findings import GIVE_A_DEADLINE, needs_deadline
+from sidecar.apache.sensing.period import Period
+from sidecar.apache.sensing.proxies import mostly_proxied
+from sidecar.apache.sensing.sensor import Sensor
+from sidecar.apache.server.config import Pool, Setting
+from sidecar.apache.server.running import Server
 from sidecar.budget import Budget
 from sidecar.client import Advice, Json, Knobs, Report
 from sidecar.errors import Hold, Problem
@@ -45,14 +48,14 @@ class ApacheTuner:
         self._options, self._server = options, server
         self.name = options.name or default_name(server)
         machine = Machine.of(server.httpd.parent.pid)
-        goals = Goals.derive(options, server, machine)
+        goals = Goals.derive(options, server.httpd.family(), machine)
         self._plan = Plan.derive(options, server, goals, behind_proxy=False)
         self._budget = Budget(options.change_burst, options.changes_per_hour)
         self._actuator = Actuator(
             server, leases, stop, not options.no_shed, options.never_shed or ()
         )
         self._watch = Watch(server, leases, options, machine.cores)
-        self._sensor = Sensor(server, self._watch, machine)
+        self._sensor = Sensor(server, self._watch.take_tally, machine)
         self._period = Period()
         self._quiet_periods = 0
         self._prober = Prober(server, leases) if leases else None
@@ -208,7 +211,7 @@ class ApacheTuner:
             # More workers would only wait for the same cores.
             in_use = max(server.workers_in_use() - self._watch.latest.pressure.queue, 0)
         affordable = rules.affordable_workers(self._plan, self._period)
-        return rules.pool_for(in_use, server.setting, setting, server.operator.pool, affordable)
+        return pool_size.pool_for(in_use, server.setting, setting, server.operator.pool, affordable)
 
     def _spend(self, count: int, cool_down: float) -> None:
         owned = self._server.owned

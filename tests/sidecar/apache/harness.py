@@ -25,8 +25,8 @@ PROXY = loading("proxy", "proxy_fcgi")
 NO_SCOREBOARD = [
     sys.executable,
     "-c",
-    "from sidecar.apache.scoreboard import Scoreboard; Scoreboard.find = lambda _: None; "
-    "import cli.__main__",
+    "from sidecar.apache.server.scoreboard import Scoreboard; "
+    "Scoreboard.find = lambda _: None; import cli.__main__",
 ]
 WORDPRESS_HTACCESS = """RewriteEngine On
 RewriteRule ^index\\.php$ - [L]

@@ -8,9 +8,10 @@ import httpx
 import pytest
 
 from benchmarks.apache.private_server import BINARY, loading
-from sidecar.apache.busy_page import BusyPage
-from sidecar.apache.flag_directives import BUSY_PATH, PROBE_PATH, folder_in
-from sidecar.apache.leases import Leases
+from sidecar.apache.flags.files import Leases
+from sidecar.apache.flags.flag_directives import folder_in
+from sidecar.apache.flags.paths import BUSY_PATH, PROBE_PATH
+from sidecar.apache.reflexes.busy_page import BusyPage
 from tests.sidecar.apache.harness import (
     OVERRIDES,
     PROXY,

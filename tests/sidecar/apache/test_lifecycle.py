@@ -10,8 +10,8 @@ import psutil
 import pytest
 
 from benchmarks.apache.private_server import STATUS
-from sidecar.apache import process
-from sidecar.apache.owned import Owned
+from sidecar.apache.server import process
+from sidecar.apache.server.managed_config import Owned
 from sidecar.errors import Problem
 from tests.seeds import SEED
 from tests.sidecar.apache.harness import NO_SCOREBOARD, files_of, once, reloads

@@ -12,7 +12,7 @@ import pytest
 from benchmarks.apache import crowd
 from benchmarks.apache.crowd import Stream
 from benchmarks.apache.private_server import loading
-from sidecar.apache.scoreboard import Scoreboard
+from sidecar.apache.server.scoreboard import Scoreboard
 from sidecar.waiting import wait_until
 from tests.seeds import SEED
 from tests.sidecar.apache.harness import (

@@ -2,9 +2,9 @@ from collections import Counter
 
 import pytest
 
-from sidecar.apache.peers import Peers
-from sidecar.apache.sensor import Counters
-from sidecar.apache.status import Status
+from sidecar.apache.sensing.proxies import Peers
+from sidecar.apache.sensing.sensor import Counters
+from sidecar.apache.server.status import Status
 from sidecar.sockets import Connections
 from tests.support import DATA, outside_data
 

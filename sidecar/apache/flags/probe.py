@@ -1,0 +1,70 @@
+"""Asks Apache itself whether it sees the flags, and what its clock says."""
+
+import calendar
+import logging
+import math
+import re
+import time
+
+import httpx
+
+from sidecar.apache.flags.files import CLOCK_FORMAT, Leases
+from sidecar.apache.flags.paths import PROBE_PATH
+from sidecar.apache.server.local_client import LocalClient
+from sidecar.apache.server.running import Server
+
+log = logging.getLogger(__name__)
+
+ZONE_STEP = 15 * 60  # seconds; time zones differ by multiples of this
+# Apache's time zone may change its clocks when the sidecar's does not, so it is asked this often.
+PROBE_SECONDS = 60
+
+
+class Prober:
+    """Asks after each reload and now and then, and keeps the time zone in the state file."""
+
+    def __init__(self, server: Server, leases: Leases) -> None:
+        self._server, self._leases = server, leases
+        self._answered_at, self._loaded_at = -math.inf, 0
+
+    def probe_if_due(self) -> None:
+        server, leases = self._server, self._leases
+        is_fresh = time.monotonic() - self._answered_at < PROBE_SECONDS
+        if is_fresh and self._loaded_at == server.loaded_at:
+            return
+        if (is_seen := sees_flags(server.client, leases)) is None:
+            return
+        self._answered_at, self._loaded_at = time.monotonic(), server.loaded_at
+        if not is_seen:
+            log.warning("Apache does not see the flags in %s, so no reflex works", leases.folder)
+        if server.owned.state.clock_skew != leases.clock_skew:
+            server.owned.state.clock_skew = leases.clock_skew
+            server.owned.save_state()
+
+
+def sees_flags(client: LocalClient, leases: Leases) -> bool | None:
+    """None if Apache gave no answer of the probe's. It also sets the leases by Apache's clock."""
+    for _ in range(2):  # the first time, they may have gone by another time zone
+        with leases.holding("probe", "probe"):
+            answer = _ask(client)
+        if not answer:
+            return None
+        apaches = calendar.timegm(time.strptime(answer[1], CLOCK_FORMAT))
+        ahead = apaches - calendar.timegm(time.localtime())
+        leases.clock_skew = round(ahead / ZONE_STEP) * ZONE_STEP
+        if answer[2] == "up":
+            return True
+    return False
+
+
+def _ask(client: LocalClient) -> re.Match[str] | None:
+    for origin in client.origins:
+        try:
+            page = client.get(origin.copy_with(path=PROBE_PATH)).text
+        except httpx.TimeoutException:
+            return None
+        except httpx.HTTPError:
+            continue
+        if answer := re.fullmatch(r"(\d{14}) (up|down)", page):
+            return answer
+    return None

@@ -1,0 +1,77 @@
+"""What is measured over one period: the running totals, and the readings made from them."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from reflexes.overload import is_losing_visitors
+from sidecar import usage
+from sidecar.apache.sensing.observation import Look
+
+# Connections that queue for less of a period than this are only the usual wait for accept().
+QUEUEING_SHARE = 0.1
+
+
+@dataclass
+class Tally:
+    """Integrals over time, counts and peaks."""
+
+    seconds: float = 0.0
+    workers_taken: float | None = 0.0
+    queued: float = 0.0  # for a worker
+    waiting: float = 0.0  # for a worker, a core or PHP
+    queueing_seconds: float = 0.0
+    guarded_seconds: float = 0.0
+    shedding_seconds: float = 0.0
+    left: int = 0
+    wasted: int = 0  # answers to visitors who had left
+    shed: int = 0
+    most_taken: int = 0  # with those that are waited for
+    most_active: int = 0
+
+    def add(self, look: Look, guarded: bool, seconds: float) -> None:
+        seen, taken = look.connections, look.workers_taken
+        self.seconds += seconds
+        if taken is None or self.workers_taken is None:
+            self.workers_taken = None
+        else:
+            self.workers_taken += taken * seconds
+            self.most_taken = max(self.most_taken, round(taken) + seen.queued)
+        self.queued += seen.queued * seconds
+        self.waiting += (seen.queued + look.waiting_for_cpu_or_php) * seconds
+        self.queueing_seconds += (seen.queued > 0) * seconds
+        self.guarded_seconds += guarded * seconds
+        self.most_active = max(self.most_active, seen.held + seen.queued - seen.idle)
+
+
+class Visitors(NamedTuple):
+    """What they got in one period. None is a missing reading."""
+
+    seconds: float
+    answers: int | None  # that someone was still there to take
+    answer_seconds: float | None
+    queue: float
+    left: int
+    shed: int
+    shedding_seconds: float
+
+    @property
+    def are_failed(self) -> bool:
+        return is_losing_visitors(self.answers or 0, self.left, self.shed, self.queue)
+
+
+@dataclass(frozen=True)
+class Period:
+    """None is a missing reading."""
+
+    cpu: float | None = None  # a share of the cores
+    memory: usage.Memory | None = None
+    saturation: float | None = None
+    load: float | None = None  # requests a second
+    tally: Tally = field(default_factory=Tally)
+    busy_workers: int = 0  # at its peak
+    visitors: Visitors | None = None
+
+    @property
+    def short_of_workers(self) -> bool:
+        tally = self.tally
+        return max(tally.queueing_seconds, tally.guarded_seconds) > QUEUEING_SHARE * tally.seconds
