@@ -5,19 +5,41 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
+# Patterns for the names of processes.
+APACHE = r"(apache2|httpd)([.-]\w+)?"
+DATABASES = r"mariadbd|mysqld|postgres"
+
+STAT = re.compile(rb"\((.*)\) (\S) (\d+)", re.DOTALL)  # /proc/PID/stat: name, state, parent
 HOW_TO_TRACE = (
     "run the sidecar as root and, in a container, add the capability SYS_PTRACE "
     "(docker run --cap-add SYS_PTRACE)"
 )
 
 
+class Stat(NamedTuple):
+    """The name of a process or thread, its state (R, S, Z and so on), and its parent's pid."""
+
+    name: str
+    state: str
+    parent: int
+
+
+def pids() -> Iterator[int]:
+    return (int(entry.name) for entry in Path("/proc").iterdir() if entry.name.isdigit())
+
+
 def named(pattern: str) -> Iterator[int]:
-    for folder in Path("/proc").iterdir():
-        if folder.name.isdigit():
-            name = read(int(folder.name), "comm").rstrip()
-            if re.fullmatch(pattern.encode(), name):
-                yield int(folder.name)
+    """Yield the pids of the processes whose whole name matches the pattern."""
+    return (pid for pid in pids() if re.fullmatch(pattern.encode(), read(pid, "comm").rstrip()))
+
+
+def threads(pid: int) -> list[int]:
+    """Return the ids of a process's threads, or none if it has gone."""
+    with suppress(FileNotFoundError, ProcessLookupError):
+        return [int(entry.name) for entry in Path(f"/proc/{pid}/task").iterdir()]
+    return []
 
 
 def read(pid: int, name: str) -> bytes:
@@ -29,9 +51,15 @@ def read(pid: int, name: str) -> bytes:
         return b""
 
 
+def stat(pid: int, thread: int | None = None) -> Stat | None:
+    """Describe a process, or one of its threads. Return None if it has gone."""
+    found = STAT.search(read(pid, f"task/{thread}/stat" if thread else "stat"))
+    return Stat(os.fsdecode(found[1]), found[2].decode(), int(found[3])) if found else None
+
+
 def state(pid: int) -> str:
     """R, S, Z and so on. One that has gone is Z too."""
-    return read(pid, "stat").rpartition(b") ")[2][:1].decode() or "Z"
+    return found.state if (found := stat(pid)) else "Z"
 
 
 def sockets(pid: int) -> dict[int, int]:

@@ -11,11 +11,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from sidecar import programs
 from sidecar.errors import Problem
 from sidecar.php_fpm.config_files import Files, Line
 from sidecar.php_fpm.master import Master
 
-COMMAND_SECONDS = 60
 # The account is left out under a higher log level, and is copied into the error log.
 FOR_THE_ACCOUNT = ["[global]", "log_level = notice", "error_log = /dev/null", "log_limit = 65536"]
 ENTRY = re.compile(r"(?m)^\[[^]\n]*\] NOTICE: (?:\[(.*)\]|\t(\S+) = (.*))$")
@@ -110,20 +110,8 @@ def _run(
 ) -> subprocess.CompletedProcess[str]:
     # After an upgrade, the link is the only way to the binary that is running.
     binary = master.binary if master.binary.exists() else f"/proc/{master.pid}/exe"
-    try:
-        return subprocess.run(
-            [binary, *arguments],
-            env=os.environ | variables,
-            cwd=master.folder,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            errors="surrogateescape",
-            pass_fds=descriptors,
-            timeout=COMMAND_SECONDS,
-            start_new_session=True,  # out of reach of the terminal's Ctrl-C
-        )
-    except subprocess.TimeoutExpired:
-        raise Problem(f"{master.binary} did not finish in {COMMAND_SECONDS} s") from None
+    command, environment = (binary, *arguments), os.environ | variables
+    return programs.run(command, master.binary, environment, master.folder, descriptors)
 
 
 def _refusal(master: Master, output: str, lines: Sequence[Line]) -> str:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import psutil
 
 from sidecar import processes
-from sidecar.run_queue import DATABASES
 
 SEARCH_SECONDS = 30.0  # between searches for databases
 NANOSECONDS = 1e9
@@ -56,7 +55,7 @@ class CpuMeter:
     def _of_databases(self) -> dict[int, tuple[float, float]]:
         if time.monotonic() - self._searched_at > SEARCH_SECONDS:
             self._databases, self._searched_at = [], time.monotonic()
-            for pid in processes.named(DATABASES.decode()):
+            for pid in processes.named(processes.DATABASES):
                 with suppress(psutil.NoSuchProcess):
                     self._databases.append(psutil.Process(pid))
         times = {}

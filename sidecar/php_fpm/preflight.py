@@ -88,7 +88,7 @@ def _about_memory(host: Host, memory: Memory) -> Iterator[Finding]:
 def _about_the_front(options: Options) -> Iterator[Finding]:
     if options.no_shed:
         return
-    if any(map(_speaks_fastcgi, processes.named(short_queue.APACHE))):
+    if any(map(_speaks_fastcgi, processes.named(processes.APACHE))):
         yield Finding(
             "warning", f"a pool behind Apache is not shed here: {short_queue.BEHIND_APACHE}"
         )

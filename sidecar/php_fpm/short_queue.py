@@ -16,7 +16,6 @@ from sidecar.php_fpm.options import Options
 
 log = logging.getLogger(__name__)
 
-APACHE = r"apache2|httpd.*"
 BEHIND_APACHE = (
     "Apache waits for room in a short queue, so that would not help; "
     "`trimtab sidecar apache --apply` sheds in front of it"
@@ -87,7 +86,9 @@ class ShortQueue:
         if self._options.no_shed:
             return "--no-shed forbids shedding"
         clients = backlogs.local_clients(backlog)
-        if any(clients & processes.sockets(pid).keys() for pid in processes.named(APACHE)):
+        if any(
+            clients & processes.sockets(pid).keys() for pid in processes.named(processes.APACHE)
+        ):
             return BEHIND_APACHE
         if why := why_not_possible(self.site):
             return why

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from reflexes.guard import ON_ABOVE, is_held_by_idlers
 from reflexes.shedding import Pressure
-from sidecar import backlogs, run_queue, sockets
+from sidecar import backlogs, processes, run_queue, sockets
 from sidecar.apache.sensing.http2 import Http2Threads
 from sidecar.apache.sensing.observation import Look
 from sidecar.apache.sensing.php_queue import php_queue
@@ -90,10 +90,10 @@ class Looker:
             return 0
         server = self._server
         parent = server.httpd.parent.pid if server.config.mpm == "prefork" else None
-        names = [run_queue.DATABASES]
+        names = [processes.DATABASES]
         if server.config.modules & {"proxy_fcgi", "fcgid"}:
             names.append(run_queue.PHP)
-        return max(min(self._run_queue.count(parent, b"|".join(names)), at_most) - self._cores, 0)
+        return max(min(self._run_queue.count(parent, "|".join(names)), at_most) - self._cores, 0)
 
     def _answers(self, slots: list[Slot]) -> tuple[list[float], int]:
         """Since the last look: the time that each slot spent on its answers, and those untimed."""

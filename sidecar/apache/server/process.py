@@ -10,18 +10,16 @@ from pathlib import Path
 
 import psutil
 
-from sidecar import priority, systemd
+from sidecar import priority, processes, programs, systemd
 from sidecar.apache.server.config import Config
 from sidecar.errors import Problem
 from sidecar.sockets import Listener
 from sidecar.usage import Family
 
-BINARY_NAME = re.compile(r"(apache2|httpd)([.-]\w+)?")
 HTTPD_OPTIONS = "C:c:D:d:E:e:f:k:vVlLtTSMhX"
 # The options that decide which configuration Apache reads.
 CONFIG_OPTIONS = ("-C", "-c", "-D", "-d", "-f")
 DUMPS = ("DUMP_CONFIG", "DUMP_INCLUDES", "DUMP_RUN_CFG", "DUMP_MODULES")
-COMMAND_SECONDS = 60  # a configuration with thousands of virtual hosts takes a while to read
 
 
 class NotRunning(Problem):
@@ -43,19 +41,8 @@ class Httpd:
         self._unit = systemd.unit_of(parent.pid)
 
     def run(self, *arguments: str) -> subprocess.CompletedProcess[str]:
-        try:
-            return subprocess.run(
-                [self.binary, *self._arguments, *arguments],
-                env=self._environment,
-                cwd=self._folder,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                errors="surrogateescape",
-                timeout=COMMAND_SECONDS,
-                start_new_session=True,  # out of reach of the terminal's Ctrl-C
-            )
-        except subprocess.TimeoutExpired:
-            raise Problem(f"{self.binary} did not finish in {COMMAND_SECONDS} s") from None
+        command = [self.binary, *self._arguments, *arguments]
+        return programs.run(command, self.binary, self._environment, self._folder)
 
     def read_config(self) -> Config:
         """What is on disk, which Apache may not have loaded yet."""
@@ -137,7 +124,9 @@ def running(config: Path | None) -> tuple[list[Httpd], set[str]]:
     named = {
         process.pid: process
         for process in psutil.process_iter(["name", "exe", "ppid", "uids", "username", "status"])
-        if BINARY_NAME.fullmatch(Path(process.info["exe"] or process.info["name"] or "").name)
+        if re.fullmatch(
+            processes.APACHE, Path(process.info["exe"] or process.info["name"] or "").name
+        )
         and process.info["status"] != psutil.STATUS_ZOMBIE
     }
     servers, other_users = [], set()

@@ -18,7 +18,7 @@ import psutil
 from sidecar.apache.server.status import Status
 
 # Native sizes and alignment. "0q" pads a struct to eight bytes, as Apache does.
-GLOBAL = struct.Struct("iiiq4l0q")  # global_score: server_limit, thread_limit, running_generation
+GLOBAL = struct.Struct("iiiq4l0q")  # global_score: server_limit, thread_limit
 PROCESS = struct.Struct("i36x")  # process_score: pid
 WORKER = struct.Struct("PiiiBHqLqLqqqq4l128x16sq64x0q")  # worker_score, and its fields that count:
 THREAD_NUM, STATUS, ACCESS_COUNT, START_TIME, PROTOCOL, DURATION = 1, 4, 7, 11, 18, 19
@@ -42,7 +42,6 @@ class Slot(NamedTuple):
 
 
 class Reading(NamedTuple):
-    generation: int
     threads_per_child: int
     pids: list[int]  # for each process that ServerLimit allows; 0 for none
     slots: list[Slot]  # that have ever been used
@@ -52,7 +51,6 @@ class Reading(NamedTuple):
         for slot in self.slots:
             letters[slot.number] = slot.letter
         return Status(
-            generation=self.generation + 1,  # as mod_status counts
             accesses=sum(slot.accesses for slot in self.slots),
             busy=sum(slot.is_busy for slot in self.slots),
             scoreboard="".join(letters),
@@ -96,7 +94,7 @@ class Scoreboard:
             if worker[STATUS] or worker[ACCESS_COUNT]:
                 slots.append(_slot(number, worker))
         self._used = slots[-1].number // threads + 1 if slots else 0
-        return Reading(GLOBAL.unpack_from(head)[2], threads, pids, slots)
+        return Reading(threads, pids, slots)
 
     @property
     def _workers_offset(self) -> int:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 
 class Status(NamedTuple):
-    generation: int | None
     accesses: int | None
     busy: int
     scoreboard: str
@@ -25,7 +24,6 @@ class Status(NamedTuple):
         if busy is None or not scoreboard:
             raise ValueError("not the machine-readable status page")
         return cls(
-            number("ParentServerConfigGeneration"),
             number("Total Accesses"),
             busy,
             scoreboard[1],

@@ -47,7 +47,7 @@ def test_the_scoreboard_in_memory_is_what_mod_status_shows(start_apache, mpm):
 
     eventually(lambda: (read().accesses, read().busy) == (7, 0))
     ours, shown = read(), apache.status()
-    assert (ours.generation, ours.accesses) == (shown.generation, shown.accesses)
+    assert ours.accesses == shown.accesses
     assert ours.scoreboard.rstrip(".") == shown.scoreboard.replace("W", "_").rstrip(".")
 
 

@@ -10,21 +10,21 @@ from tests.support import DATA, outside_data
 
 
 @pytest.mark.parametrize(
-    ("page", "generation", "accesses", "busy", "slots"),
+    ("page", "accesses", "busy", "slots"),
     [
-        ("event_loaded", 4, 5892, 1, 150),
-        ("prefork_ghost_slots", 14, 8080, 17, 96),
-        ("worker", 1, 0, 1, 150),  # it has "0.e+79" and a line with no value
+        ("event_loaded", 5892, 1, 150),
+        ("prefork_ghost_slots", 8080, 17, 96),
+        ("worker", 0, 1, 150),  # it has "0.e+79" and a line with no value
     ],
 )
-def test_real_status_pages(page, generation, accesses, busy, slots):
+def test_real_status_pages(page, accesses, busy, slots):
     status = Status.parse((DATA / f"server-status/{page}.txt").read_text())
-    assert (*status[:3], len(status.scoreboard)) == (generation, accesses, busy, slots)
+    assert (status.accesses, status.busy, len(status.scoreboard)) == (accesses, busy, slots)
 
 
 def test_oddities_in_fields_that_are_not_used_are_ignored():
     page = "Uptime:\nLoad: .05\nBusyWorkers: 3\nSent: 3.9M\nBusyWorkers: 3\r\nScoreboard: W_\n"
-    assert Status.parse(page) == Status(None, None, 3, "W_")
+    assert Status.parse(page) == Status(None, 3, "W_")
 
 
 @pytest.mark.parametrize(
