@@ -61,7 +61,7 @@ class Pressure(NamedTuple):
 
 
 @dataclass
-class Pace:
+class RecentAnswers:
     """How quickly the server has lately answered. These sums fade with time."""
 
     seconds: float = 0.0
@@ -100,19 +100,19 @@ class HiddenQueue:
     answers_a_second: float  # when the workers were all taken
     age: float = 0.0
 
-    def has_surplus(self, pressure: Pressure, pace: Pace) -> bool:
-        return sum(age < self.patience for age in pressure.ages_in_service) > self._room(pace)
+    def has_surplus(self, pressure: Pressure, recent: RecentAnswers) -> bool:
+        return sum(age < self.patience for age in pressure.ages_in_service) > self._room(recent)
 
-    def is_borne_out(self, pace: Pace, seconds: float) -> bool:
+    def is_borne_out(self, recent: RecentAnswers, seconds: float) -> bool:
         self.age += seconds
-        is_quick = pace.answer_time <= HIDDEN_SLOWEST_ANSWER * self.patience
-        are_as_many = pace.answers_in(1) >= HIDDEN_FEWEST_ANSWERS * self.answers_a_second
+        is_quick = recent.answer_time <= HIDDEN_SLOWEST_ANSWER * self.patience
+        are_as_many = recent.answers_in(1) >= HIDDEN_FEWEST_ANSWERS * self.answers_a_second
         is_draining = self.age < HIDDEN_DRAINING * (self.patience + MEMORY_SECONDS)
-        is_answering = self._room(pace) >= SHORTEST_STANDING_QUEUE
+        is_answering = self._room(recent) >= SHORTEST_STANDING_QUEUE
         return is_answering and are_as_many and (is_quick or is_draining)
 
-    def _room(self, pace: Pace) -> float:
-        return pace.answers_in(HIDDEN_TARGET_TIME * self.patience)
+    def _room(self, recent: RecentAnswers) -> float:
+        return recent.answers_in(HIDDEN_TARGET_TIME * self.patience)
 
 
 class Shedder:
@@ -121,7 +121,7 @@ class Shedder:
     def __init__(self, cores: float, deadline: float | None = None) -> None:
         self._cores, self._deadline = cores, deadline
         self._patience = deadline or math.inf
-        self._pace, self._watched_seconds = Pace(), 0.0
+        self._recent, self._watched_seconds = RecentAnswers(), 0.0
         # A queue that is there at the first look may have stood for any time.
         self.standing_seconds, self._longest_queue = math.inf, 0
         self._most_who_stayed = 0
@@ -140,12 +140,12 @@ class Shedder:
     @property
     def bound(self) -> float:
         """The longest queue at which it still admits requests. Each core keeps one ready."""
-        return max(self._pace.answers_in(self.target_wait), self._cores)
+        return max(self._recent.answers_in(self.target_wait), self._cores)
 
     def look(self, pressure: Pressure, seconds: float) -> None:
         """`seconds` have passed since the last look."""
         if pressure.queue or self._hidden:  # otherwise the rate is only the demand
-            self._pace.add(pressure, seconds)
+            self._recent.add(pressure, seconds)
         self._watched_seconds += seconds
         self._time_the_queue(pressure.queue, seconds)
         self._since_visitors_left += seconds
@@ -155,15 +155,15 @@ class Shedder:
         if patience := self._exhausted_patience(pressure):
             self._patience = patience
             self._since_visitors_left = self._since_shedding = 0.0
-        is_late = self._pace.answer_time > HIDDEN_SLOWEST_ANSWER * self._patience
+        is_late = self._recent.answer_time > HIDDEN_SLOWEST_ANSWER * self._patience
         if self.in_episode and pressure.is_full and is_late:
-            self._hidden = HiddenQueue(self._patience, self._pace.answers_in(1))
-        if self._hidden and not self._hidden.is_borne_out(self._pace, seconds):
+            self._hidden = HiddenQueue(self._patience, self._recent.answers_in(1))
+        if self._hidden and not self._hidden.is_borne_out(self._recent, seconds):
             self._hidden = None
 
         has_surplus = pressure.queue > self.bound
         if self._hidden:
-            has_surplus |= self._hidden.has_surplus(pressure, self._pace)
+            has_surplus |= self._hidden.has_surplus(pressure, self._recent)
         self.on = self.in_episode and has_surplus
         if self.on:
             self._since_shedding = 0.0
@@ -189,5 +189,5 @@ class Shedder:
                 return min(patience, self._deadline or math.inf)
         if not self._deadline or min(self.standing_seconds, self._watched_seconds) < self._deadline:
             return None
-        cleared_in_time = self._pace.answers_in(self._deadline, with_untimed=True)
+        cleared_in_time = self._recent.answers_in(self._deadline, with_untimed=True)
         return self._deadline if pressure.queue > cleared_in_time else None

@@ -27,11 +27,11 @@ class ServiceSilent(ServiceAway):
     """No answer at all."""
 
 
-class Incompatible(Problem):
+class IncompatibleSpec(Problem):
     """The stored controller cannot keep what it has learned under this spec."""
 
 
-class Report(NamedTuple):
+class EarlyReport(NamedTuple):
     """When the policy would like to hear again, if that is sooner than usual."""
 
     within: float = math.inf  # seconds
@@ -42,7 +42,7 @@ class Advice(NamedTuple):
     knobs: Knobs
     reason: str
     paused: bool  # the knobs are then the operator's choice
-    report: Report = Report()
+    report: EarlyReport = EarlyReport()
 
 
 class Client:
@@ -68,7 +68,7 @@ class Client:
         self.may_start_afresh: Callable[[], bool] = lambda: True
         self._registered: dict[str, Json] = {}
 
-    def rehearse(self, name: str, spec: Json) -> bool:
+    def dry_run(self, name: str, spec: Json) -> bool:
         """Whether the controller would have to start afresh. Nothing is stored."""
         return self._offer("POST", f"{_path(name)}/dry-run", spec)
 
@@ -81,7 +81,7 @@ class Client:
     def _offer(self, method: str, path: str, spec: Json) -> bool:
         try:
             self._call(method, path, spec | self._policy)
-        except Incompatible:
+        except IncompatibleSpec:
             if not self.may_start_afresh():
                 raise Problem(
                     "another sidecar is tuning this server with another spec; "
@@ -104,7 +104,9 @@ class Client:
             raise ServiceAway(f"{self.url} answered without a number for each knob")
         reason = " ".join(str(answer.get("reason", "")).split())
         wishes = answer["report"] if isinstance(answer.get("report"), dict) else {}
-        report = Report(**{k: wishes[k] for k in Report._fields if _finite(wishes.get(k))})
+        report = EarlyReport(
+            **{k: wishes[k] for k in EarlyReport._fields if _finite(wishes.get(k))}
+        )
         knobs = {knob: action[knob] for knob in spec["knobs"]}
         return Advice(knobs, reason, "paused" in answer, report)
 
@@ -119,7 +121,7 @@ class Client:
             raise ServiceAway(f"{self.url} answered {response.status_code}, not in JSON") from None
         detail = answer.get("detail") if isinstance(answer, dict) else None
         if response.status_code in (401, 403, 409, 422):
-            refusal = Incompatible if response.status_code == 409 else Problem
+            refusal = IncompatibleSpec if response.status_code == 409 else Problem
             raise refusal(f"the service refused: {detail}")
         if not response.is_success:
             raise ServiceAway(f"{self.url} answered {response.status_code}: {detail}")

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from sidecar import loop, priority, state
 from sidecar.client import Client, Json
-from sidecar.findings import Finding, about_service, heed
+from sidecar.findings import Finding, about_service, log_or_raise
 from sidecar.loop import Actuator, Sensor
 from sidecar.options import Common
 from sidecar.waiting import Stop
@@ -41,7 +41,7 @@ def tune(server: ServerType, options: Common, apply: bool, stop: Stop) -> None:
     client = Client(options.service, options.token, options.policy)
     # One that only recommends must not take the controller from one that is at work.
     client.may_start_afresh = lambda: apply or not any(map(state.is_locked, server.lock_files))
-    priority.go_first()
-    heed(server.examine(), apply)
+    priority.raise_priority()
+    log_or_raise(server.examine(), apply)
     with server.tuning(apply, stop) as (sensor, actuator):
         loop.run(sensor, actuator, client, options, apply, stop)

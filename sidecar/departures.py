@@ -18,7 +18,7 @@ UNNOTICED_SECONDS = 1.0
 GOODBYE_BYTES = 80  # what TLS and HTTP/2 send as they hang up
 
 
-class Wait(NamedTuple):
+class Silence(NamedTuple):
     """Times are on the monotonic clock."""
 
     connection: Connection  # as it was during the silence
@@ -29,11 +29,11 @@ class Wait(NamedTuple):
         return Abandoned(now - self.began, (self.ended or now) - self.began)
 
 
-class Departures:
+class DepartureTracker:
     def __init__(self) -> None:
-        self._waits: dict[int, Wait] = {}
+        self._waits: dict[int, Silence] = {}
         self._closed: set[int] = set()
-        self._reset: list[Wait] = []
+        self._reset: list[Silence] = []
         self.abandoned: list[Abandoned] = []
         self.silences: list[float] = []  # of the others
         # Since the start: those who left, and of their requests, those that the server is rid of.
@@ -70,11 +70,11 @@ class Departures:
         self.wasted = self.left - len(abandoned)
 
 
-def _follow(wait: Wait | None, connection: Connection, now: float) -> Wait:
+def _follow(wait: Silence | None, connection: Connection, now: float) -> Silence:
     if wait and wait.ended:
         return wait
     if not wait or not connection.peer_has_closed or _has_spoken(wait.connection, connection):
-        wait = Wait(connection, began=now - connection.silent_seconds)
+        wait = Silence(connection, began=now - connection.silent_seconds)
     if connection.peer_has_closed:
         return wait._replace(ended=now - connection.seconds_since_packet)
     return wait
@@ -86,7 +86,7 @@ def _has_spoken(before: Connection, after: Connection) -> bool:
     return has_asked or is_first_request or after.bytes_delivered > before.bytes_delivered
 
 
-def _has_left(wait: Wait, now: float) -> bool:
+def _has_left(wait: Silence, now: float) -> bool:
     if wait.ended is None or not wait.connection.bytes_received:
         return False
     is_unnoticed = not wait.connection.server_spoke_last or now - wait.ended >= UNNOTICED_SECONDS

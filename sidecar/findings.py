@@ -35,7 +35,7 @@ def about_memory(
 
 def about_service(client: Client, specs: dict[str, Json]) -> list[Finding]:
     try:
-        afresh = [name for name, spec in specs.items() if client.rehearse(name, spec)]
+        afresh = [name for name, spec in specs.items() if client.dry_run(name, spec)]
     except ServiceAway as error:
         return [Finding("warning", f"{error}; start it with `trimtab serve`")]
     except Problem as error:
@@ -45,7 +45,7 @@ def about_service(client: Client, specs: dict[str, Json]) -> list[Finding]:
     return found + [Finding("warning", f"{name} {what}") for name in afresh]
 
 
-def heed(findings: Iterable[Finding], apply: bool) -> None:
+def log_or_raise(findings: Iterable[Finding], apply: bool) -> None:
     """Log each, and raise at the first that stops this run."""
     for level, text in findings:
         if level == "problem" or (level == "blocks --apply" and apply):

@@ -12,7 +12,7 @@ from typing import Protocol
 import psutil
 
 from sidecar import metrics
-from sidecar.client import Advice, Client, Json, Knobs, Report, ServiceAway, ServiceSilent
+from sidecar.client import Advice, Client, EarlyReport, Json, Knobs, ServiceAway, ServiceSilent
 from sidecar.errors import Hold, Problem
 from sidecar.options import Common
 from sidecar.waiting import Stop
@@ -26,7 +26,7 @@ class Sensor(Protocol):
     def specs(self) -> dict[str, Json]:
         """Of every controller, as of the last measurement."""
 
-    def wait(self, stop: Stop, reports: Mapping[str, Report]) -> bool:
+    def wait(self, stop: Stop, reports: Mapping[str, EarlyReport]) -> bool:
         """Until a period ends, which a controller may have asked to be early. False at a stop."""
 
     def measure(self) -> dict[str, Json]:
@@ -58,7 +58,7 @@ def run(
     except ServiceAway as error:
         log.warning("%s; the knobs hold until it is back", error)
 
-    reports: dict[str, Report] = {}
+    reports: dict[str, EarlyReport] = {}
     while not stop.requested:
         if apply:
             with _holding("not in place yet"):
@@ -70,7 +70,7 @@ def run(
 
 
 def _one_period(
-    sensor: Sensor, actuator: Actuator, client: Client, apply: bool, reports: dict[str, Report]
+    sensor: Sensor, actuator: Actuator, client: Client, apply: bool, reports: dict[str, EarlyReport]
 ) -> None:
     requests, specs = sensor.measure(), sensor.specs()
     client.forget_all_but(specs)

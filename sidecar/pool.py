@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sidecar.client import Json, Knobs, Report
+from sidecar.client import EarlyReport, Json, Knobs
 
 # No answer makes a period shorter than this, so a service cannot be flooded.
 SHORTEST_PERIOD = 0.5
@@ -30,13 +30,13 @@ def request(seconds: float, reading: Json, knobs: Knobs) -> Json:
     return {"seconds": round(seconds, 3), **rounded, "knobs": knobs}
 
 
-def is_due(seconds: float, period: float, report: Report, present: float) -> bool:
+def is_due(seconds: float, period: float, report: EarlyReport, present: float) -> bool:
     """`present` counts the requests that are in flight or waiting just now."""
     is_wanted = seconds >= report.within or present > report.above
     return seconds >= period or (is_wanted and seconds >= SHORTEST_PERIOD)
 
 
-class Mean:
+class TimeAverage:
     """Over time, of a number that is seen now and then."""
 
     def __init__(self, first: float) -> None:

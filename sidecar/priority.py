@@ -12,7 +12,7 @@ URGENT = -15  # a nice value, with the weight of about thirty other threads
 USUAL = os.getpriority(os.PRIO_PROCESS, 0)
 
 
-def go_first() -> None:
+def raise_priority() -> None:
     """For this thread and those that it starts, if this user may."""
     with suppress(PermissionError):
         os.setpriority(os.PRIO_PROCESS, 0, min(URGENT, USUAL))

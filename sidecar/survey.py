@@ -10,16 +10,16 @@ from sidecar import processes
 from sidecar.apache.server import process as apache
 from sidecar.findings import Finding
 from sidecar.haproxy import config as haproxy
-from sidecar.php_fpm.master import census
+from sidecar.php_fpm.master import find_masters
 
 USUAL_SOCKET = "/run/haproxy/admin.sock"
 
 
-class Candidate(NamedTuple):
+class SuggestedCommand(NamedTuple):
     arguments: list[str]  # of `trimtab sidecar`
 
 
-def survey() -> Iterator[Candidate | Finding]:
+def survey() -> Iterator[SuggestedCommand | Finding]:
     """A finding is about a server that no command would reach."""
     yield from _apache()
     yield from _php_fpm()
@@ -28,23 +28,23 @@ def survey() -> Iterator[Candidate | Finding]:
         yield Finding("found", "nginx, which has no sidecar; PHP-FPM's tunes any PHP behind it")
 
 
-def _apache() -> Iterator[Candidate | Finding]:
+def _apache() -> Iterator[SuggestedCommand | Finding]:
     servers, other_users = apache.running(None)
     configs = sorted({server.config_path for server in servers})
     for config in configs:
-        yield Candidate(["apache", *(["--config", str(config)] if len(configs) > 1 else [])])
+        yield SuggestedCommand(["apache", *(["--config", str(config)] if len(configs) > 1 else [])])
     for user in sorted(other_users):
         yield Finding("warning", f"an Apache belongs to {user}; to see it, use sudo -u {user}")
 
 
-def _php_fpm() -> Iterator[Candidate | Finding]:
-    masters, out_of_reach = census()
+def _php_fpm() -> Iterator[SuggestedCommand | Finding]:
+    masters, out_of_reach = find_masters()
     if masters:
-        yield Candidate(["php-fpm"])
+        yield SuggestedCommand(["php-fpm"])
     yield from (Finding("warning", why) for why in out_of_reach if not masters)
 
 
-def _haproxy() -> Iterator[Candidate | Finding]:
+def _haproxy() -> Iterator[SuggestedCommand | Finding]:
     pids, sockets = set(processes.named("haproxy.*")), set()
     for pid in sorted(pids):
         with suppress(psutil.NoSuchProcess):
@@ -57,4 +57,6 @@ def _haproxy() -> Iterator[Candidate | Finding]:
                 text = f"no stats socket was found for HAProxy with pid {pid}; it needs `{line}`"
                 yield Finding("warning", text)
     for socket in sorted(sockets):
-        yield Candidate(["haproxy", *(["--socket", socket] if socket != USUAL_SOCKET else [])])
+        yield SuggestedCommand(
+            ["haproxy", *(["--socket", socket] if socket != USUAL_SOCKET else [])]
+        )

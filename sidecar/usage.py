@@ -17,13 +17,13 @@ MOST_PROCESSES_READ = 32
 MEMORY_SHARE = 0.8  # the rest is for the page cache, and for other programs to grow into
 
 
-class Family(NamedTuple):
+class ProcessFamily(NamedTuple):
     parent: psutil.Process
     workers: list[psutil.Process]
     helpers: list[psutil.Process]  # log pipes, CGI scripts
 
     @classmethod
-    def of(cls, parent: int, workers: list[int]) -> "Family":
+    def of(cls, parent: int, workers: list[int]) -> "ProcessFamily":
         family = cls(psutil.Process(parent), [], [])
         for pid in workers:
             with suppress(psutil.NoSuchProcess):
@@ -39,7 +39,7 @@ class Memory(NamedTuple):
     per_process: float  # what one more worker process would add
 
 
-def cpu_seconds(family: Family) -> float:
+def cpu_seconds(family: ProcessFamily) -> float:
     """With the time of children that have ended, without which it would fall at a reload."""
     total = sum(family.parent.cpu_times()[:4])
     for process in family.workers + family.helpers:
@@ -48,7 +48,7 @@ def cpu_seconds(family: Family) -> float:
     return total
 
 
-def memory(family: Family) -> Memory:
+def memory(family: ProcessFamily) -> Memory:
     parent, workers, helpers = family
     others = (
         _pss_and_private(parent.pid)[0] + len(helpers) * _sizes([each.pid for each in helpers])[0]

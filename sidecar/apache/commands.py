@@ -9,14 +9,14 @@ from pathlib import Path
 from sidecar.apache.changing import pool_size
 from sidecar.apache.changing.actuator import OLD_WORKERS_SECONDS, Actuator
 from sidecar.apache.changing.goals import Goals
-from sidecar.apache.changing.ranges import Plan
+from sidecar.apache.changing.ranges import KnobRanges
 from sidecar.apache.flags import flag_directives
-from sidecar.apache.flags.files import Leases
+from sidecar.apache.flags.files import FlagFiles
 from sidecar.apache.flags.folder import choose_folder
 from sidecar.apache.options import Options
 from sidecar.apache.preflight import examine
 from sidecar.apache.server import process
-from sidecar.apache.server.managed_config import Owned
+from sidecar.apache.server.managed_config import ManagedConfig
 from sidecar.apache.server.process import NotRunning
 from sidecar.apache.server.running import Server
 from sidecar.apache.tuner import ApacheTuner, default_name
@@ -39,7 +39,7 @@ class Apache:
 
     @property
     def lock_files(self) -> list[Path]:
-        return [self._server.owned.folder]
+        return [self._server.managed.folder]
 
     def examine(self) -> list[Finding]:
         return examine(self._options, self._server)
@@ -47,19 +47,19 @@ class Apache:
     def specs(self) -> dict[str, Json]:
         options, server = self._options, self._server
         goals = Goals.derive(options, server.httpd.family(), Machine.of(server.httpd.parent.pid))
-        plan = Plan.derive(options, server, goals, behind_proxy=False)
-        return {options.name or default_name(server): plan.spec()}
+        ranges = KnobRanges.derive(options, server, goals, behind_proxy=False)
+        return {options.name or default_name(server): ranges.spec()}
 
     @contextmanager
     def tuning(self, apply: bool, stop: Stop) -> Iterator[tuple[ApacheTuner, ApacheTuner]]:
         server = self._server
-        with _taken_over(server) if apply else nullcontext() as leases:
+        with _taken_over(server) if apply else nullcontext() as flag_files:
             try:
-                with closing(ApacheTuner(self._options, server, leases, stop)) as tuner:
+                with closing(ApacheTuner(self._options, server, flag_files, stop)) as tuner:
                     yield tuner, tuner
             finally:
-                if apply and server.owned.text() is None:
-                    server.owned.remove()  # it never got as far as a change
+                if apply and server.managed.text() is None:
+                    server.managed.remove()  # it never got as far as a change
 
     def undo(self, stop: Stop) -> str:
         return (
@@ -70,18 +70,18 @@ class Apache:
 def _undo(options: Options, stop: Stop) -> str:
     try:
         server = Server(options.config, options.status_url)
-        if not server.owned.present:
-            return f"there is nothing to undo in {server.owned.main}"
-        with _taken_over(server) as leases:
-            is_included = server.owned.text() is not None
-            note = _restore(server, Actuator(server, leases, stop)) if is_included else ""
+        if not server.managed.present:
+            return f"there is nothing to undo in {server.managed.main}"
+        with _taken_over(server) as flag_files:
+            is_included = server.managed.text() is not None
+            note = _restore(server, Actuator(server, flag_files, stop)) if is_included else ""
     except NotRunning as stopped:
         if not options.config:
             raise Problem(f"{stopped}, or name its config with --config") from None
         return _remove_files(options)
     except (Hold, Problem) as why:
         raise Problem(f"cannot undo: {why}. To remove only the files, add --no-reload") from None
-    server.owned.remove()
+    server.managed.remove()
     now = server.setting
     return (
         f"undone: KeepAliveTimeout is {now.keep_alive:g} s, MaxRequestWorkers {now.workers}{note}"
@@ -89,11 +89,11 @@ def _undo(options: Options, stop: Stop) -> str:
 
 
 def _remove_files(options: Options) -> str:
-    owned = Owned(options.config or process.find(None).config_path)
-    if not owned.present:
-        return f"there is nothing to undo in {owned.main}"
-    owned.lock()
-    owned.remove()
+    managed = ManagedConfig(options.config or process.find(None).config_path)
+    if not managed.present:
+        return f"there is nothing to undo in {managed.main}"
+    managed.lock()
+    managed.remove()
     return (
         "removed: Apache will have your own settings when it next starts. If it is running, "
         "restart it fully: a graceful reload to fewer workers can lose worker slots"
@@ -101,24 +101,24 @@ def _remove_files(options: Options) -> str:
 
 
 @contextmanager
-def _taken_over(server: Server) -> Iterator[Leases | None]:
-    server.owned.lock()
-    server.owned.recover(server.loaded_at)
+def _taken_over(server: Server) -> Iterator[FlagFiles | None]:
+    server.managed.lock()
+    server.managed.recover(server.loaded_at)
     server.adopt(server.httpd.read_config())
-    in_use = flag_directives.folder_in(server.owned_text)
-    if not (folder := choose_folder(server.config, server.owned, in_use)):
+    in_use = flag_directives.folder_in(server.managed_text)
+    if not (folder := choose_folder(server.config, server.managed, in_use)):
         yield None
         return
-    (leases := Leases(folder)).clear()
-    leases.clock_skew = server.owned.state.clock_skew
+    (flag_files := FlagFiles(folder)).clear()
+    flag_files.clock_skew = server.managed.state.clock_skew
     try:
-        yield leases
+        yield flag_files
     finally:
-        leases.clear()
+        flag_files.clear()
 
 
 def _restore(server: Server, actuator: Actuator) -> str:
-    wait_until(lambda: not server.lingering(), OLD_WORKERS_SECONDS, poll=0.5)
+    wait_until(lambda: not server.has_old_workers(), OLD_WORKERS_SECONDS, poll=0.5)
     actuator.check_ready()
     own, pool, in_use = server.operator.setting, server.operator.pool, server.workers_in_use()
     if in_use <= pool.start:

@@ -4,38 +4,38 @@ import threading
 
 from reflexes.shedding import LOOK_SECONDS
 from sidecar import metrics
-from sidecar.apache.flags.files import RENEWAL_SECONDS, Leases
+from sidecar.apache.flags.files import RENEWAL_SECONDS, FlagFiles
 from sidecar.apache.options import Options
-from sidecar.apache.reflexes.runner import Reflexes
-from sidecar.apache.sensing.observation import Look
-from sidecar.apache.sensing.observer import Looker
-from sidecar.apache.sensing.period import Tally
-from sidecar.apache.sensing.proxies import Peers
+from sidecar.apache.reflexes.runner import ReflexRunner
+from sidecar.apache.sensing.observation import Observation
+from sidecar.apache.sensing.observer import Observer
+from sidecar.apache.sensing.period import PeriodTotals
+from sidecar.apache.sensing.proxies import ProxyDetector
 from sidecar.apache.server.running import Server
-from sidecar.lookout import (
+from sidecar.polling import (
     CALM_INTERVAL,
     CPU_SHARE,
     CPU_SHARE_IN_TROUBLE,
     LOOKS_PER_PERIOD,
-    Lookout,
+    PollingThread,
 )
 
 # A queue for the cores or for PHP that has stood this long is an overload in the making.
 STRAINED_AFTER = 1.0  # seconds
 
 
-class Watch:
+class Monitor:
     def __init__(
-        self, server: Server, leases: Leases | None, options: Options, cores: float
+        self, server: Server, flag_files: FlagFiles | None, options: Options, cores: float
     ) -> None:
         self._server, self._longest_interval = server, options.period / LOOKS_PER_PERIOD
-        self._looker, self.peers = Looker(server, cores), Peers()
-        self._reflexes = Reflexes(server, leases, options, cores)
-        self.latest: Look | None = None
+        self._observer, self.proxy_detector = Observer(server, cores), ProxyDetector()
+        self._reflexes = ReflexRunner(server, flag_files, options, cores)
+        self.latest: Observation | None = None
         self.guarded_seconds = 0.0
-        self._tally = Tally()
+        self._totals = PeriodTotals()
         self._lock = threading.Lock()
-        self._lookout = Lookout(self._look, self._interval, self._reflexes.stand_down)
+        self._thread = PollingThread(self._look, self._interval, self._reflexes.stand_down)
 
     @property
     def sees_overload(self) -> bool:
@@ -43,29 +43,31 @@ class Watch:
         is_short_inside = latest is not None and latest.waiting_for_cpu_or_php > shedder.bound
         return shedder.in_episode or (is_short_inside and shedder.standing_seconds > STRAINED_AFTER)
 
-    def take_tally(self) -> Tally:
+    def take_totals(self) -> PeriodTotals:
         with self._lock:
-            tally, self._tally = self._tally, Tally()
-            tally.shed += self._reflexes.take_shed_count()
-        return tally
+            totals, self._totals = self._totals, PeriodTotals()
+            totals.shed += self._reflexes.take_shed_count()
+        return totals
 
     def stop(self) -> None:
-        self._lookout.stop()
+        self._thread.stop()
 
     def _look(self, seconds: float) -> None:
-        departures, was_guarding = self._looker.departures, self._reflexes.is_guarding
+        departures, was_guarding = self._observer.departures, self._reflexes.is_guarding
         left, wasted = departures.left, departures.wasted
-        self.latest = look = self._looker.look(in_a_hurry=self._reflexes.shedder.in_episode)
+        self.latest = observation = self._observer.observe(
+            in_a_hurry=self._reflexes.shedder.in_episode
+        )
         self.guarded_seconds += was_guarding * seconds
         metrics.GUARD_SECONDS.inc(was_guarding * seconds)
-        self.peers.look(look.connections, seconds)
+        self.proxy_detector.look(observation.connections, seconds)
         with self._lock:
-            self._tally.shedding_seconds += self._reflexes.is_shedding * seconds
-            self._reflexes.react(look, seconds)
-            self._tally.add(look, was_guarding, seconds)
-            self._tally.left += departures.left - left
-            self._tally.wasted += departures.wasted - wasted
-            self._tally.shed += self._reflexes.take_shed_count()
+            self._totals.shedding_seconds += self._reflexes.is_shedding * seconds
+            self._reflexes.react(observation, seconds)
+            self._totals.add(observation, was_guarding, seconds)
+            self._totals.left += departures.left - left
+            self._totals.wasted += departures.wasted - wasted
+            self._totals.shed += self._reflexes.take_shed_count()
 
     def _interval(self, cpu_seconds: float) -> float:
         shedder, server = self._reflexes.shedder, self._server

@@ -9,11 +9,11 @@ from typing import Literal
 from sidecar import sockets, usage
 from sidecar.apache.changing import reload
 from sidecar.apache.changing.goals import Goals
-from sidecar.apache.changing.ranges import Plan, why_keep_alive_is_left_alone
+from sidecar.apache.changing.ranges import KnobRanges, why_keep_alive_is_left_alone
 from sidecar.apache.options import Options
 from sidecar.apache.reflexes import reflex_findings
 from sidecar.apache.sensing.proxies import mostly_proxied
-from sidecar.apache.server.hosts import Hosts
+from sidecar.apache.server.hosts import HostsSummary
 from sidecar.apache.server.running import Server
 from sidecar.errors import Hold, Problem
 from sidecar.findings import Finding, about_memory
@@ -25,7 +25,7 @@ def examine(options: Options, server: Server) -> list[Finding]:
     return [
         *_server(server),
         *status,
-        *_plan(options, server),
+        *_goals_and_ranges(options, server),
         *reflex_findings.examine(options, server),
         *_reloads(server),
         *_rights(server),
@@ -46,7 +46,7 @@ def _server(server: Server) -> Iterator[Finding]:
         f"your own: {_keep_alive(server.operators_hosts)} and {own.workers}; "
         f"ServerLimit allows {server.worker_limit} workers",
     )
-    saved = server.owned.state.operator
+    saved = server.managed.state.operator
     if saved and saved != own._asdict():
         yield Finding(
             "warning",
@@ -55,7 +55,7 @@ def _server(server: Server) -> Iterator[Finding]:
         )
 
 
-def _keep_alive(hosts: Hosts) -> str:
+def _keep_alive(hosts: HostsSummary) -> str:
     if not hosts.longest_keep_alive:
         return "KeepAlive Off"
     where = " in the virtual host that has the longest" if hosts.own_timeouts else ""
@@ -93,10 +93,10 @@ def _status(server: Server) -> Iterator[Finding]:
         )
 
 
-def _plan(options: Options, server: Server) -> Iterator[Finding]:
+def _goals_and_ranges(options: Options, server: Server) -> Iterator[Finding]:
     machine = Machine.of(server.httpd.parent.pid)
     goals = Goals.derive(options, server.httpd.family(), machine)
-    plan = Plan.derive(options, server, goals, behind_proxy=False)
+    ranges = KnobRanges.derive(options, server, goals, behind_proxy=False)
     yield Finding("found", f"{machine.memory:.0f} MiB of memory and {machine.cores:g} cores")
     ceilings = goals.ceilings | {"memory": goals.memory_ceiling}
     wanted = [
@@ -104,7 +104,7 @@ def _plan(options: Options, server: Server) -> Iterator[Finding]:
         for word, values in (("at", goals.targets), ("under", ceilings))
         for name, value in values.items()
     ]
-    yield Finding("found", f"goals: {', '.join(wanted)}; knobs: {plan.describe_ranges()}")
+    yield Finding("found", f"goals: {', '.join(wanted)}; knobs: {ranges.describe_ranges()}")
     size = usage.memory(server.httpd.family()).per_process / server.config.threads_per_child
     workers = server.operator.setting.workers
     yield from about_memory(workers, "workers", size, goals.memory_ceiling, machine)

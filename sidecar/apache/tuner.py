@@ -9,22 +9,22 @@ import psutil
 
 from sidecar import metrics, sockets
 from sidecar.apache.changing import pool_size, reload, rules
-from sidecar.apache.changing.actuator import Actuator, Undrained
+from sidecar.apache.changing.actuator import Actuator, DrainFailed
 from sidecar.apache.changing.goals import Goals
-from sidecar.apache.changing.ranges import Plan
+from sidecar.apache.changing.ranges import KnobRanges
 from sidecar.apache.flags import flag_directives
-from sidecar.apache.flags.files import Leases
-from sidecar.apache.flags.probe import Prober
-from sidecar.apache.monitor import Watch
+from sidecar.apache.flags.files import FlagFiles
+from sidecar.apache.flags.probe import FlagProber
+from sidecar.apache.monitor import Monitor
 from sidecar.apache.options import Options
 from sidecar.apache.reflexes.reflex_findings import GIVE_A_DEADLINE, needs_deadline
-from sidecar.apache.sensing.period import Period
+from sidecar.apache.sensing.period import PeriodReadings
 from sidecar.apache.sensing.proxies import mostly_proxied
 from sidecar.apache.sensing.sensor import Sensor
-from sidecar.apache.server.config import Pool, Setting
+from sidecar.apache.server.config import PoolSize, Setting
 from sidecar.apache.server.running import Server
 from sidecar.budget import Budget
-from sidecar.client import Advice, Json, Knobs, Report
+from sidecar.client import Advice, EarlyReport, Json, Knobs
 from sidecar.errors import Hold, Problem
 from sidecar.machine import Machine
 from sidecar.names import host_name
@@ -44,35 +44,37 @@ def default_name(server: Server) -> str:
 
 
 class ApacheTuner:
-    def __init__(self, options: Options, server: Server, leases: Leases | None, stop: Stop) -> None:
+    def __init__(
+        self, options: Options, server: Server, flag_files: FlagFiles | None, stop: Stop
+    ) -> None:
         self._options, self._server = options, server
         self.name = options.name or default_name(server)
         machine = Machine.of(server.httpd.parent.pid)
         goals = Goals.derive(options, server.httpd.family(), machine)
-        self._plan = Plan.derive(options, server, goals, behind_proxy=False)
+        self._ranges = KnobRanges.derive(options, server, goals, behind_proxy=False)
         self._budget = Budget(options.change_burst, options.changes_per_hour)
         self._actuator = Actuator(
-            server, leases, stop, not options.no_shed, options.never_shed or ()
+            server, flag_files, stop, not options.no_shed, options.never_shed or ()
         )
-        self._watch = Watch(server, leases, options, machine.cores)
-        self._sensor = Sensor(server, self._watch.take_tally, machine)
-        self._period = Period()
+        self._monitor = Monitor(server, flag_files, options, machine.cores)
+        self._sensor = Sensor(server, self._monitor.take_totals, machine)
+        self._period = PeriodReadings()
         self._quiet_periods = 0
-        self._prober = Prober(server, leases) if leases else None
+        self._prober = FlagProber(server, flag_files) if flag_files else None
         self._was_behind_proxy = False
 
     def close(self) -> None:
-        self._watch.stop()
-        log.info("stopped; the guard was on for %.1f s in all", self._watch.guarded_seconds)
+        self._monitor.stop()
+        log.info("stopped; the guard was on for %.1f s in all", self._monitor.guarded_seconds)
 
     def specs(self) -> dict[str, Json]:
-        return {self.name: self._plan.spec()}
+        return {self.name: self._ranges.spec()}
 
-    def wait(self, stop: Stop, reports: Mapping[str, Report]) -> bool:
+    def wait(self, stop: Stop, reports: Mapping[str, EarlyReport]) -> bool:
         return stop.sleep(self._options.period)
 
     def measure(self) -> dict[str, Json]:
-        self._period = Period()
+        self._period = PeriodReadings()
         try:
             if self._server.killed_by_reload:
                 reload.revive(self._server)
@@ -80,9 +82,9 @@ class ApacheTuner:
             if edited := self._server.unloaded_knobs:
                 raise Problem(f"{edited} has changed since Apache loaded it; reload Apache")
             period = self._sensor.read()
-            self._replan()
+            self._update_ranges()
             if reloaded or self._server.reloaded():
-                self._period = Period(visitors=period.visitors)
+                self._period = PeriodReadings(visitors=period.visitors)
             else:
                 self._period = period
                 needed = self._pool_for(self._server.setting).max_spare
@@ -92,8 +94,8 @@ class ApacheTuner:
             metrics.SENSOR_FAILURES.inc()
             log.warning("waiting for Apache: %s", error)
         request: Json = {
-            "signals": self._plan.goals.readings(self._period),
-            "knobs": self._plan.knobs(self._in_force()),
+            "signals": self._ranges.goals.readings(self._period),
+            "knobs": self._ranges.knobs(self._in_force()),
         }
         if self._period.load is not None:
             request["load"] = self._period.load
@@ -103,19 +105,19 @@ class ApacheTuner:
         return {self.name: request}
 
     def prepare(self) -> None:
-        server, plan = self._server, self._plan
+        server, ranges = self._server, self._ranges
         if not server.httpd.alive:
             return
         self._probe()
         # The owned file comes last, so it would hide what the operator has since asked for.
         now = server.config.setting
-        allowed = rules.within_own_config(now, server.operator.setting, plan)
+        allowed = rules.within_own_config(now, server.operator.setting, ranges)
         smaller_pool = any(map(operator.lt, server.config.pool, server.operator.pool))
         if not self._actuator.installed:
             self._install(allowed)
         elif allowed != now or smaller_pool:
             self._change(allowed, relieves=True, free=True)
-            log.info("set %s, to stay within your own config", plan.knobs(allowed))
+            log.info("set %s, to stay within your own config", ranges.knobs(allowed))
         elif self._quiet_periods >= PERIODS_TO_SHRINK:
             self._change(now, relieves=False)
             log.info("the traffic has passed, so the pool of spare workers is smaller again")
@@ -123,7 +125,7 @@ class ApacheTuner:
     def _install(self, setting: Setting) -> None:
         server = self._server
         has_flags = self._actuator.has_flags
-        can_shed = has_flags and flag_directives.sheds_in(server.owned_text)
+        can_shed = has_flags and flag_directives.sheds_in(server.managed_text)
         brings_shedding = not can_shed and not self._options.no_shed and server.runs_php
         brings_guard = not has_flags and server.can_guard
         # An overload does not end by itself, and only this one reload can bring its cure.
@@ -132,7 +134,7 @@ class ApacheTuner:
         else:
             self._change(setting, relieves=True)
         self._probe()
-        log.info("Apache now includes %s", server.owned.file)
+        log.info("Apache now includes %s", server.managed.file)
 
     def _probe(self) -> None:
         if self._prober and self._actuator.has_flags:
@@ -140,29 +142,29 @@ class ApacheTuner:
 
     def _is_overloaded(self) -> bool:
         visitors = self._period.visitors
-        return self._watch.sees_overload or (visitors is not None and visitors.are_failed)
+        return self._monitor.sees_overload or (visitors is not None and visitors.are_failed)
 
     def _may_reload(self) -> bool:
-        return not self._is_overloaded() or rules.is_over_memory_ceiling(self._plan, self._period)
+        return not self._is_overloaded() or rules.is_over_memory_ceiling(self._ranges, self._period)
 
     def permit(self, name: str, advice: Advice) -> tuple[Knobs, list[str]]:
         seen, now = sockets.connections(self._server.listeners), self._in_force()
         queueing = self._period.short_of_workers or seen.queued > 0
-        setting, said = rules.permitted(advice.knobs, now, self._plan, self._period, queueing)
+        setting, said = rules.permitted(advice.knobs, now, self._ranges, self._period, queueing)
         proxied = mostly_proxied(seen) and not self._options.always_tune_keep_alive
         if proxied and setting.keep_alive < now.keep_alive:
             setting = setting._replace(keep_alive=now.keep_alive)
             said.append("a few peers hold most connections, so keep-alive is not shortened")
         if setting != now and not self._may_reload():
             setting, said = now, [NO_RELOAD]
-        return self._plan.knobs(setting), said
+        return self._ranges.knobs(setting), said
 
     def change(self, name: str, knobs: Knobs) -> None:
         server, now = self._server, self._in_force()
         own = server.operator.setting.keep_alive
-        keep_alive = knobs.get("keep_alive", own) if self._plan.hosts_keep_alive is None else own
+        keep_alive = knobs.get("keep_alive", own) if self._ranges.hosts_keep_alive is None else own
         wanted = Setting(keep_alive, int(knobs["max_clients"]))
-        relieves = rules.relieves(now, wanted, self._plan, self._period)
+        relieves = rules.relieves(now, wanted, self._ranges, self._period)
         if wanted.workers == now.workers:  # what is written may be more than is in force
             wanted = wanted._replace(workers=server.config.setting.workers)
         self._change(wanted, relieves)
@@ -179,24 +181,24 @@ class ApacheTuner:
 
         check_calm()
         if free:
-            self._budget.check_cool_down(server.owned.state.spending, time.time())
+            self._budget.check_cool_down(server.managed.state.spending, time.time())
         else:
-            self._budget.check(server.owned.state.spending, time.time(), relieves)
+            self._budget.check(server.managed.state.spending, time.time(), relieves)
         self._actuator.check_ready()
         # Counted first, so that a sidecar which keeps dying cannot keep reloading.
-        unspent, loaded_at = server.owned.state.spending, server.loaded_at
+        unspent, loaded_at = server.managed.state.spending, server.loaded_at
         self._spend(0 if free else 1, cool_down=period)
         cool_down = period / 2
         try:
             self._actuator.move_to(setting, self._pool_for(setting), go_on=check_calm)
-        except reload.Failed:
+        except reload.ReloadFailed:
             metrics.ROLLBACKS.inc()
             cool_down = PERIODS_AFTER_FAILURE * period
             raise
         except Hold as hold:
             if server.loaded_at == loaded_at:
-                server.owned.state.spending = unspent
-            if isinstance(hold, Undrained):
+                server.managed.state.spending = unspent
+            if isinstance(hold, DrainFailed):
                 cool_down = PERIODS_AFTER_FAILURE * period
             raise
         finally:
@@ -204,36 +206,36 @@ class ApacheTuner:
             self._quiet_periods = 0
             self._sensor.read()  # the reload is no part of the next period
 
-    def _pool_for(self, setting: Setting) -> Pool:
+    def _pool_for(self, setting: Setting) -> PoolSize:
         server = self._server
         in_use = max(self._period.busy_workers, server.workers_in_use())
-        if self._watch.sees_overload and self._watch.latest:
+        if self._monitor.sees_overload and self._monitor.latest:
             # More workers would only wait for the same cores.
-            in_use = max(server.workers_in_use() - self._watch.latest.pressure.queue, 0)
-        affordable = rules.affordable_workers(self._plan, self._period)
+            in_use = max(server.workers_in_use() - self._monitor.latest.pressure.queue, 0)
+        affordable = rules.affordable_workers(self._ranges, self._period)
         return pool_size.pool_for(in_use, server.setting, setting, server.operator.pool, affordable)
 
     def _spend(self, count: int, cool_down: float) -> None:
-        owned = self._server.owned
-        owned.state.operator = self._server.operator.setting._asdict()
-        owned.state.spending = self._budget.spend(
-            owned.state.spending, time.time(), cool_down, count
+        managed = self._server.managed
+        managed.state.operator = self._server.operator.setting._asdict()
+        managed.state.spending = self._budget.spend(
+            managed.state.spending, time.time(), cool_down, count
         )
-        owned.save_state()
+        managed.save_state()
 
     def _in_force(self) -> Setting:
         return self._server.setting._replace(workers=self._server.capacity)
 
-    def _replan(self) -> None:
-        behind_proxy = self._watch.peers.behind_proxy
+    def _update_ranges(self) -> None:
+        behind_proxy = self._monitor.proxy_detector.behind_proxy
         if behind_proxy and not self._was_behind_proxy and needs_deadline(self._options):
             log.warning("a few peers hold most connections, and %s", GIVE_A_DEADLINE)
         self._was_behind_proxy = behind_proxy
-        plan = Plan.derive(self._options, self._server, self._plan.goals, behind_proxy)
-        if plan != self._plan:
+        ranges = KnobRanges.derive(self._options, self._server, self._ranges.goals, behind_proxy)
+        if ranges != self._ranges:
             if self._server.lost_slots:
                 log.warning("%d worker slots are lost until a restart", self._server.lost_slots)
             if behind_proxy and not self._options.always_tune_keep_alive:
                 log.warning("a few peers hold most connections, so keep-alive is left alone")
-            log.info("the knobs' ranges are now: %s", plan.describe_ranges())
-        self._plan = plan
+            log.info("the knobs' ranges are now: %s", ranges.describe_ranges())
+        self._ranges = ranges

@@ -22,7 +22,7 @@ SECONDS = {"us": 1e-6, "ms": 1e-3, "": 1e-3, "s": 1, "m": 60, "h": 3600, "d": 86
 
 
 @dataclass
-class Settings:
+class BackendSettings:
     queue_timeout: float = 0.0  # seconds; 0 if there is none
     connect_timeout: float = 0.0
     default_minconn: bool = False
@@ -30,7 +30,7 @@ class Settings:
 
 
 class Config(NamedTuple):
-    backends: dict[str, Settings]
+    backends: dict[str, BackendSettings]
     doubt: str = ""  # why the files may not say what is in force
 
 
@@ -45,7 +45,7 @@ def read(haproxy: Session) -> Config:
         return Config({}, "HAProxy's config files cannot be read from here")
     try:
         backends = settings_in(syntax.statements(lines, haproxy.environment()))
-    except syntax.Unclear as why:
+    except syntax.UnclearConfig as why:
         return Config({}, f"HAProxy's config cannot be followed ({why})")
     return Config(backends, f"{edited[0]} has changed since HAProxy loaded it" if edited else "")
 
@@ -56,7 +56,7 @@ def stats_socket(process: psutil.Process) -> str | None:
         # Anyone can give a process that name, and a config that names any address.
         files = [file for file in _files(process) if file.stat().st_uid in (0, os.geteuid())]
         statements = list(syntax.statements(_lines(files), process.environ()))
-    except (OSError, psutil.Error, syntax.Unclear):
+    except (OSError, psutil.Error, syntax.UnclearConfig):
         return None
     sockets = [words[2:] for words in statements if words[:2] == ["stats", "socket"] and words[2:]]
     best = max(sockets, key=lambda words: ("level", "admin") in pairwise(words), default=None)
@@ -79,22 +79,26 @@ def _files(process: psutil.Process) -> Iterator[Path]:
         yield from sorted(path.glob("[!.]*.cfg")) if path.is_dir() else [path]
 
 
-def settings_in(statements: Iterable[list[str]]) -> dict[str, Settings]:
-    defaults: dict[str | None, Settings] = {None: Settings()}  # by name; None is the latest
-    backends: dict[str, Settings] = {}
-    settings = Settings()
+def settings_in(statements: Iterable[list[str]]) -> dict[str, BackendSettings]:
+    defaults: dict[str | None, BackendSettings] = {
+        None: BackendSettings()
+    }  # by name; None is the latest
+    backends: dict[str, BackendSettings] = {}
+    settings = BackendSettings()
     for keyword, *rest in statements:
         options = dict(pairwise(rest))
         if keyword in PROXIES:
             name, parent = next(iter(rest), ""), options.get("from")
             is_fresh = keyword == "defaults" and not parent
-            settings = Settings() if is_fresh else replace(defaults.get(parent, Settings()))
+            settings = (
+                BackendSettings() if is_fresh else replace(defaults.get(parent, BackendSettings()))
+            )
             if keyword == "defaults":
                 defaults[None] = defaults[name] = settings
             else:
                 backends[name] = settings
         elif keyword in OTHER_SECTIONS:
-            settings = Settings()
+            settings = BackendSettings()
         elif keyword == "timeout" and "queue" in options:
             settings.queue_timeout = _seconds(options["queue"])
         elif keyword == "timeout" and "connect" in options:
@@ -113,5 +117,5 @@ def settings_in(statements: Iterable[list[str]]) -> dict[str, Settings]:
 def _seconds(text: str) -> float:
     found = re.fullmatch(r"(\d+)([a-z]*)", text)
     if not found or found[2] not in SECONDS:
-        raise syntax.Unclear("a timeout is no time")
+        raise syntax.UnclearConfig("a timeout is no time")
     return int(found[1]) * SECONDS[found[2]]

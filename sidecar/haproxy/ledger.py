@@ -12,7 +12,7 @@ from sidecar.haproxy.runtime import Process
 FORMAT = 1
 
 
-class Entry(NamedTuple):
+class LimitRecord(NamedTuple):
     process: str
     own: int  # 0 is no limit
     tuned: int
@@ -30,7 +30,7 @@ class Ledger:
         self._file = state.StateFile(
             path or _usual_path(socket),
             FORMAT,
-            lambda stored: {key: Entry(**entry) for key, entry in stored["servers"].items()},
+            lambda stored: {key: LimitRecord(**entry) for key, entry in stored["servers"].items()},
             remedy="reload HAProxy, which puts your own limits back, and delete the file",
         )
         self.lock_file = Path(f"{self._file.path}.lock")
@@ -49,7 +49,7 @@ class Ledger:
     def changing(self, key: str, process: Process, limit: int, to: int) -> Iterator[None]:
         """On disk first, so that a crash cannot make the new limit pass for the operator's own."""
         own = self.own(key, process, limit)
-        self.entries[key] = Entry(process.identity, own, to, earlier=limit)
+        self.entries[key] = LimitRecord(process.identity, own, to, earlier=limit)
         # The way back needs no note, so a full disk cannot keep a server cut.
         if to != own:
             self._save()
@@ -57,7 +57,7 @@ class Ledger:
         if to == own:
             self.forget(key)
         else:
-            self.entries[key] = Entry(process.identity, own, to, earlier=to)
+            self.entries[key] = LimitRecord(process.identity, own, to, earlier=to)
             self._save()
 
     def forget(self, *keys: str) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from sidecar.findings import Finding
 from sidecar.haproxy import runtime
 from sidecar.haproxy.actuator import HAS_MINCONN
-from sidecar.haproxy.config import Settings
+from sidecar.haproxy.config import BackendSettings
 from sidecar.haproxy.options import Options
 from sidecar.haproxy.sensor import HaproxySensor
 
@@ -42,7 +42,7 @@ def examine(options: Options, sensor: HaproxySensor) -> Iterator[Finding]:
         yield Finding("found", f"{key}: maxconn {now}; your own: {own}; range: {span}")
 
 
-def _about_queue(backend: str, settings: Settings, deadline: float) -> Iterator[Finding]:
+def _about_queue(backend: str, settings: BackendSettings, deadline: float) -> Iterator[Finding]:
     wait = settings.queue_timeout or settings.connect_timeout or math.inf
     if wait <= QUEUE_SHARE * deadline:
         return

@@ -7,14 +7,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from sidecar import metrics, pool
-from sidecar.client import Json, Report
+from sidecar.client import EarlyReport, Json
 from sidecar.errors import Problem
 from sidecar.haproxy import config, runtime
-from sidecar.haproxy.config import Settings
+from sidecar.haproxy.config import BackendSettings
 from sidecar.haproxy.ledger import Ledger
 from sidecar.haproxy.options import Options
 from sidecar.haproxy.runtime import BACKEND, Address, Process, Row, number
-from sidecar.haproxy.tally import Rows, Tally
+from sidecar.haproxy.totals import BackendTotals, Rows
 from sidecar.names import controller_name, host_name
 from sidecar.waiting import Stop
 
@@ -41,7 +41,7 @@ class HaproxySensor:
     def __init__(self, options: Options, ledger: Ledger) -> None:
         self._options, self._ledger = options, ledger
         self._prefix = options.name or f"{host_name()}-haproxy"
-        self._tallies: dict[str, Tally] = {}  # by backend
+        self._totals: dict[str, BackendTotals] = {}  # by backend
         self._requests: dict[str, Json] = {}
         self._look_cost = 0.0
         self.process = Process("", 0, "", 0, 0.0)
@@ -55,7 +55,7 @@ class HaproxySensor:
             for name, server in self.servers.items()
         }
 
-    def wait(self, stop: Stop, reports: Mapping[str, Report]) -> bool:
+    def wait(self, stop: Stop, reports: Mapping[str, EarlyReport]) -> bool:
         give_up_at = time.monotonic() + self._options.period
         # At random, so that no traffic with a rhythm can hide between the looks.
         while stop.sleep(max(LOOK_EVERY, self._look_cost / CPU_SHARE) * random.uniform(0.5, 1.5)):
@@ -67,7 +67,7 @@ class HaproxySensor:
                     continue
                 metrics.SENSOR_FAILURES.inc()
                 log.warning("waiting for HAProxy: %s", error)
-                self._tallies = {}
+                self._totals = {}
                 self._requests = {name: self._unread(name) for name in self.servers}
             for key in known ^ {server.address.key for server in self.servers.values()}:
                 log.info("the server %s has %s", key, "gone" if key in known else "appeared")
@@ -79,14 +79,14 @@ class HaproxySensor:
         requests, self._requests = self._requests, {}
         return requests
 
-    def _look(self, reports: Mapping[str, Report]) -> None:
+    def _look(self, reports: Mapping[str, EarlyReport]) -> None:
         began = time.thread_time()
         with runtime.session(self._options.socket) as haproxy:
             backends, now = self._wanted(haproxy.rows()), time.monotonic()
             has_reloaded = haproxy.process.identity != self.process.identity
             if has_reloaded:
                 self.config, began = config.read(haproxy), time.thread_time()
-        earlier, self._tallies = self._tallies, {}
+        earlier, self._totals = self._totals, {}
         if has_reloaded and earlier:
             log.info("HAProxy has reloaded, so this period is dropped")
         self.process, self.servers = haproxy.process, {}
@@ -95,28 +95,32 @@ class HaproxySensor:
             servers = (server for server in rows if server != BACKEND)
             names = {each: controller_name(self._prefix, backend, each) for each in servers}
             self.servers |= {name: self._server(rows[server]) for server, name in names.items()}
-            tally = earlier.get(backend)
-            if tally and has_reloaded:  # so that the limits are set again at once
+            totals = earlier.get(backend)
+            if totals and has_reloaded:  # so that the limits are set again at once
                 self._requests |= {name: self._unread(name) for name in names.values()}
-            elif tally and tally.continues_with(rows):
-                tally.add(rows, now)
-                has_ended = self._end_if_due(tally, names, reports)
-                self._tallies[backend] = Tally(rows, now, before=tally) if has_ended else tally
-            if backend not in self._tallies:
-                self._tallies[backend] = Tally(rows, now)
+            elif totals and totals.continues_with(rows):
+                totals.add(rows, now)
+                has_ended = self._end_if_due(totals, names, reports)
+                self._totals[backend] = (
+                    BackendTotals(rows, now, before=totals) if has_ended else totals
+                )
+            if backend not in self._totals:
+                self._totals[backend] = BackendTotals(rows, now)
         self._look_cost = time.thread_time() - began
 
     def _end_if_due(
-        self, tally: Tally, names: dict[str, str], reports: Mapping[str, Report]
+        self, totals: BackendTotals, names: dict[str, str], reports: Mapping[str, EarlyReport]
     ) -> bool:
         period = self._options.period
         if not any(
-            pool.is_due(tally.seconds, period, reports.get(name, Report()), tally.present(server))
+            pool.is_due(
+                totals.seconds, period, reports.get(name, EarlyReport()), totals.present(server)
+            )
             for server, name in names.items()
         ):
             return False
-        for server, reading in tally.readings().items():
-            self._requests[names[server]] = self._request(names[server], tally.seconds, reading)
+        for server, reading in totals.readings().items():
+            self._requests[names[server]] = self._request(names[server], totals.seconds, reading)
         return True
 
     def _wanted(self, rows: list[Row]) -> dict[str, Rows]:
@@ -132,7 +136,7 @@ class HaproxySensor:
         own = self._ledger.own(address.key, self.process, limit) or no_limit
         highest = self._options.max_conn or own
         bounds = pool.Bounds(min(self._options.min_conn, highest), highest)
-        has_minconn = self.config.backends.get(address.backend, Settings()).has_minconn
+        has_minconn = self.config.backends.get(address.backend, BackendSettings()).has_minconn
         return Server(address, limit or no_limit, own, bounds, is_tunable=not has_minconn)
 
     def _request(self, name: str, seconds: float, reading: Json) -> Json:

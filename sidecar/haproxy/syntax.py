@@ -16,7 +16,7 @@ BREAK = "\0"  # between the words of a list in a variable
 Variables = Mapping[str, str] | None  # None if the socket does not show them
 
 
-class Unclear(Exception):
+class UnclearConfig(Exception):
     """The message never quotes the config or a variable, which may hold secrets."""
 
 
@@ -53,7 +53,7 @@ def installed_haproxy() -> str | None:
 
 def _shown(variables: Variables) -> Mapping[str, str]:
     if variables is None:
-        raise Unclear("it has variables, which this socket does not show")
+        raise UnclearConfig("it has variables, which this socket does not show")
     return variables
 
 
@@ -93,4 +93,4 @@ def _holds(condition: list[str], variables: Variables) -> bool:
         else:
             if done.returncode in (0, 1) and not done.stderr:
                 return done.returncode == 0
-    raise Unclear("`haproxy -cc` cannot judge one of its `.if` lines")
+    raise UnclearConfig("`haproxy -cc` cannot judge one of its `.if` lines")

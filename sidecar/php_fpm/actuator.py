@@ -13,11 +13,11 @@ from sidecar.client import Advice, Knobs
 from sidecar.errors import Hold, Problem
 from sidecar.php_fpm import reload
 from sidecar.php_fpm.host import Host, Site
-from sidecar.php_fpm.memory import Key, Memory, key_of
+from sidecar.php_fpm.memory import Key, MemoryBudget, key_of
+from sidecar.php_fpm.monitor import STARVED_AFTER, Monitor
 from sidecar.php_fpm.options import Options
 from sidecar.php_fpm.sensor import KNOB
 from sidecar.php_fpm.server import Server
-from sidecar.php_fpm.watch import STARVED_AFTER, Watch
 from sidecar.pool import LEASE_PERIODS
 from sidecar.waiting import Stop
 
@@ -36,7 +36,7 @@ SPEAKS_WITHIN = 4.0  # seconds
 MEMORY_SECONDS, FRESH_MEMORY_SECONDS = 5.0, 1.0  # the age of a measure: as a rule, and for a raise
 
 
-class Wish(NamedTuple):
+class WantedLimit(NamedTuple):
     limit: int
     is_pinned: bool
     made_at: float
@@ -44,11 +44,11 @@ class Wish(NamedTuple):
 
 class PhpFpmActuator:
     def __init__(
-        self, host: Host, watch: Watch, memory: Memory, options: Options, stop: Stop
+        self, host: Host, monitor: Monitor, memory: MemoryBudget, options: Options, stop: Stop
     ) -> None:
-        self._host, self._watch, self._memory = host, watch, memory
+        self._host, self._monitor, self._memory = host, monitor, memory
         self._options, self._stop = options, stop
-        self._wishes: dict[str, Wish] = {}  # the latest for each controller
+        self._wanted: dict[str, WantedLimit] = {}  # the latest for each controller
         self._started = time.monotonic()
         self._back_off: dict[Path, float] = {}
         self._has_waited: set[Path] = set()
@@ -72,7 +72,7 @@ class PhpFpmActuator:
         is_small |= now < limit < min(now + FEWEST_ADDED, 2 * now)
         if is_small and not (is_home or advice.paused):
             limit, rules = now, [*rules, f"a step to {limit} is not worth a reload"]
-        self._wishes[name] = Wish(limit, advice.paused, time.monotonic())
+        self._wanted[name] = WantedLimit(limit, advice.paused, time.monotonic())
         return {KNOB: limit}, rules
 
     def change(self, name: str, knobs: Knobs) -> None:
@@ -80,7 +80,7 @@ class PhpFpmActuator:
         if site.pool.limit == knobs[KNOB]:
             return  # another pool's reload has carried it
         server, due = site.server, self._due(site.server)
-        starved = self._watch.starved(server)
+        starved = self._monitor.starved(server)
         needed = [n for n in due if n in starved or self._is_binding(n, due[n])]
         retreats = [n for n in needed if self._is_retreat(n, due[n])]
         taken_back = [n for n in retreats if self._is_taken_back(n)]
@@ -96,7 +96,7 @@ class PhpFpmActuator:
         for server in self._host.servers.values():
             sites = {n: site for n, site in self._current_sites().items() if site.server is server}
             tuned = {n for n, site in sites.items() if site.pool.limit != site.pool.own}
-            pinned = {n for n in tuned if n in self._wishes and self._wishes[n].is_pinned}
+            pinned = {n for n in tuned if n in self._wanted and self._wanted[n].is_pinned}
             for name in pinned:
                 log.warning("%s stays as it is pinned; --undo puts it back", sites[name].pool.name)
             if home := {sites[name].pool.name for name in tuned - pinned}:
@@ -141,10 +141,10 @@ class PhpFpmActuator:
     def _due(self, server: Server) -> dict[str, int]:
         sites, fresh = self._host.sites, time.monotonic() - 2 * self._options.period
         return {
-            name: wish.limit
-            for name, wish in self._wishes.items()
+            name: wanted.limit
+            for name, wanted in self._wanted.items()
             if name in sites and sites[name].server is server
-            if wish.made_at > fresh and wish.limit != sites[name].pool.limit
+            if wanted.made_at > fresh and wanted.limit != sites[name].pool.limit
         }
 
     def _lapsed_cuts(self, sites: Mapping[str, Site]) -> dict[str, int]:
@@ -152,18 +152,18 @@ class PhpFpmActuator:
         lapsed_before = time.monotonic() - LEASE_PERIODS * self._options.period
         limits: dict[str, int] = {}
         for name, site in sites.items():
-            wish = self._wishes.get(name, Wish(0, False, self._started))
+            wanted = self._wanted.get(name, WantedLimit(0, False, self._started))
             home = site.bounds.nearest(site.pool.own)
-            if site.pool.limit < home and wish.made_at < lapsed_before and not wish.is_pinned:
+            if site.pool.limit < home and wanted.made_at < lapsed_before and not wanted.is_pinned:
                 limits |= {name: home} if self._allowed(site, home)[0] == home else {}
         return limits
 
     def _is_binding(self, name: str, limit: int) -> bool:
         """Whether the change makes a difference now, or the operator has asked for it."""
-        site, watch = self._host.sites[name], self._watch.pools.get(name)
+        site, monitor = self._host.sites[name], self._monitor.pools.get(name)
         is_outside = site.pool.limit != site.bounds.nearest(site.pool.limit)
-        is_reached = watch is not None and BUNCHING * watch.in_flight >= limit
-        return self._wishes[name].is_pinned or is_outside or is_reached
+        is_reached = monitor is not None and BUNCHING * monitor.in_flight >= limit
+        return self._wanted[name].is_pinned or is_outside or is_reached
 
     def _is_retreat(self, name: str, limit: int) -> bool:
         """Towards the operator's limit. No budget may keep a move that has gone wrong in force."""
@@ -172,10 +172,10 @@ class PhpFpmActuator:
 
     def _is_taken_back(self, name: str) -> bool:
         pool = self._host.sites[name].pool
-        return pool.limit > pool.own and not self._wishes[name].is_pinned
+        return pool.limit > pool.own and not self._wanted[name].is_pinned
 
     def _wait_for_others(self, server: Server, due: Mapping[str, int]) -> None:
-        config, ages = server.master.config, self._watch.queue_ages(server)
+        config, ages = server.master.config, self._monitor.queue_ages(server)
         soon = [
             n for n, age in ages.items() if STARVED_AFTER < age < SPEAKS_WITHIN and n not in due
         ]
@@ -208,10 +208,10 @@ class PhpFpmActuator:
         BUDGET.check_cool_down(server.ledger.notes.spending, time.time())
         limits = {name: pool.limit for name, pool in server.pools.items()}
         limits |= {sites[name].pool.name: limit for name, limit in due.items()}
-        troubled = {sites[name].pool.name for name in (*self._watch.starved(server), *gone_wrong)}
+        troubled = {sites[name].pool.name for name in (*self._monitor.starved(server), *gone_wrong)}
         try:
             loaded = reload.reload(server, limits, self._stop, troubled, is_urgent)
-        except reload.GaveUp:
+        except reload.ReloadAbandoned:
             back_off = self._back_off.get(config, FIRST_BACK_OFF)
             self._back_off[config] = min(2 * back_off, LONGEST_BACK_OFF)
             self._spend(server, back_off, reloads=0)
@@ -221,8 +221,8 @@ class PhpFpmActuator:
         self._host.adopt(loaded)
         self._back_off.pop(config, None)
         self._has_waited.discard(config)
-        self._wishes |= {
-            n: self._wishes[n]._replace(limit=due[n]) for n in due if n in self._wishes
+        self._wanted |= {
+            n: self._wanted[n]._replace(limit=due[n]) for n in due if n in self._wanted
         }
         self._spend(server, COOL_DOWN, reloads=1)
         self._memory.measure()

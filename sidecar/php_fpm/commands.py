@@ -9,14 +9,14 @@ from pathlib import Path
 from sidecar.client import Json
 from sidecar.errors import Hold, Problem
 from sidecar.findings import Finding
-from sidecar.php_fpm import listener, preflight, reload, warden
+from sidecar.php_fpm import crash_cleanup, listener, preflight, reload
 from sidecar.php_fpm.actuator import PhpFpmActuator
 from sidecar.php_fpm.host import Host
-from sidecar.php_fpm.memory import Memory
+from sidecar.php_fpm.memory import MemoryBudget
+from sidecar.php_fpm.monitor import Monitor
 from sidecar.php_fpm.options import Options
 from sidecar.php_fpm.sensor import PhpFpmSensor, specs_of
 from sidecar.php_fpm.server import Server
-from sidecar.php_fpm.watch import Watch
 from sidecar.waiting import Stop
 
 log = logging.getLogger(__name__)
@@ -35,8 +35,8 @@ class PhpFpm:
         return host
 
     @cached_property
-    def _memory(self) -> Memory:
-        return Memory(self._host, self._options.memory_ceiling)
+    def _memory(self) -> MemoryBudget:
+        return MemoryBudget(self._host, self._options.memory_ceiling)
 
     @property
     def lock_files(self) -> list[Path]:
@@ -51,21 +51,21 @@ class PhpFpm:
     @contextmanager
     def tuning(self, apply: bool, stop: Stop) -> Iterator[tuple[PhpFpmSensor, PhpFpmActuator]]:
         host, options = self._host, self._options
-        with ExitStack() as wardens:
+        with ExitStack() as cleanups:
 
             def take_over(server: Server) -> None:
                 server.ledger.lock()
-                wardens.enter_context(warden.standing_by(server.ledger))
+                cleanups.enter_context(crash_cleanup.standing_by(server.ledger))
 
             if apply:
                 listener.allow_interruptions()
                 host.admit_by(take_over)
-            watch = Watch(host, options)
-            actuator = PhpFpmActuator(host, watch, self._memory, options, stop)
+            monitor = Monitor(host, options)
+            actuator = PhpFpmActuator(host, monitor, self._memory, options, stop)
             try:
-                yield PhpFpmSensor(host, watch, options), actuator
+                yield PhpFpmSensor(host, monitor, options), actuator
             finally:
-                watch.stop()
+                monitor.stop()
                 if apply:
                     actuator.close()
 
@@ -90,7 +90,7 @@ def _undo(server: Server, stop: Stop) -> list[str]:
         for name, pool in server.pools.items()
         if ledger.notes.queue_lengths.get(str(pool.socket.inode), 0) > pool.socket.length
     ]
-    with warden.standing_by(ledger):
+    with crash_cleanup.standing_by(ledger):
         if tuned := [pool for pool in server.pools.values() if pool.limit != pool.own]:
             reload.reload(server, {}, stop, [pool.name for pool in tuned if pool.socket.waiting])
     ledger.erase()

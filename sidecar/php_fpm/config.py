@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from sidecar import programs
 from sidecar.errors import Problem
-from sidecar.php_fpm.config_files import Files, Line
+from sidecar.php_fpm.config_files import ConfigFiles, Line
 from sidecar.php_fpm.master import Master
 
 # The account is left out under a higher log level, and is copied into the error log.
@@ -57,7 +57,7 @@ class Build(NamedTuple):
     ini_files: list[Path]  # with the folder in which it looks for more
 
 
-def read(master: Master, files: Files, lines: Sequence[Line]) -> Config:
+def read(master: Master, files: ConfigFiles, lines: Sequence[Line]) -> Config:
     """Raises `Problem` if a master would die of these lines."""
     result = _test(master, files, lines, "-tt", FOR_THE_ACCOUNT)
     sections: dict[str, dict[str, str]] = {}
@@ -72,7 +72,7 @@ def read(master: Master, files: Files, lines: Sequence[Line]) -> Config:
     return Config(sections)
 
 
-def check_startable(master: Master, files: Files, config: Config) -> None:
+def check_startable(master: Master, files: ConfigFiles, config: Config) -> None:
     """With the real error log, to which this plainer test adds a line and no secret."""
     _test(master, files, files.lines, "-t", [])
     pid_file = config.sections["global"]["pid"]
@@ -81,7 +81,7 @@ def check_startable(master: Master, files: Files, config: Config) -> None:
 
 
 def _test(
-    master: Master, files: Files, lines: Sequence[Line], flag: str, last_lines: list[str]
+    master: Master, files: ConfigFiles, lines: Sequence[Line], flag: str, last_lines: list[str]
 ) -> subprocess.CompletedProcess[str]:
     text = "\n".join([*(line.text for line in lines), *last_lines, ""])
     prefix = ["--prefix", str(files.prefix)] if files.prefix else []

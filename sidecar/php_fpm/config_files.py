@@ -25,7 +25,7 @@ class Line(NamedTuple):
 
 
 @dataclass
-class Files:
+class ConfigFiles:
     """Without comments, and without the sidecar's own file."""
 
     lines: list[Line] = field(default_factory=list)
@@ -36,7 +36,7 @@ class Files:
     override_at: int = 0  # among the lines
 
     @classmethod
-    def of(cls, master: Master) -> "Files":
+    def of(cls, master: Master) -> "ConfigFiles":
         files = cls()
         files._add(master.config, master, depth=1)
         return files

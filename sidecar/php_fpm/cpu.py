@@ -14,7 +14,7 @@ SEARCH_SECONDS = 30.0  # between searches for databases
 NANOSECONDS = 1e9
 
 
-class Totals(NamedTuple):
+class CpuTotals(NamedTuple):
     """Seconds, since some start."""
 
     clock: float
@@ -22,7 +22,7 @@ class Totals(NamedTuple):
     used: float  # by PHP's children and the databases
     awaited: float  # by PHP's children, for a core
 
-    def idle_share(self, earlier: "Totals", pid: int, cores: float) -> float:
+    def idle_share(self, earlier: "CpuTotals", pid: int, cores: float) -> float:
         """What nobody used. Or, where other programs fill the cores, what the site did not want.
 
         `cores` may be a container's quota, which the idle time of the machine does not show.
@@ -42,7 +42,7 @@ class CpuMeter:
         self._databases: list[psutil.Process] = []
         self._searched_at = -SEARCH_SECONDS
 
-    def totals(self, children: Iterable[int]) -> Totals:
+    def totals(self, children: Iterable[int]) -> CpuTotals:
         now = {pid: _times(pid) for pid in children} | self._of_databases()
         for pid, (used, awaited) in now.items():
             used_before, awaited_before = self._before.get(pid, (0, 0))
@@ -50,7 +50,7 @@ class CpuMeter:
             self._awaited += max(awaited - awaited_before, 0)
         self._before = now
         idle = [core.idle + core.iowait for core in psutil.cpu_times(percpu=True)]
-        return Totals(time.monotonic(), idle, self._used, self._awaited)
+        return CpuTotals(time.monotonic(), idle, self._used, self._awaited)
 
     def _of_databases(self) -> dict[int, tuple[float, float]]:
         if time.monotonic() - self._searched_at > SEARCH_SECONDS:

@@ -21,7 +21,7 @@ from pathlib import Path
 from sidecar import backlogs, processes
 from sidecar.errors import Hold
 from sidecar.php_fpm import listener
-from sidecar.php_fpm.scoreboard import Board, Child
+from sidecar.php_fpm.scoreboard import Child, Scoreboard
 from sidecar.php_fpm.server import Server
 from sidecar.waiting import Stop
 
@@ -62,7 +62,7 @@ class Drain:
         self._healthy = {p.socket.inode: n for n, p in server.pools.items() if n not in troubled}
         self._last_empty = dict.fromkeys(self._healthy, self._began)
         self._pools = {pool.board: pool for pool in server.pools.values()}
-        self._keeps_connections: set[Board] = set()
+        self._keeps_connections: set[Scoreboard] = set()
         self._turn_since: dict[int, float] = {}  # by pid
         self._told: set[int] = set()
         self._ended: set[int] = set()
@@ -79,15 +79,17 @@ class Drain:
             time.sleep(POLL_SECONDS)
         self._give_way_to_the_operator()
 
-    def _children(self) -> list[tuple[Board, Child]]:
+    def _children(self) -> list[tuple[Scoreboard, Child]]:
         leaving = self._turn_since.keys() - self._ended
         self._ended |= {pid for pid in leaving if processes.state(pid) == "Z"}
         every = [(board, child) for board in self._server.boards for child in board.read().children]
         self._keeps_connections |= {board for board, child in every if _is_idle_but_kept(child)}
         return [(board, child) for board, child in every if child.pid not in self._ended]
 
-    def _due(self, left: list[tuple[Board, Child]], now: float) -> list[tuple[Board, Child]]:
-        def goes_first(board: Board, child: Child) -> bool:
+    def _due(
+        self, left: list[tuple[Scoreboard, Child]], now: float
+    ) -> list[tuple[Scoreboard, Child]]:
+        def goes_first(board: Scoreboard, child: Child) -> bool:
             return board in self._first or (child.is_busy and now - child.accepted_at > OLD_SECONDS)
 
         due = [each for each in left if goes_first(*each)] or left
@@ -102,7 +104,7 @@ class Drain:
             if child.is_free or board not in not_yet
         ]
 
-    def _dismiss(self, board: Board, child: Child, now: float) -> None:
+    def _dismiss(self, board: Scoreboard, child: Child, now: float) -> None:
         waited = now - self._turn_since.setdefault(child.pid, now)
         if _is_idle_but_kept(child):
             self._hang_up(board, child.pid)
@@ -116,7 +118,7 @@ class Drain:
             self._told.add(pid)
             os.kill(pid, signal.SIGQUIT)
 
-    def _hang_up(self, board: Board, pid: int) -> None:
+    def _hang_up(self, board: Scoreboard, pid: int) -> None:
         """A child that ends leaves its connection open while PHP shuts down.
 
         A request that the web server sent on it meanwhile would be lost, so this closes it first.
@@ -130,7 +132,7 @@ class Drain:
                 self._tell(pid)
                 connection.shutdown(socket.SHUT_RDWR)
 
-    def _enforce_timeout(self, board: Board, child: Child, now: float) -> None:
+    def _enforce_timeout(self, board: Scoreboard, child: Child, now: float) -> None:
         """The operator's `request_terminate_timeout`, which the paused master cannot."""
         timeout = self._pools[board].written.timeout if board in self._pools else 0
         is_running = child.is_busy and not child.has_answered

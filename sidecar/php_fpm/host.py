@@ -12,7 +12,7 @@ from sidecar.errors import Problem
 from sidecar.machine import Machine
 from sidecar.names import controller_name, digest, host_name
 from sidecar.php_fpm.ledger import Ledger
-from sidecar.php_fpm.master import Master, census
+from sidecar.php_fpm.master import Master, find_masters
 from sidecar.php_fpm.options import Options
 from sidecar.php_fpm.scoreboard import Reloaded
 from sidecar.php_fpm.server import Pool, Server
@@ -70,7 +70,7 @@ class Host:
         interval = QUICK_SEARCH_SECONDS if stale and not self.faults else SEARCH_SECONDS
         if time.monotonic() - self._searched_at < interval:
             return
-        masters, self.faults = census(self._options.config or ())
+        masters, self.faults = find_masters(self._options.config or ())
         for master in sorted(masters, key=lambda each: each.config):
             if master.config in stale or master.config not in self.servers:
                 self._load(master)

@@ -46,7 +46,7 @@ class Master(NamedTuple):
         return {os.fsdecode(each[1]): os.fsdecode(each[2]) for each in found if each}
 
 
-class Census(NamedTuple):
+class FoundMasters(NamedTuple):
     masters: list[Master]
     out_of_reach: list[str]  # why each of the others is
 
@@ -54,12 +54,12 @@ class Census(NamedTuple):
         return next((master for master in self.masters if master.config == config), None)
 
 
-def census(configs: Sequence[Path] = ()) -> Census:
+def find_masters(configs: Sequence[Path] = ()) -> FoundMasters:
     """All of them, or those that read these configs.
 
     Only this user's count: anyone can give a process that title, and the sidecar runs its binary.
     """
-    wanted, found = [config.resolve() for config in configs], Census([], [])
+    wanted, found = [config.resolve() for config in configs], FoundMasters([], [])
     titles = {pid: title for pid in processes.named(PROCESS_NAME) if (title := _title(pid))}
     for pid, title in sorted(titles.items()):
         with suppress(psutil.Error, FileNotFoundError, ProcessLookupError):

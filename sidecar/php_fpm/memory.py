@@ -31,19 +31,19 @@ def key_of(server: Server, pool: Pool) -> Key:
 
 
 @dataclass
-class Footprint:
+class PoolFootprint:
     child: float = 0.0  # MiB that one more would add
     children: int = 0  # idle ones too
     most_children: float = 0.0  # lately
     ended: int = -1  # requests, when it was measured
 
 
-class Memory:
+class MemoryBudget:
     """In MiB. It counts every pool of these masters, tuned or not."""
 
     def __init__(self, host: Host, ceiling: str | None) -> None:
         self._host, self._given = host, ceiling
-        self._footprints: dict[Key, Footprint] = {}
+        self._footprints: dict[Key, PoolFootprint] = {}
         self.measured_at = time.monotonic()
         self.in_use = self._shared = self.ceiling = 0.0
         self.machine = Machine.of(os.getpid())  # until a master's is known
@@ -58,7 +58,7 @@ class Memory:
                 pids = [
                     pid for p in server.pools.values() for pid in self._measure(server, p, kept)
                 ]
-                whole = usage.memory(usage.Family.of(server.master.pid, pids))
+                whole = usage.memory(usage.ProcessFamily.of(server.master.pid, pids))
                 in_use, shared = in_use + whole.total, shared + whole.shared
         self.measured_at = time.monotonic()
         if in_use:
@@ -73,7 +73,9 @@ class Memory:
 
     def child_size(self, key: Key) -> float:
         known = [each.child for each in self._footprints.values() if each.child]
-        return self._footprints.get(key, Footprint()).child or max(known, default=UNMEASURED_CHILD)
+        return self._footprints.get(key, PoolFootprint()).child or max(
+            known, default=UNMEASURED_CHILD
+        )
 
     def needed_for_own_limits(self) -> float:
         return self._shared + sum(p.own * self.child_size(k) for k, p in self._pools().items())
@@ -88,7 +90,7 @@ class Memory:
         for other, pool in self._pools().items():
             limit: float = planned.get(other, pool.limit)
             if is_overbooked and limit == pool.own:
-                limit = min(limit, self._footprints.get(other, Footprint()).most_children)
+                limit = min(limit, self._footprints.get(other, PoolFootprint()).most_children)
             left -= 0 if other == key else limit * self.child_size(other)
         return math.floor((left - self._shared) / self.child_size(key))
 
@@ -98,7 +100,7 @@ class Memory:
             return {}
         pools = self._pools()
         had = {
-            key: self._footprints.get(key, Footprint()).children
+            key: self._footprints.get(key, PoolFootprint()).children
             for key in lowest.keys() & pools.keys()
         }
         kept, excess = dict(had), self.in_use - FILLED * self.ceiling
@@ -116,7 +118,7 @@ class Memory:
 
     def _measure(self, server: Server, pool: Pool, kept: float) -> list[int]:
         """Returns the pids of its children."""
-        footprint = self._footprints.setdefault(key_of(server, pool), Footprint())
+        footprint = self._footprints.setdefault(key_of(server, pool), PoolFootprint())
         reading = pool.board.read()
         footprint.children = len(reading.children)
         footprint.most_children = max(footprint.children, kept * footprint.most_children)

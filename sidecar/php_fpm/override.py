@@ -12,7 +12,7 @@ from sidecar import processes
 from sidecar.errors import Problem
 from sidecar.php_fpm import config
 from sidecar.php_fpm.config import Config, Pool
-from sidecar.php_fpm.config_files import Files
+from sidecar.php_fpm.config_files import ConfigFiles
 from sidecar.php_fpm.master import Master, has_read_its_config
 from sidecar.waiting import wait_until
 
@@ -48,7 +48,7 @@ def as_text(settings: Mapping[str, Mapping[str, str]]) -> str:
     return "\n".join([*lines, ""])
 
 
-def check(master: Master, files: Files, own: Config, settings: Settings) -> None:
+def check(master: Master, files: ConfigFiles, own: Config, settings: Settings) -> None:
     """Raises `Problem` unless PHP-FPM would take these settings, and change nothing else."""
     if files.override is None:
         raise Problem(_how_to_include(master, "includes no folder"))

@@ -10,14 +10,14 @@ from sidecar.errors import Hold, Problem
 from sidecar.findings import Finding, about_memory
 from sidecar.php_fpm import override, short_queue, statuses
 from sidecar.php_fpm.host import Host, Site
-from sidecar.php_fpm.memory import Memory, key_of
+from sidecar.php_fpm.memory import MemoryBudget, key_of
 from sidecar.php_fpm.options import Options
 from sidecar.php_fpm.server import Server
 
 NAMED_AT_MOST = 3  # pools, in one finding about many
 
 
-def examine(host: Host, memory: Memory, options: Options) -> Iterator[Finding]:
+def examine(host: Host, memory: MemoryBudget, options: Options) -> Iterator[Finding]:
     yield from (Finding("warning", f"left out: {fault}") for fault in host.faults)
     known = {site.pool.name.lower() for site in host.sites.values()}
     if unknown := [name for name in options.pool or [] if name.lower() not in known]:
@@ -34,7 +34,7 @@ def examine(host: Host, memory: Memory, options: Options) -> Iterator[Finding]:
     yield from _about_the_front(options)
 
 
-def _about_pool(site: Site, memory: Memory) -> Finding:
+def _about_pool(site: Site, memory: MemoryBudget) -> Finding:
     pool, bounds = site.pool, site.bounds
     size = memory.child_size(key_of(site.server, pool))
     return Finding(
@@ -71,7 +71,7 @@ def _about_obstacles(sites: list[Site], options: Options) -> Iterator[Finding]:
         yield Finding("warning", f"{', '.join(names[:NAMED_AT_MOST])}{more}: {text}")
 
 
-def _about_memory(host: Host, memory: Memory) -> Iterator[Finding]:
+def _about_memory(host: Host, memory: MemoryBudget) -> Iterator[Finding]:
     machine = memory.machine
     yield Finding(
         "found",

@@ -9,14 +9,14 @@ from sidecar import metrics, processes, systemd
 from sidecar.errors import Hold, Problem
 from sidecar.files import write_atomically
 from sidecar.php_fpm import config, drain, override, statuses
-from sidecar.php_fpm.master import Master, census
+from sidecar.php_fpm.master import Master, find_masters
 from sidecar.php_fpm.override import LOAD_SECONDS, Settings
 from sidecar.php_fpm.pause import paused
 from sidecar.php_fpm.server import Server
 from sidecar.waiting import Stop, wait_until
 
 
-class GaveUp(Hold):
+class ReloadAbandoned(Hold):
     """The server was disturbed, and nothing came of it."""
 
 
@@ -67,7 +67,7 @@ def _publish(
                     write_atomically(path, os.fsencode(override.as_text(settings)))
             except (Hold, Problem, OSError) as why:
                 metrics.ABANDONED_RELOADS.inc()
-                raise GaveUp(str(why)) from None
+                raise ReloadAbandoned(str(why)) from None
             os.kill(master.pid, signal.SIGUSR2)
             metrics.RELOADS.inc()
         successor = _successor(server)
@@ -78,7 +78,9 @@ def _publish(
         metrics.ROLLBACKS.inc()
         is_restarted = unit and systemd.restart_if_failed(unit)
         remedy = f"systemd is restarting {unit}" if is_restarted else "start it again"
-        raise GaveUp(f"PHP-FPM did not come back from a reload; your own config stands: {remedy}")
+        raise ReloadAbandoned(
+            f"PHP-FPM did not come back from a reload; your own config stands: {remedy}"
+        )
     loaded = Server(successor, ledger, server.source)
     _tidy(loaded, settings)
     return loaded
@@ -88,8 +90,8 @@ def _successor(server: Server) -> Master | None:
     """A daemon has another pid after each reload. The old one ends once the new one is ready."""
     pid, path = server.master
     wait_until(lambda: server.is_replaced, LOAD_SECONDS, poll=drain.POLL_SECONDS)
-    wait_until(lambda: processes.state(pid) == "Z" or census([path]).masters, LOAD_SECONDS)
-    return census([path]).master_of(path)
+    wait_until(lambda: processes.state(pid) == "Z" or find_masters([path]).masters, LOAD_SECONDS)
+    return find_masters([path]).master_of(path)
 
 
 def _tidy(server: Server, settings: Settings) -> None:

@@ -56,7 +56,7 @@ class Child(NamedTuple):
         return self.stage == READING_HEADERS
 
 
-class Reading(NamedTuple):
+class ScoreboardSnapshot(NamedTuple):
     ended: int  # requests, since the master loaded its config
     children: list[Child]
 
@@ -65,7 +65,7 @@ class Reading(NamedTuple):
         return [child for child in self.children if child.is_busy]
 
 
-class Board:
+class Scoreboard:
     """Of one pool."""
 
     def __init__(self, memory: BinaryIO, address: int, size: int, head: struct.Struct) -> None:
@@ -106,7 +106,7 @@ class Board:
             return not os.pread(self._memory.fileno(), 1, self._address)
         return False
 
-    def read(self) -> Reading:
+    def read(self) -> ScoreboardSnapshot:
         data = memoryview(self._bytes(self._size))
         # An ondemand pool may have no child yet to show where the slots are.
         self._offset = self._offset or next((o for o in self._offsets if self._fits(data, o)), None)
@@ -117,7 +117,9 @@ class Board:
             if used
         ]
         begun = self._head.unpack_from(data)[3]
-        return Reading(begun - sum(child.stage >= READING_HEADERS for child in children), children)
+        return ScoreboardSnapshot(
+            begun - sum(child.stage >= READING_HEADERS for child in children), children
+        )
 
     def _slots(self, data: memoryview, offset: int) -> list[tuple[int, ...]]:
         return list(SLOT.iter_unpack(data[offset : offset + self.limit * SLOT.size]))
@@ -140,7 +142,7 @@ class Board:
         return data
 
 
-def boards_of(pid: int) -> list[Board]:
+def boards_of(pid: int) -> list[Scoreboard]:
     """In the order of the config."""
     try:
         memory = Path(f"/proc/{pid}/mem").open("rb", buffering=0)  # noqa: SIM115
@@ -150,5 +152,7 @@ def boards_of(pid: int) -> list[Board]:
         rb"(?m)^(\w+)-(\w+) rw-s \S+ \S+ (\d+) +/dev/zero", Path(f"/proc/{pid}/maps").read_bytes()
     )
     spans = sorted((int(inode), int(start, 16), int(end, 16)) for start, end, inode in shared)
-    boards = (Board(memory, start, end - start, head) for _, start, end in spans for head in HEADS)
+    boards = (
+        Scoreboard(memory, start, end - start, head) for _, start, end in spans for head in HEADS
+    )
     return [board for board in boards if board.is_plausible]

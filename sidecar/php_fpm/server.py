@@ -9,33 +9,33 @@ from sidecar.backlogs import Backlog
 from sidecar.errors import Hold, Problem
 from sidecar.php_fpm import config, scoreboard
 from sidecar.php_fpm.config import Build, Config
-from sidecar.php_fpm.config_files import Files
+from sidecar.php_fpm.config_files import ConfigFiles
 from sidecar.php_fpm.ledger import Ledger
 from sidecar.php_fpm.master import Master
-from sidecar.php_fpm.scoreboard import Board
+from sidecar.php_fpm.scoreboard import Scoreboard
 from sidecar.waiting import wait_until
 
 SETTLING_SECONDS = 5.0  # for a master that has its title to open its sockets and fork
 CLOCK_GRAIN = 1.1  # seconds: a board notes its time rounded down, and from a coarse clock
 
 
-class Source(NamedTuple):
+class OperatorConfig(NamedTuple):
     """The operator's config, as it was when the sidecar read it."""
 
-    files: Files
+    files: ConfigFiles
     config: Config
     build: Build
 
     @classmethod
-    def of(cls, master: Master) -> "Source":
-        files = Files.of(master)
+    def of(cls, master: Master) -> "OperatorConfig":
+        files = ConfigFiles.of(master)
         return cls(files, config.read(master, files, files.lines), config.build_of(master))
 
 
 @dataclass(frozen=True)
 class Pool:
     written: config.Pool
-    board: Board
+    board: Scoreboard
     socket: Backlog  # as it was at the load
     own: int  # the operator's limit
 
@@ -49,14 +49,16 @@ class Pool:
 
 
 class Server:
-    def __init__(self, master: Master, ledger: Ledger, source: Source | None = None) -> None:
+    def __init__(
+        self, master: Master, ledger: Ledger, source: OperatorConfig | None = None
+    ) -> None:
         """`source` is given after a reload of the sidecar's own, which has changed none of it."""
         self.master, self.ledger = master, ledger
         wait_until(lambda: processes.state(master.pid) in "SZ", SETTLING_SECONDS, poll=0.01)
         self.boards = scoreboard.boards_of(master.pid)
         if not self.boards or not wait_until(self._are_children_seen, SETTLING_SECONDS):
             raise Problem(f"the scoreboard of PHP-FPM with pid {master.pid} has an unknown layout")
-        self.source = source or Source.of(master)
+        self.source = source or OperatorConfig.of(master)
         self.pools, self._mismatch = self._match()
         self._edited = None if source else self._newer(self.source.files.paths)
 
@@ -73,7 +75,7 @@ class Server:
         """A reload would load whatever is on disk, finished or not."""
         if not self.master.binary.exists():
             raise Hold("PHP-FPM has been upgraded since it started; restart it yourself")
-        then, now = self.source.files, Files.of(self.master)
+        then, now = self.source.files, ConfigFiles.of(self.master)
         edited = self._edited or self._newer(self.source.build.ini_files)
         if (now.texts, now.override) != (then.texts, then.override):
             lines = set(now.lines) ^ set(then.lines)
@@ -118,7 +120,7 @@ class Server:
         return pools, next(iter(faults), None)
 
 
-def _take_board(boards: list[Board], pool: str) -> Board | None:
+def _take_board(boards: list[Scoreboard], pool: str) -> Scoreboard | None:
     name = pool.encode(errors="surrogateescape")[: scoreboard.LONGEST_NAME]
     board = next((each for each in boards if each.name == name), None)
     if board:

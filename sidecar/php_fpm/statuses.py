@@ -18,7 +18,7 @@ EMPTIED_AT = 2**16  # bytes in the sidecar's own log
 MOST_READ = 2**22  # bytes at once, so that a flood costs no more than this
 
 
-class Errors:
+class ErrorCounter:
     def __init__(self, server: Server, pool: Pool) -> None:
         own_log = _own_log(pool)
         self._may_empty = not own_log and server.ledger.is_ours

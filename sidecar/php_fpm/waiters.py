@@ -36,7 +36,7 @@ class UnixSockets:
         return backlogs.unix_accepted()
 
 
-class Waiters:
+class WaiterTracker:
     def __init__(self) -> None:
         self.queued: list[Waiter] = []  # oldest first
         self._in_service: dict[int, Waiter] = {}

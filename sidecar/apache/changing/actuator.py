@@ -9,10 +9,10 @@ import psutil
 
 from sidecar import sockets
 from sidecar.apache.changing import pool_size, reload, slots
-from sidecar.apache.changing.tuned_file import opening, render
+from sidecar.apache.changing.tuned_file import mpm_condition, render
 from sidecar.apache.flags import flag_directives, probe
-from sidecar.apache.flags.files import Leases
-from sidecar.apache.server.config import Pool, Setting
+from sidecar.apache.flags.files import FlagFiles
+from sidecar.apache.server.config import PoolSize, Setting
 from sidecar.apache.server.running import Server
 from sidecar.errors import Hold
 from sidecar.waiting import Stop, wait_until
@@ -25,7 +25,7 @@ REGROWTH_SECONDS = 3.0  # the parent starts the rest of a pool after a second wi
 COLLAPSED_BELOW = 0.75  # of the pool that was asked for
 
 
-class Undrained(Hold):
+class DrainFailed(Hold):
     """Keep-alive was off for as long as a drain may take, in vain."""
 
 
@@ -33,36 +33,36 @@ class Actuator:
     def __init__(
         self,
         server: Server,
-        leases: Leases | None,
+        flag_files: FlagFiles | None,
         stop: Stop,
         sheds: bool = False,
         never_shed: Sequence[str] = (),
     ) -> None:
-        self._server, self._leases, self._stop = server, leases, stop
+        self._server, self._flag_files, self._stop = server, flag_files, stop
         self._sheds, self._never_shed = sheds, never_shed
         self._drain_flag = ExitStack()
 
     @property
     def installed(self) -> bool:
         """Whether Apache has loaded the owned file, with the very flags that are wanted."""
-        text = self._server.owned_text
-        return opening(self._server.config.mpm) in text and text.endswith(
+        text = self._server.managed_text
+        return mpm_condition(self._server.config.mpm) in text and text.endswith(
             f"</IfModule>\n{self._flag_directives()}\n"
         )
 
     @property
     def has_flags(self) -> bool:
         """Whether Apache has loaded any that these leases can raise."""
-        folder = flag_directives.folder_in(self._server.owned_text)
-        return self._leases is not None and folder == self._leases.folder
+        folder = flag_directives.folder_in(self._server.managed_text)
+        return self._flag_files is not None and folder == self._flag_files.folder
 
     def check_ready(self) -> None:
         reload.check_reloadable(self._server)
-        if self._server.lingering():
+        if self._server.has_old_workers():
             raise Hold("workers from before the last reload are still serving")
 
     def move_to(
-        self, setting: Setting, pool: Pool, go_on: Callable[[], None] = lambda: None
+        self, setting: Setting, pool: PoolSize, go_on: Callable[[], None] = lambda: None
     ) -> None:
         """Raises `Hold` if the setting is not in force afterwards.
 
@@ -73,12 +73,14 @@ class Actuator:
             go_on()
             try:
                 self._transition(self._text(setting, pool), setting, pool)
-            except reload.Unwell as unwell:
+            except reload.NotServing as not_serving:
                 try:
-                    self._transition(server.owned.before_change, before, pool)
+                    self._transition(server.managed.before_change, before, pool)
                 except Hold as failure:
-                    raise reload.Failed(f"{unwell}, and on rolling back: {failure}") from None
-                raise reload.Failed(f"{unwell}; the change was rolled back") from None
+                    raise reload.ReloadFailed(
+                        f"{not_serving}, and on rolling back: {failure}"
+                    ) from None
+                raise reload.ReloadFailed(f"{not_serving}; the change was rolled back") from None
 
     def uninstall(self) -> None:
         operator = self._server.operator
@@ -88,29 +90,31 @@ class Actuator:
     @contextmanager
     def _changing(self) -> Iterator[None]:
         """Drain idle connections. Each would keep an old worker, and its slot, past a reload."""
-        self._server.owned.before_change = self._server.owned.text()
+        self._server.managed.before_change = self._server.managed.text()
         with self._drain_flag:
-            if self._leases and self.has_flags and self._server.idle_connections_hold_workers:
-                self._drain(self._leases)
+            if self._flag_files and self.has_flags and self._server.idle_connections_hold_workers:
+                self._drain(self._flag_files)
             yield
 
-    def _drain(self, leases: Leases) -> None:
+    def _drain(self, flag_files: FlagFiles) -> None:
         server = self._server
-        if probe.sees_flags(server.client, leases) is False and server.kept_connections():
-            raise Hold(f"Apache does not see the flags in {leases.folder}, so it cannot be drained")
-        self._drain_flag.enter_context(leases.holding("keep-alive-off", "drain"))
+        if probe.sees_flags(server.client, flag_files) is False and server.kept_connections():
+            raise Hold(
+                f"Apache does not see the flags in {flag_files.folder}, so it cannot be drained"
+            )
+        self._drain_flag.enter_context(flag_files.holding("keep-alive-off", "drain"))
         time.sleep(2 * sockets.QUIET_SECONDS)
         seconds = min(server.hosts.longest_keep_alive + CLOSING_SECONDS, LONGEST_DRAIN)
         wait_until(lambda: self._stop.requested or not server.idle_connections(), seconds, poll=0.1)
         if self._stop.requested:
             raise Hold("the sidecar is stopping")
         if (kept := server.kept_connections()) > HARMLESS_KEPT_SHARE * server.capacity:
-            raise Undrained(
+            raise DrainFailed(
                 f"{kept} connections were still idle with keep-alive off, and would hold their "
                 "workers past a reload; Apache keeps those with HTTP/2 or a Via header"
             )
 
-    def _transition(self, text: str | None, setting: Setting, pool: Pool) -> None:
+    def _transition(self, text: str | None, setting: Setting, pool: PoolSize) -> None:
         server = self._server
         was_answering = server.client.is_answered()
         last_check = None
@@ -125,7 +129,7 @@ class Actuator:
             last_check = None
             wait_until(lambda: self._pool_share() >= 1, REGROWTH_SECONDS, poll=0.25)
             collapsed = server.config.mpm == "prefork" and self._pool_share() < COLLAPSED_BELOW
-            if not collapsed or server.lingering() or not server.httpd.alive:
+            if not collapsed or server.has_old_workers() or not server.httpd.alive:
                 break
         self._drain_flag.close()
         reload.verify(server, was_answering)
@@ -136,7 +140,7 @@ class Actuator:
         started = server.new_workers() * server.config.threads_per_child
         return started / min(server.config.pool.start, server.capacity)
 
-    def _shrink_pool(self, limit: int, pool: Pool) -> None:
+    def _shrink_pool(self, limit: int, pool: PoolSize) -> None:
         """Reload at the old limit, with a pool that fits under the new one."""
         server, old_workers = self._server, self._server.httpd.workers()
         seen = sockets.connections(server.listeners)
@@ -147,7 +151,7 @@ class Actuator:
         reload.publish(server, self._text(setting, pool._replace(start=few)), setting)
         try:
             self._vacate_slots_from(limit, old_workers)
-        except reload.Failed:
+        except reload.ReloadFailed:
             reload.verify(server, was_answering=False)
             raise
 
@@ -155,21 +159,21 @@ class Actuator:
         server = self._server
 
         def vacated() -> bool:
-            lingering = any(map(psutil.Process.is_running, old_workers))
-            return not lingering and slots.retire_above(server, limit)
+            has_old_workers = any(map(psutil.Process.is_running, old_workers))
+            return not has_old_workers and slots.retire_above(server, limit)
 
         done = wait_until(lambda: not server.httpd.alive or vacated(), OLD_WORKERS_SECONDS, 0.2)
         if not done or not server.httpd.alive:
-            raise reload.Failed(
+            raise reload.ReloadFailed(
                 f"workers were still busy after {OLD_WORKERS_SECONDS:.0f} s, so lowering the "
                 "limit would have lost worker slots"
             )
 
-    def _text(self, setting: Setting, pool: Pool) -> str:
+    def _text(self, setting: Setting, pool: PoolSize) -> str:
         return render(self._server.operator, setting, pool, self._flag_directives())
 
     def _flag_directives(self) -> str:
-        if not self._leases:
+        if not self._flag_files:
             return ""
-        folder = self._leases.folder
+        folder = self._flag_files.folder
         return flag_directives.render(self._server, folder, self._sheds, self._never_shed)

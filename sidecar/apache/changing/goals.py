@@ -5,7 +5,7 @@ from functools import partial
 
 from sidecar import usage
 from sidecar.apache.options import Options
-from sidecar.apache.sensing.period import Period
+from sidecar.apache.sensing.period import PeriodReadings
 from sidecar.client import Json
 from sidecar.errors import Problem
 from sidecar.machine import Machine, parse_memory, parse_share
@@ -23,7 +23,7 @@ class Goals:
     memory_ceiling: float  # MiB; the local rules keep it even where the service is not told
 
     @classmethod
-    def derive(cls, options: Options, family: usage.Family, machine: Machine) -> "Goals":
+    def derive(cls, options: Options, family: usage.ProcessFamily, machine: Machine) -> "Goals":
         def given(goal: str, **texts: str | None) -> dict[str, float]:
             values = {}
             for signal, text in texts.items():
@@ -61,7 +61,7 @@ class Goals:
             for name, value in self.targets.items()
         } | {name: {"ceiling": value} for name, value in self.ceilings.items()}
 
-    def readings(self, period: Period) -> Json:
+    def readings(self, period: PeriodReadings) -> Json:
         memory = period.memory.total / self.targets.get("memory", 1) if period.memory else None
         known = {"cpu": period.cpu, "memory": memory, "saturation": period.saturation}
         return {name: known[name] for name in self.signals()}

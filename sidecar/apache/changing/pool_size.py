@@ -2,20 +2,22 @@
 
 import math
 
-from sidecar.apache.server.config import Pool, Setting
+from sidecar.apache.server.config import PoolSize, Setting
 
 POOL_HEADROOM = 1.25  # over the most workers lately in use
 # A longer keep-alive holds more workers: about as its square root, and one move doubles it.
 MOST_POOL_GROWTH = 1.5
 
 
-def workers_for(in_use: float, own: Pool) -> int:
+def workers_for(in_use: float, own: PoolSize) -> int:
     return math.ceil(POOL_HEADROOM * in_use) + own.min_spare
 
 
-def pool_for(in_use: int, now: Setting, wanted: Setting, own: Pool, affordable: float) -> Pool:
+def pool_for(
+    in_use: int, now: Setting, wanted: Setting, own: PoolSize, affordable: float
+) -> PoolSize:
     """A pool that can carry the traffic at once after a reload, and never under the operator's."""
     longer = wanted.keep_alive / now.keep_alive if now.keep_alive else 1
     growth = min(max(math.sqrt(longer), 1), MOST_POOL_GROWTH)
     size = int(min(workers_for(growth * in_use, own), wanted.workers, affordable))
-    return Pool(max(size, own.start), own.min_spare, max(size, own.max_spare))
+    return PoolSize(max(size, own.start), own.min_spare, max(size, own.max_spare))

@@ -51,7 +51,7 @@ def why_keep_alive_is_left_alone(server: Server, options: Options) -> str | None
 
 
 @dataclass(frozen=True)
-class Plan:
+class KnobRanges:
     goals: Goals
     keep_alive: Range | None
     workers: Range
@@ -59,7 +59,9 @@ class Plan:
     hosts_keep_alive: float | None = None
 
     @classmethod
-    def derive(cls, options: Options, server: Server, goals: Goals, behind_proxy: bool) -> "Plan":
+    def derive(
+        cls, options: Options, server: Server, goals: Goals, behind_proxy: bool
+    ) -> "KnobRanges":
         own = server.operator.setting.keep_alive
         keep_alive = _keep_alive_range(options, own)
         proxied = behind_proxy and not options.always_tune_keep_alive

@@ -24,11 +24,11 @@ SURVIVAL_SECONDS = 2.0  # a parent that a reload dooms dies within about a secon
 START_ATTEMPTS = 3  # the port may still be held at the first
 
 
-class Failed(Hold):
+class ReloadFailed(Hold):
     """A reload went wrong."""
 
 
-class Unwell(Failed):
+class NotServing(ReloadFailed):
     """The server is alive, under the new config, but is not serving."""
 
 
@@ -40,7 +40,7 @@ def check_reloadable(server: Server) -> Config:
         config = server.httpd.read_config()
     except Problem as error:
         raise Hold(str(error)) from None
-    if edits := unloaded_edits(config, server.owned, server.loaded_at):
+    if edits := unloaded_edits(config, server.managed, server.loaded_at):
         raise Hold(
             f"{edits[0]} has changed since Apache loaded it, and a reload would publish that; "
             "reload Apache yourself, or take the edit back"
@@ -59,29 +59,29 @@ def publish(
     """Write the owned file and have Apache load it. On any failure the old file is back."""
     loaded_at = server.loaded_at
     try:
-        server.owned.write(text, lambda: server.httpd.read_config().files)
+        server.managed.write(text, lambda: server.httpd.read_config().files)
         config = check_reloadable(server)
         if config.setting != expected:
-            raise Failed("a directive that comes after the sidecar's Include overrides it")
+            raise ReloadFailed("a directive that comes after the sidecar's Include overrides it")
         if last_check:
             last_check()
         # Not `-k graceful`, which would start a server that someone has just stopped.
         server.httpd.parent.send_signal(signal.SIGUSR1)
         metrics.RELOADS.inc()
     except (Hold, Problem, OSError, psutil.Error) as error:
-        server.owned.take_back(loaded_at)
-        raise (Failed if isinstance(error, Failed) else Hold)(str(error)) from None
+        server.managed.take_back(loaded_at)
+        raise (ReloadFailed if isinstance(error, ReloadFailed) else Hold)(str(error)) from None
 
     wait_until(lambda: server.reloaded() or not server.httpd.alive, LOAD_SECONDS)
     if not server.reloaded():
         _check_alive(server)
-        server.owned.take_back(loaded_at)
-        raise Failed(f"Apache did not reload within {LOAD_SECONDS} s; the old file is back")
+        server.managed.take_back(loaded_at)
+        raise ReloadFailed(f"Apache did not reload within {LOAD_SECONDS} s; the old file is back")
     try:
         server.adopt(config)
     except (Problem, psutil.Error, OSError) as error:
         _check_alive(server)
-        raise Failed(f"Apache reloaded, but then: {error}") from None
+        raise ReloadFailed(f"Apache reloaded, but then: {error}") from None
 
 
 def verify(server: Server, was_answering: bool) -> None:
@@ -99,21 +99,21 @@ def verify(server: Server, was_answering: bool) -> None:
     )
     _check_alive(server)
     if not answered:
-        raise Unwell(f"Apache did not answer within {ANSWER_SECONDS} s of the reload")
+        raise NotServing(f"Apache did not answer within {ANSWER_SECONDS} s of the reload")
 
 
 def _check_alive(server: Server) -> None:
     if server.httpd.alive:
         return
-    server.owned.put(server.owned.before_change, server.loaded_at)
+    server.managed.put(server.managed.before_change, server.loaded_at)
     # Apache removes its pid file when it is asked to stop, and leaves it when it dies.
     if not server.config.pid_file.exists():
-        raise Failed("someone stopped Apache during the reload; the old file is back")
+        raise ReloadFailed("someone stopped Apache during the reload; the old file is back")
     log.error("the reload killed Apache; starting it again with the old file")
     server.killed_by_reload = True
     if any(revive(server) for _ in range(START_ATTEMPTS)):
-        raise Failed("the reload killed Apache; it is running again with the old file")
-    raise Failed("the reload killed Apache, and IT HAS NOT STARTED AGAIN; see its error log")
+        raise ReloadFailed("the reload killed Apache; it is running again with the old file")
+    raise ReloadFailed("the reload killed Apache, and IT HAS NOT STARTED AGAIN; see its error log")
 
 
 def revive(server: Server) -> bool:

@@ -2,15 +2,15 @@
 
 import math
 
-from sidecar.apache.server.config import Config, Pool, Setting
+from sidecar.apache.server.config import Config, PoolSize, Setting
 
 
-def opening(mpm: str) -> str:
+def mpm_condition(mpm: str) -> str:
     # Under another MPM the numbers would be wrong, and the pool's directives a syntax error.
     return f"<IfModule mpm_{mpm}_module>"
 
 
-def render(operator: Config, setting: Setting, pool: Pool, flag_directives: str) -> str:
+def render(operator: Config, setting: Setting, pool: PoolSize, flag_directives: str) -> str:
     """The owned file. A value that is the operator's own is left to the operator's own line."""
     own, threads, lines = operator.setting, operator.threads_per_child, []
     if setting.keep_alive != own.keep_alive:
@@ -30,4 +30,6 @@ def render(operator: Config, setting: Setting, pool: Pool, flag_directives: str)
         "# run: trimtab sidecar apache --undo",
         f"# Without this file: keep-alive timeout {own.keep_alive:g} s, {own.workers} workers.",
     ]
-    return "\n".join([*header, opening(operator.mpm), *lines, "</IfModule>", flag_directives, ""])
+    return "\n".join(
+        [*header, mpm_condition(operator.mpm), *lines, "</IfModule>", flag_directives, ""]
+    )

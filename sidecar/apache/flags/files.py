@@ -24,7 +24,7 @@ def is_up(folder: Path, flag: Flag) -> str:
     return f"-f '{folder}/{flag}-%{{TIME}}'"
 
 
-class Leases:
+class FlagFiles:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.clock_skew = 0  # seconds by which Apache's local time is ahead of this process's

@@ -5,17 +5,17 @@ import subprocess
 from pathlib import Path
 
 from sidecar.apache.server.config import Config
-from sidecar.apache.server.managed_config import MEANINGFUL_TO_APACHE, Owned
+from sidecar.apache.server.managed_config import MEANINGFUL_TO_APACHE, ManagedConfig
 from sidecar.names import digest
 
 
-def choose_folder(config: Config, owned: Owned, in_use: Path | None) -> Path | None:
+def choose_folder(config: Config, managed: ManagedConfig, in_use: Path | None) -> Path | None:
     """Beside the pid file if the workers can look there, or else in /run, or beside the config.
 
     The one `in_use` comes first, as a sidecar in a sandbox has fewer choices than one in a shell.
     """
     name = f"trimtab-{digest(str(config.pid_file))}"
-    parents = [config.pid_file.parent.resolve(), Path("/run"), owned.folder.parent]
+    parents = [config.pid_file.parent.resolve(), Path("/run"), managed.folder.parent]
     for parent in sorted(parents, key=lambda parent: parent / name != in_use):
         is_usable = os.access(parent, os.W_OK) and not MEANINGFUL_TO_APACHE.search(str(parent))
         if is_usable and _is_ours_alone(parent) and _workers_see(config, parent):

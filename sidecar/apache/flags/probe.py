@@ -8,7 +8,7 @@ import time
 
 import httpx
 
-from sidecar.apache.flags.files import CLOCK_FORMAT, Leases
+from sidecar.apache.flags.files import CLOCK_FORMAT, FlagFiles
 from sidecar.apache.flags.paths import PROBE_PATH
 from sidecar.apache.server.local_client import LocalClient
 from sidecar.apache.server.running import Server
@@ -20,38 +20,40 @@ ZONE_STEP = 15 * 60  # seconds; time zones differ by multiples of this
 PROBE_SECONDS = 60
 
 
-class Prober:
+class FlagProber:
     """Asks after each reload and now and then, and keeps the time zone in the state file."""
 
-    def __init__(self, server: Server, leases: Leases) -> None:
-        self._server, self._leases = server, leases
+    def __init__(self, server: Server, flag_files: FlagFiles) -> None:
+        self._server, self._flag_files = server, flag_files
         self._answered_at, self._loaded_at = -math.inf, 0
 
     def probe_if_due(self) -> None:
-        server, leases = self._server, self._leases
+        server, flag_files = self._server, self._flag_files
         is_fresh = time.monotonic() - self._answered_at < PROBE_SECONDS
         if is_fresh and self._loaded_at == server.loaded_at:
             return
-        if (is_seen := sees_flags(server.client, leases)) is None:
+        if (is_seen := sees_flags(server.client, flag_files)) is None:
             return
         self._answered_at, self._loaded_at = time.monotonic(), server.loaded_at
         if not is_seen:
-            log.warning("Apache does not see the flags in %s, so no reflex works", leases.folder)
-        if server.owned.state.clock_skew != leases.clock_skew:
-            server.owned.state.clock_skew = leases.clock_skew
-            server.owned.save_state()
+            log.warning(
+                "Apache does not see the flags in %s, so no reflex works", flag_files.folder
+            )
+        if server.managed.state.clock_skew != flag_files.clock_skew:
+            server.managed.state.clock_skew = flag_files.clock_skew
+            server.managed.save_state()
 
 
-def sees_flags(client: LocalClient, leases: Leases) -> bool | None:
+def sees_flags(client: LocalClient, flag_files: FlagFiles) -> bool | None:
     """None if Apache gave no answer of the probe's. It also sets the leases by Apache's clock."""
     for _ in range(2):  # the first time, they may have gone by another time zone
-        with leases.holding("probe", "probe"):
+        with flag_files.holding("probe", "probe"):
             answer = _ask(client)
         if not answer:
             return None
         apaches = calendar.timegm(time.strptime(answer[1], CLOCK_FORMAT))
         ahead = apaches - calendar.timegm(time.localtime())
-        leases.clock_skew = round(ahead / ZONE_STEP) * ZONE_STEP
+        flag_files.clock_skew = round(ahead / ZONE_STEP) * ZONE_STEP
         if answer[2] == "up":
             return True
     return False

@@ -2,10 +2,10 @@
 
 import logging
 
-from sidecar.apache.flags.files import Leases
+from sidecar.apache.flags.files import FlagFiles
 from sidecar.apache.flags.paths import BUSY_FILE
 from sidecar.files import write_atomically
-from sidecar.openings import Openings
+from sidecar.open_counter import OpenCounter
 
 log = logging.getLogger(__name__)
 
@@ -25,27 +25,27 @@ Content-Type: text/html; charset=utf-8
 
 
 class BusyPage:
-    def __init__(self, leases: Leases) -> None:
-        self._leases, self._file = leases, leases.folder / BUSY_FILE
-        self._openings: Openings | None = None
+    def __init__(self, flag_files: FlagFiles) -> None:
+        self._flag_files, self._file = flag_files, flag_files.folder / BUSY_FILE
+        self._open_counter: OpenCounter | None = None
 
     def put_in_place(self) -> None:
         if self._file.exists():
             return
         self.close()
-        self._leases.make_folder()
+        self._flag_files.make_folder()
         write_atomically(self._file, ANSWER)
         self._file.chmod(0o644)
         try:
-            self._openings = Openings(self._file)
+            self._open_counter = OpenCounter(self._file)
         except OSError as error:
             log.warning("shed requests will be counted as answers: %s", error)
 
     def take_count(self) -> int:
         """How many were sent since the last call."""
-        return self._openings.take() if self._openings else 0
+        return self._open_counter.take() if self._open_counter else 0
 
     def close(self) -> None:
-        if self._openings:
-            self._openings.close()
-        self._openings = None
+        if self._open_counter:
+            self._open_counter.close()
+        self._open_counter = None

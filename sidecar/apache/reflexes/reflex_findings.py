@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sidecar import sockets
 from sidecar.apache.flags import flag_directives, probe
-from sidecar.apache.flags.files import Leases
+from sidecar.apache.flags.files import FlagFiles
 from sidecar.apache.flags.folder import choose_folder
 from sidecar.apache.options import Options
 from sidecar.apache.sensing.php_queue import php_queue
@@ -92,8 +92,8 @@ def _hidden_departures(server: Server) -> Iterator[Finding]:
 
 
 def _flags(server: Server) -> Finding:
-    in_use = flag_directives.folder_in(server.owned_text)
-    if not (folder := choose_folder(server.config, server.owned, in_use)):
+    in_use = flag_directives.folder_in(server.managed_text)
+    if not (folder := choose_folder(server.config, server.managed, in_use)):
         return Finding(
             "blocks --apply",
             "the flags need a folder that only this user can write to and Apache's workers can "
@@ -116,7 +116,7 @@ def _flags(server: Server) -> Finding:
 def _try_a_flag(server: Server, folder: Path) -> bool | None:
     was_there = folder.exists()
     try:
-        return probe.sees_flags(server.client, Leases(folder))
+        return probe.sees_flags(server.client, FlagFiles(folder))
     finally:
         if not was_there:
             with suppress(OSError):  # a sidecar at work may have just put something there

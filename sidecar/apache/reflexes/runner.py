@@ -5,39 +5,41 @@ import logging
 from reflexes.guard import Guard
 from reflexes.shedding import Shedder
 from sidecar import metrics
-from sidecar.apache.flags.files import Leases
+from sidecar.apache.flags.files import FlagFiles
 from sidecar.apache.options import Options
 from sidecar.apache.reflexes.busy_page import BusyPage
-from sidecar.apache.sensing.observation import Look
+from sidecar.apache.sensing.observation import Observation
 from sidecar.apache.sensing.proxies import mostly_proxied
 from sidecar.apache.server.running import Server
 
 log = logging.getLogger(__name__)
 
 
-class Reflexes:
-    """Without `leases` they only judge."""
+class ReflexRunner:
+    """Without `flag_files` they only judge."""
 
     def __init__(
-        self, server: Server, leases: Leases | None, options: Options, cores: float
+        self, server: Server, flag_files: FlagFiles | None, options: Options, cores: float
     ) -> None:
-        self._server, self._leases, self._options = server, leases, options
+        self._server, self._flag_files, self._options = server, flag_files, options
         self._guard, self.shedder = Guard(), Shedder(cores, options.deadline)
-        self._busy_page = BusyPage(leases) if leases and not options.no_shed else None
+        self._busy_page = BusyPage(flag_files) if flag_files and not options.no_shed else None
         self.is_guarding = self.is_shedding = self._was_in_episode = False
         self._shed_in_episode = 0
 
-    def react(self, look: Look, seconds: float) -> None:
-        server, seen = self._server, look.connections
+    def react(self, observation: Observation, seconds: float) -> None:
+        server, seen = self._server, observation.connections
         self._guard.look(seen.held, seen.idle, seen.queued, server.capacity)
-        self.shedder.look(look.pressure, seconds)
+        self.shedder.look(observation.pressure, seconds)
         may_guard = self._options.always_tune_keep_alive or not mostly_proxied(seen)
-        self.is_guarding = bool(self._leases) and server.can_guard and may_guard and self._guard.on
+        self.is_guarding = (
+            bool(self._flag_files) and server.can_guard and may_guard and self._guard.on
+        )
         self.is_shedding = bool(self._busy_page) and self.shedder.on
         if self._busy_page and self.is_shedding:
             self._busy_page.put_in_place()
         self._set_flags()
-        self._announce(look)
+        self._announce(observation)
 
     def take_shed_count(self) -> int:
         count = self._busy_page.take_count() if self._busy_page else 0
@@ -50,11 +52,11 @@ class Reflexes:
         self._set_flags()
 
     def _set_flags(self) -> None:
-        if self._leases:
-            self._leases.hold("keep-alive-off", "guard", self.is_guarding)
-            self._leases.hold("shed", "shedder", self.is_shedding)
+        if self._flag_files:
+            self._flag_files.hold("keep-alive-off", "guard", self.is_guarding)
+            self._flag_files.hold("shed", "shedder", self.is_shedding)
 
-    def _announce(self, look: Look) -> None:
+    def _announce(self, observation: Observation) -> None:
         if self._was_in_episode == self.shedder.in_episode:
             return
         self._was_in_episode = self.shedder.in_episode
@@ -65,6 +67,6 @@ class Reflexes:
         action = "shedding the surplus" if self._busy_page else "--apply would shed the surplus"
         log.warning(
             "overloaded: %d requests queue, for longer than visitors wait; %s",
-            look.pressure.queue,
+            observation.pressure.queue,
             "--no-shed forbids shedding" if self._options.no_shed else action,
         )

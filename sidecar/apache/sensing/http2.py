@@ -6,7 +6,7 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from sidecar.apache.server.scoreboard import Reading
+from sidecar.apache.server.scoreboard import ScoreboardSnapshot
 
 OTHER_THREADS = 2  # a process's main thread, and its listener
 RECOUNT_SECONDS = 1.0  # a count reads a file for each thread
@@ -17,7 +17,7 @@ class Http2Threads:
         self._busy: list[int] = []
         self._counted_at = -math.inf
 
-    def busy(self, board: Reading) -> list[int]:
+    def busy(self, board: ScoreboardSnapshot) -> list[int]:
         """In each process that is serving HTTP/2."""
         if not any(slot.is_http2 for slot in board.slots):
             return []

@@ -6,7 +6,7 @@ from reflexes.shedding import Pressure
 from sidecar.sockets import Connections
 
 
-class Look(NamedTuple):
+class Observation(NamedTuple):
     connections: Connections
     pressure: Pressure
     workers_taken: float | None  # None where only the status page can tell

@@ -8,27 +8,27 @@ from reflexes.guard import ON_ABOVE, is_held_by_idlers
 from reflexes.shedding import Pressure
 from sidecar import backlogs, processes, run_queue, sockets
 from sidecar.apache.sensing.http2 import Http2Threads
-from sidecar.apache.sensing.observation import Look
+from sidecar.apache.sensing.observation import Observation
 from sidecar.apache.sensing.php_queue import php_queue
 from sidecar.apache.server.running import Server
-from sidecar.apache.server.scoreboard import Reading, Slot
-from sidecar.departures import Departures
+from sidecar.apache.server.scoreboard import ScoreboardSnapshot, Slot
+from sidecar.departures import DepartureTracker
 from sidecar.sockets import Connections
 
 # The kernel takes milliseconds to list connections, and microseconds to tell a queue's length.
 LISTING_SECONDS = 1.0  # between lists, when in a hurry
 
 
-class Looker:
+class Observer:
     def __init__(self, server: Server, cores: float) -> None:
         self._server, self._cores = server, math.ceil(cores)
-        self.departures = Departures()
+        self.departures = DepartureTracker()
         self._run_queue, self._http2 = run_queue.RunQueue(), Http2Threads()
         self._slots_before: dict[int, Slot] | None = None
         self._seen, self._listed_at = Connections(), -math.inf
         self._for_cpu = 0
 
-    def look(self, in_a_hurry: bool) -> Look:
+    def observe(self, in_a_hurry: bool) -> Observation:
         """In a hurry, it may go by the last list of connections."""
         server, began, now = self._server, time.time(), time.monotonic()
         is_listing = not in_a_hurry or now - self._listed_at >= LISTING_SECONDS
@@ -70,10 +70,10 @@ class Looker:
             ages_in_service=[began - slot.started for slot in serving],
             is_full=is_full,
         )
-        return Look(seen, pressure, taken, inside)
+        return Observation(seen, pressure, taken, inside)
 
     def _workers_taken(
-        self, seen: Connections, board: Reading | None, http2: list[int]
+        self, seen: Connections, board: ScoreboardSnapshot | None, http2: list[int]
     ) -> float | None:
         server = self._server
         if server.config.mpm != "event":
@@ -104,7 +104,7 @@ class Looker:
         for slot in slots:
             earlier = before.get(slot.number) or slot._replace(accesses=0, seconds=0)
             if slot.seconds > earlier.seconds:
-                times.append((slot.seconds - earlier.seconds) / self._server.times_timed)
+                times.append((slot.seconds - earlier.seconds) / self._server.duration_overcount)
             elif slot.is_http2:
                 untimed += max(slot.accesses - earlier.accesses, 0)
         return times, untimed

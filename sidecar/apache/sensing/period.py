@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 from reflexes.overload import is_losing_visitors
 from sidecar import usage
-from sidecar.apache.sensing.observation import Look
+from sidecar.apache.sensing.observation import Observation
 
 # Connections that queue for less of a period than this are only the usual wait for accept().
 QUEUEING_SHARE = 0.1
 
 
 @dataclass
-class Tally:
+class PeriodTotals:
     """Integrals over time, counts and peaks."""
 
     seconds: float = 0.0
@@ -28,8 +28,8 @@ class Tally:
     most_taken: int = 0  # with those that are waited for
     most_active: int = 0
 
-    def add(self, look: Look, guarded: bool, seconds: float) -> None:
-        seen, taken = look.connections, look.workers_taken
+    def add(self, observation: Observation, guarded: bool, seconds: float) -> None:
+        seen, taken = observation.connections, observation.workers_taken
         self.seconds += seconds
         if taken is None or self.workers_taken is None:
             self.workers_taken = None
@@ -37,13 +37,13 @@ class Tally:
             self.workers_taken += taken * seconds
             self.most_taken = max(self.most_taken, round(taken) + seen.queued)
         self.queued += seen.queued * seconds
-        self.waiting += (seen.queued + look.waiting_for_cpu_or_php) * seconds
+        self.waiting += (seen.queued + observation.waiting_for_cpu_or_php) * seconds
         self.queueing_seconds += (seen.queued > 0) * seconds
         self.guarded_seconds += guarded * seconds
         self.most_active = max(self.most_active, seen.held + seen.queued - seen.idle)
 
 
-class Visitors(NamedTuple):
+class VisitorOutcomes(NamedTuple):
     """What they got in one period. None is a missing reading."""
 
     seconds: float
@@ -60,18 +60,20 @@ class Visitors(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Period:
+class PeriodReadings:
     """None is a missing reading."""
 
     cpu: float | None = None  # a share of the cores
     memory: usage.Memory | None = None
     saturation: float | None = None
     load: float | None = None  # requests a second
-    tally: Tally = field(default_factory=Tally)
+    totals: PeriodTotals = field(default_factory=PeriodTotals)
     busy_workers: int = 0  # at its peak
-    visitors: Visitors | None = None
+    visitors: VisitorOutcomes | None = None
 
     @property
     def short_of_workers(self) -> bool:
-        tally = self.tally
-        return max(tally.queueing_seconds, tally.guarded_seconds) > QUEUEING_SHARE * tally.seconds
+        totals = self.totals
+        return (
+            max(totals.queueing_seconds, totals.guarded_seconds) > QUEUEING_SHARE * totals.seconds
+        )

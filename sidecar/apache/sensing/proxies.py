@@ -20,7 +20,7 @@ def mostly_proxied(seen: Connections) -> bool:
 
 
 @dataclass
-class Peers:
+class ProxyDetector:
     behind_proxy: bool = False
     _proxied: float = 0.0
     _all: float = 0.0

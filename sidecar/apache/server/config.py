@@ -37,7 +37,7 @@ class Setting(NamedTuple):
     workers: int
 
 
-class Pool(NamedTuple):
+class PoolSize(NamedTuple):
     """In workers, which are threads on worker and event."""
 
     start: int
@@ -126,10 +126,10 @@ class Config:
         return self._number("serverlimit") * self.threads_per_child
 
     @cached_property
-    def pool(self) -> Pool:
+    def pool(self) -> PoolSize:
         unit = "servers" if self.mpm == "prefork" else "threads"
         start = self._number("startservers") * self.threads_per_child
-        return Pool(start, self._number(f"minspare{unit}"), self._number(f"maxspare{unit}"))
+        return PoolSize(start, self._number(f"minspare{unit}"), self._number(f"maxspare{unit}"))
 
     @cached_property
     def http2_threads(self) -> int:

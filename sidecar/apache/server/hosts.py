@@ -12,7 +12,7 @@ ANY_ADDRESS = ("*", "_default_", "0.0.0.0", "[::]")
 FASTCGI = re.compile(r"(?:unix:(?://)?(/[^|]+)\|)?fcgi://([^/]*)")
 
 
-class Hosts(NamedTuple):
+class HostsSummary(NamedTuple):
     """Of all the hosts that can get a visitor. The main server is one, unless others cover it."""
 
     longest_keep_alive: float  # seconds; 0 if none keeps connections alive
@@ -21,7 +21,7 @@ class Hosts(NamedTuple):
     php_pools: frozenset[str]  # a unix socket's path, or HOST:PORT
 
     @classmethod
-    def of(cls, config: Config, listeners: Sequence[Listener]) -> "Hosts":
+    def of(cls, config: Config, listeners: Sequence[Listener]) -> "HostsSummary":
         by_host = defaultdict[Section | None, list[Directive]](list)
         for directive in config.directives:
             by_host[directive.host].append(directive)

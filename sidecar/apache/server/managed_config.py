@@ -19,7 +19,7 @@ MEANINGFUL_TO_APACHE = re.compile(r"""["'\\$%*?\[\]{}\x00-\x1f]""")
 
 
 @dataclass
-class State:
+class SavedState:
     operator: dict[str, float] = field(default_factory=dict)  # their own settings
     spending: Spending = field(default_factory=Spending)
     # The text of the owned file before the latest write; None if it was not included.
@@ -30,12 +30,12 @@ class State:
     clock_skew: int = 0  # of the leases; an overloaded Apache cannot be asked
 
     @classmethod
-    def parse(cls, stored: Json) -> "State":
+    def parse(cls, stored: Json) -> "SavedState":
         parts: Json = stored | {"spending": Spending(**stored["spending"])}
         return cls(**parts)
 
 
-class Owned:
+class ManagedConfig:
     def __init__(self, main: Path) -> None:
         self.main = main
         self.folder = main.resolve().with_suffix(".trimtab")
@@ -43,14 +43,14 @@ class Owned:
         self._state_file = state.StateFile(
             self.folder / "state.json",
             STATE_FORMAT,
-            State.parse,
+            SavedState.parse,
             remedy="deleting it loses only the record of recent changes",
         )
         # Optional, so that the config stays valid even if someone deletes the folder.
         self._include = os.fsencode(f'IncludeOptional "{self.file}"')
         self._locked = self._operator_includes_it = False
         self.before_change: str | None = None  # a change can take several writes
-        self.state = self._state_file.read() or State()
+        self.state = self._state_file.read() or SavedState()
 
     def lock(self) -> None:
         """Create the folder, and be its only writer until this process ends."""
@@ -60,7 +60,7 @@ class Owned:
             )
         self.folder.mkdir(mode=0o755, exist_ok=True)
         state.lock(self.folder, self.main)
-        self._locked, self.state = True, self._state_file.read() or State()
+        self._locked, self.state = True, self._state_file.read() or SavedState()
 
     def save_state(self) -> None:
         if self._locked:

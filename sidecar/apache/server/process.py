@@ -14,7 +14,7 @@ from sidecar import priority, processes, programs, systemd
 from sidecar.apache.server.config import Config
 from sidecar.errors import Problem
 from sidecar.sockets import Listener
-from sidecar.usage import Family
+from sidecar.usage import ProcessFamily
 
 HTTPD_OPTIONS = "C:c:D:d:E:e:f:k:vVlLtTSMhX"
 # The options that decide which configuration Apache reads.
@@ -67,9 +67,9 @@ class Httpd:
         sockets = self.parent.net_connections("tcp")
         return sorted({Listener(s.family, *s.laddr) for s in sockets if s.status == "LISTEN"})
 
-    def family(self) -> Family:
+    def family(self) -> ProcessFamily:
         """This looks at every process of the machine, so a period should call it once."""
-        family = Family(self.parent, [], [])
+        family = ProcessFamily(self.parent, [], [])
         with suppress(psutil.NoSuchProcess):
             name = self.parent.name()
             for process in self.parent.children(recursive=True):

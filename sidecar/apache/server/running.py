@@ -10,10 +10,10 @@ from sidecar import sockets
 from sidecar.apache.server import process
 from sidecar.apache.server.config import Config, Setting
 from sidecar.apache.server.edits import unloaded_edits
-from sidecar.apache.server.hosts import Hosts
+from sidecar.apache.server.hosts import HostsSummary
 from sidecar.apache.server.local_client import LocalClient
-from sidecar.apache.server.managed_config import Owned
-from sidecar.apache.server.scoreboard import Reading, Scoreboard
+from sidecar.apache.server.managed_config import ManagedConfig
+from sidecar.apache.server.scoreboard import Scoreboard, ScoreboardSnapshot
 from sidecar.apache.server.status import Status
 from sidecar.apache.server.status_page import StatusPage
 from sidecar.errors import Problem
@@ -25,7 +25,7 @@ START_TIME_ERROR = 0.02
 class Server:
     def __init__(self, config_path: Path | None, status_url: str | None) -> None:
         self.httpd = process.find(config_path)
-        self.owned = Owned(self.httpd.config_path)
+        self.managed = ManagedConfig(self.httpd.config_path)
         self.client = LocalClient()
         self.status_page = StatusPage(
             self.client, status_url, lambda: [worker.pid for worker in self.httpd.workers()]
@@ -43,14 +43,14 @@ class Server:
         except FileNotFoundError:
             raise Problem(f"Apache's PidFile {config.pid_file} is missing; reload Apache") from None
         self.listeners = self.httpd.listeners()
-        self.config, self.operator = config, config.without(self.owned.file)
-        self.hosts = Hosts.of(config, self.listeners)
-        self.operators_hosts = Hosts.of(self.operator, self.listeners)
+        self.config, self.operator = config, config.without(self.managed.file)
+        self.hosts = HostsSummary.of(config, self.listeners)
+        self.operators_hosts = HostsSummary.of(self.operator, self.listeners)
         self.scoreboard = Scoreboard.find(self.httpd.parent)
-        self.owned.note_includes(config.files)
+        self.managed.note_includes(config.files)
         # Apache writes its pid file again each time that it loads its config.
         self.loaded_at = loaded_at
-        pending = unloaded_edits(config, self.owned, loaded_at)
+        pending = unloaded_edits(config, self.managed, loaded_at)
         # With such a file, `config` is not what is in force, and nothing else can tell what is.
         self.unloaded_knobs = next(filter(config.sets_a_knob, pending), None)
         self.client.aim_at(self.listeners, has_tls="ssl" in config.modules)
@@ -71,7 +71,7 @@ class Server:
             return self.config.pid_file.stat().st_mtime_ns != self.loaded_at
         return False
 
-    def read_scoreboard(self) -> Reading | None:
+    def read_scoreboard(self) -> ScoreboardSnapshot | None:
         if scoreboard := self.scoreboard:
             with suppress(FileNotFoundError, ProcessLookupError):  # Apache has stopped
                 return scoreboard.read(self.config.threads_per_child)
@@ -89,7 +89,7 @@ class Server:
             except Problem:
                 return None
         if status and status.accesses is not None and self.config.counts_requests:
-            seconds = status.seconds and status.seconds / self.times_timed
+            seconds = status.seconds and status.seconds / self.duration_overcount
             return status._replace(accesses=status.accesses - own_accesses, seconds=seconds)
         return status and status._replace(accesses=None, seconds=None)
 
@@ -104,7 +104,7 @@ class Server:
             return None
         status = self.read_status()
         self._status_was_silent = status is None and not self.scoreboard
-        is_unloaded = self.unloaded_knobs or self.owned.is_unloaded(self.loaded_at)
+        is_unloaded = self.unloaded_knobs or self.managed.is_unloaded(self.loaded_at)
         if status is None or self.reloaded() or is_unloaded:
             return status
         # The scoreboard can be longer than the limit in force, but never shorter.
@@ -127,13 +127,13 @@ class Server:
         self._slots_without_process = without_process
 
     @property
-    def owned_text(self) -> str:
+    def managed_text(self) -> str:
         """As far as Apache has loaded it."""
-        is_loaded = any(path.resolve() == self.owned.file for path in self.config.files)
-        return (self.owned.text() or "") if is_loaded else ""
+        is_loaded = any(path.resolve() == self.managed.file for path in self.config.files)
+        return (self.managed.text() or "") if is_loaded else ""
 
     @property
-    def times_timed(self) -> int:
+    def duration_overcount(self) -> int:
         """Prefork and worker add a request's time to the scoreboard twice (http_request.c)."""
         return 1 if self.config.mpm == "event" else 2
 
@@ -164,7 +164,7 @@ class Server:
         tells_idle_from_busy = self.scoreboard is not None or "ssl" not in self.config.modules
         return self.idle_connections_hold_workers and tells_idle_from_busy
 
-    def lingering(self) -> bool:
+    def has_old_workers(self) -> bool:
         """Whether workers of an earlier generation are still serving.
 
         Helpers such as mod_cgid's daemon are as old, but hold no connection and no slot.

@@ -41,7 +41,7 @@ class Slot(NamedTuple):
         return self.letter in "RWKLDCG"
 
 
-class Reading(NamedTuple):
+class ScoreboardSnapshot(NamedTuple):
     threads_per_child: int
     pids: list[int]  # for each process that ServerLimit allows; 0 for none
     slots: list[Slot]  # that have ever been used
@@ -80,7 +80,7 @@ class Scoreboard:
                         return board
         return None
 
-    def read(self, threads_per_child: int) -> Reading:
+    def read(self, threads_per_child: int) -> ScoreboardSnapshot:
         head = _read(self._memory, self._address, self._workers_offset)
         pids = [pid for (pid,) in PROCESS.iter_unpack(head[GLOBAL.size :])]
         # A row keeps its counts when its process ends.
@@ -94,7 +94,7 @@ class Scoreboard:
             if worker[STATUS] or worker[ACCESS_COUNT]:
                 slots.append(_slot(number, worker))
         self._used = slots[-1].number // threads + 1 if slots else 0
-        return Reading(threads, pids, slots)
+        return ScoreboardSnapshot(threads, pids, slots)
 
     @property
     def _workers_offset(self) -> int:

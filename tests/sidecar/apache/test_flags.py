@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from benchmarks.apache.private_server import BINARY, loading
-from sidecar.apache.flags.files import Leases
+from sidecar.apache.flags.files import FlagFiles
 from sidecar.apache.flags.flag_directives import folder_in
 from sidecar.apache.flags.paths import BUSY_PATH, PROBE_PATH
 from sidecar.apache.reflexes.busy_page import BusyPage
@@ -41,9 +41,9 @@ def flags_folder(apache):
 
 @contextmanager
 def shedding(apache):
-    leases = Leases(flags_folder(apache))
-    (busy_page := BusyPage(leases)).put_in_place()
-    with leases.holding("shed", "test"):
+    flag_files = FlagFiles(flags_folder(apache))
+    (busy_page := BusyPage(flag_files)).put_in_place()
+    with flag_files.holding("shed", "test"):
         yield busy_page
     busy_page.close()
 

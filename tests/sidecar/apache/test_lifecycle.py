@@ -11,7 +11,7 @@ import pytest
 
 from benchmarks.apache.private_server import STATUS
 from sidecar.apache.server import process
-from sidecar.apache.server.managed_config import Owned
+from sidecar.apache.server.managed_config import ManagedConfig
 from sidecar.errors import Problem
 from tests.seeds import SEED
 from tests.sidecar.apache.harness import NO_SCOREBOARD, files_of, once, reloads
@@ -68,8 +68,8 @@ def test_apply_adds_one_include_and_undo_puts_everything_back(
     sidecar = start_sidecar(apache)
     service.advice = {"keep_alive": 1, "max_clients": 50}
     service.hears(max_clients=50)
-    owned = apache.root / "httpd.trimtab/tuned.conf"
-    assert apache.config.read_text() == f'{original}IncludeOptional "{owned}"\n'
+    managed = apache.root / "httpd.trimtab/tuned.conf"
+    assert apache.config.read_text() == f'{original}IncludeOptional "{managed}"\n'
     assert apache.clients.header() == (2 if mpm == "event" else 1)
     assert "stop it first" in once(apache, "--undo").stderr
     assert "stop it first" in once(apache, "--apply", "--service", service.url).stderr
@@ -149,9 +149,9 @@ def test_a_write_that_was_never_loaded_is_taken_back_at_the_next_start(
     apache, service, start_sidecar
 ):
     sidecar = start_sidecar(apache)
-    owned = apache.root / "httpd.trimtab/tuned.conf"
+    managed = apache.root / "httpd.trimtab/tuned.conf"
     service.advice = {"keep_alive": 1}
-    while "KeepAliveTimeout 1000ms" not in owned.read_text():
+    while "KeepAliveTimeout 1000ms" not in managed.read_text():
         assert sidecar.poll() is None
     sidecar.kill()  # while it tests the config
     sidecar.wait()
@@ -161,9 +161,9 @@ def test_a_write_that_was_never_loaded_is_taken_back_at_the_next_start(
 
 
 def test_a_raise_that_was_never_loaded_is_not_taken_for_a_server_limit(apache, service):
-    owned = Owned(apache.config)
-    owned.lock()
-    owned.put("MaxRequestWorkers 60\n")
+    managed = ManagedConfig(apache.config)
+    managed.lock()
+    managed.put("MaxRequestWorkers 60\n")
     assert "ServerLimit allows 256" in once(apache, "--check", "--service", service.url).stdout
 
 
@@ -291,7 +291,7 @@ def test_the_files_of_release_0_2_are_taken_over(apache, service, start_sidecar)
     for name in ("tuned.conf", "state.json"):
         stored = (DATA / "released/apache-0.2.0" / name).read_text()
         (folder / name).write_text(re.sub(r"/[^']*-keep-alive-off", str(link), stored))
-    Owned(apache.config).put((folder / "tuned.conf").read_text())
+    ManagedConfig(apache.config).put((folder / "tuned.conf").read_text())
     apache.graceful()
 
     sidecar = start_sidecar(apache)

@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from sidecar.apache.sensing.proxies import Peers
+from sidecar.apache.sensing.proxies import ProxyDetector
 from sidecar.apache.sensing.sensor import Counters
 from sidecar.apache.server.status import Status
 from sidecar.sockets import Connections
@@ -54,12 +54,12 @@ def test_counters_that_fall_or_stand_still_in_time_drop_the_period(after):
 def test_a_proxy_is_known_by_lasting_evidence():
     def watch(seconds, *per_peer):
         for _ in range(seconds):
-            peers.look(
+            proxy_detector.look(
                 Connections(held=sum(per_peer), by_peer=Counter(dict(enumerate(per_peer)))), 1
             )
-        return peers.behind_proxy
+        return proxy_detector.behind_proxy
 
-    peers = Peers()
+    proxy_detector = ProxyDetector()
     assert not watch(2, 7)  # one eager client
     assert not watch(100, 1, 2)
     assert watch(10, 30, 30)

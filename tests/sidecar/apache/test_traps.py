@@ -173,8 +173,8 @@ def test_a_server_that_dies_after_a_reload_is_started_with_the_old_file(
     apache, service, start_sidecar
 ):
     sidecar = start_sidecar(apache)
-    pid, owned = apache.pid, apache.root / "httpd.trimtab/tuned.conf"
-    old_file = owned.read_text()
+    pid, managed = apache.pid, apache.root / "httpd.trimtab/tuned.conf"
+    old_file = managed.read_text()
     advice = iter([{"keep_alive": 1}])
     service.advice = lambda: next(advice, {})
     eventually(lambda: reloads(apache) == 2 and apache.workers())
@@ -182,7 +182,7 @@ def test_a_server_that_dies_after_a_reload_is_started_with_the_old_file(
     sidecar.says("running again with the old file")
     assert apache.pid != pid
     assert [sidecar.count(what) for what in ("reloads", "rollbacks", "changes")] == [2, 1, 0]
-    assert (owned.read_text(), apache.clients.header()) == (old_file, 2)
+    assert (managed.read_text(), apache.clients.header()) == (old_file, 2)
     service.next_requests()
     assert {request["knobs"]["keep_alive"] for request in service.requests} == {2}
 

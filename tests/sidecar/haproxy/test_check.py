@@ -6,7 +6,7 @@ import time
 import pytest
 
 from sidecar.haproxy import config, runtime, syntax
-from sidecar.haproxy.config import Settings
+from sidecar.haproxy.config import BackendSettings
 from tests.sidecar.harness import eventually
 
 SERVER = "server one 127.0.0.1:1 maxconn 50"
@@ -119,11 +119,11 @@ def test_settings_are_inherited_as_haproxy_does():
         "own": (1, False),
         "before_others": (0, False),
     }
-    assert found["before_others"] == Settings()
+    assert found["before_others"] == BackendSettings()
 
 
 def test_what_cannot_be_resolved_is_said_without_showing_a_secret():
     for line, variables in (('timeout queue "$SECRET"', None), ('.if what("$A")', {"A": "SECRET"})):
-        with pytest.raises(syntax.Unclear) as unclear:
+        with pytest.raises(syntax.UnclearConfig) as unclear:
             list(syntax.statements([line], variables))
         assert "SECRET" not in str(unclear.value)

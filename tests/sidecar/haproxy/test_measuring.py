@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.haproxy.backend import UPGRADE
 from sidecar.haproxy import runtime
-from sidecar.haproxy.tally import Tally
+from sidecar.haproxy.totals import BackendTotals
 from tests.sidecar.harness import eventually
 
 QUEUE = "timeout queue 200ms"
@@ -23,10 +23,10 @@ def counted(proxy):
             return {runtime.name_of(row): row for row in haproxy.rows()}
 
     def counted(visitors):
-        tally, visits = Tally(rows(), now=0), visitors().result()
+        totals, visits = BackendTotals(rows(), now=0), visitors().result()
         eventually(lambda: not runtime.number(rows()[runtime.BACKEND], "scur"))
-        tally.add(rows(), now=1)
-        readings = tally.readings()
+        totals.add(rows(), now=1)
+        readings = totals.readings()
         return {name: [reading[c] for c in COUNTS] for name, reading in readings.items()}, visits
 
     return counted

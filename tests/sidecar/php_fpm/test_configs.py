@@ -11,7 +11,7 @@ import pytest
 
 from benchmarks.php_fpm.private_fpm import PrivateFpm, fpm_binary
 from sidecar.php_fpm.config_files import OVERRIDE_NAME
-from sidecar.php_fpm.master import census
+from sidecar.php_fpm.master import find_masters
 from tests.forks import forked
 from tests.sidecar.harness import eventually
 from tests.support import TRIMTAB, require
@@ -159,4 +159,6 @@ def test_in_a_container_whose_first_process_is_the_master(cleanup, service, laun
     sidecar.says("errors after a raise go unseen(.|\n)*set max_children 8")
     service.hears(max_children=8)
     eventually(lambda: fpm.loads == 2)
-    assert any(f"pid {master.pid} runs in a container" in why for why in census().out_of_reach)
+    assert any(
+        f"pid {master.pid} runs in a container" in why for why in find_masters().out_of_reach
+    )

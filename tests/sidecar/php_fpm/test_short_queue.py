@@ -86,7 +86,7 @@ def test_it_may_only_report(start_site, start_sidecar, flags, apply, words):
     assert 502 not in {page.status for page in visits.result()}
 
 
-@pytest.mark.parametrize("how", ["stopped", "killed", "killed with its warden"])
+@pytest.mark.parametrize("how", ["stopped", "killed", "killed with its cleanup shell"])
 def test_the_queue_gets_its_length_back(start_site, start_sidecar, how):
     site = start_site(f"{static(2)}\nlisten.backlog = 300")
     sidecar = start_sidecar(site)
@@ -94,12 +94,12 @@ def test_the_queue_gets_its_length_back(start_site, start_sidecar, how):
     eventually(lambda: site.backlog().length < 50)
     site.fpm.reload()  # which by itself gives no queue its length
     assert site.backlog().length < 50
-    if how == "killed with its warden":
-        for warden in psutil.Process(sidecar.pid).children():
-            warden.kill()
+    if how == "killed with its cleanup shell":
+        for shell in psutil.Process(sidecar.pid).children():
+            shell.kill()
     os.kill(sidecar.pid, signal.SIGTERM if how == "stopped" else signal.SIGKILL)
     sidecar.wait()
-    if how == "killed with its warden":
+    if how == "killed with its cleanup shell":
         undone = forked("sidecar", "php-fpm", "--config", site.fpm.config, "--undo")
         assert undone.stdout == "undone: the queue of www has its length\n"
     eventually(lambda: site.backlog().length == 300)

@@ -12,7 +12,7 @@ EVENT = struct.Struct("=4xI8x")  # inotify_event, which has no name when a file 
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
-class Openings:
+class OpenCounter:
     def __init__(self, path: Path) -> None:
         self._events = _libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
         # The kernel merges an event with the one before if they are alike. The other two kinds

@@ -14,7 +14,7 @@ CPU_SHARE, CPU_SHARE_IN_TROUBLE = 0.005, 0.05
 LOOKS_PER_PERIOD = 3  # but never fewer: a period with no look has no reading
 
 
-class Lookout:
+class PollingThread:
     """`look` gets the seconds since the last look, and `interval` the CPU time that it took."""
 
     def __init__(

@@ -11,7 +11,7 @@ SHORTEST_OPENING = 0.5  # seconds; the few who get in during less say little abo
 
 
 @dataclass
-class Tally:
+class PeriodTotals:
     busy: int  # at the latest look
     waiting: int
     admitted_earlier: float = 0.0
@@ -33,9 +33,9 @@ class Tally:
         self.full_seconds += is_full * seconds
         self.busy, self.waiting = busy, waiting
 
-    def successor(self) -> "Tally":
+    def successor(self) -> "PeriodTotals":
         admitted, open_seconds = self._lately
-        return Tally(self.busy, self.waiting, admitted, open_seconds)
+        return PeriodTotals(self.busy, self.waiting, admitted, open_seconds)
 
     @property
     def admitted(self) -> int:

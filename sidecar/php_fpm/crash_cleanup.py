@@ -12,7 +12,7 @@ from pathlib import Path
 from sidecar import state
 from sidecar.php_fpm import listener, override
 from sidecar.php_fpm.ledger import Ledger
-from sidecar.php_fpm.master import census
+from sidecar.php_fpm.master import find_masters
 from sidecar.waiting import wait_until
 
 # A sidecar that has cleaned up after itself says so with a line.
@@ -26,12 +26,12 @@ def standing_by(ledger: Ledger) -> Iterator[None]:
     package_root = Path(__file__).parents[2]  # Python looks for modules in its folder first
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, cwd=package_root, start_new_session=True
-    ) as warden:
+    ) as shell:
         try:
             yield
         finally:
             clean_up(ledger)
-            warden.communicate(b"\n")
+            shell.communicate(b"\n")
 
 
 def clean_up(ledger: Ledger) -> None:
@@ -42,7 +42,7 @@ def clean_up(ledger: Ledger) -> None:
         listener.set_length(int(inode), length)
     if notes.override and Path(notes.override).exists():
         # A master that is not found may be in the middle of reading it.
-        wait_until(lambda: census([ledger.config]).masters, override.LOAD_SECONDS)
+        wait_until(lambda: find_masters([ledger.config]).masters, override.LOAD_SECONDS)
         Path(notes.override).unlink(missing_ok=True)
     if ledger.is_ours:
         with ledger.writing():

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sidecar.client import Json
 from sidecar.haproxy.runtime import BACKEND, Row, number
-from sidecar.pool import Mean
+from sidecar.pool import TimeAverage
 
 GOOD = ("hrsp_1xx", "hrsp_2xx", "hrsp_3xx", "hrsp_4xx")
 BAD = ("hrsp_5xx", "hrsp_other", "eresp", "cli_abrt", "econ")
@@ -14,22 +14,22 @@ TAKING_REQUESTS = ("UP", "no check")  # how such a status begins
 Rows = dict[str, Row]  # a backend's own, and its servers', by name
 
 
-class Outcome(NamedTuple):
+class RequestCounts(NamedTuple):
     sent: int
     answers: int
     failures: float
     unanswered: float  # at the end
 
 
-class Tally:
+class BackendTotals:
     """Requests are counted at the servers. A backend's own counters also have cache hits and
     redirects, so only its queue is taken from there."""
 
-    def __init__(self, rows: Rows, now: float, before: "Tally | None" = None) -> None:
+    def __init__(self, rows: Rows, now: float, before: "BackendTotals | None" = None) -> None:
         self._first = self._rows = rows
         self._began = self._now = now
-        self._in_flight = {name: Mean(number(row, "scur")) for name, row in rows.items()}
-        self._waiting = {name: Mean(number(row, "qcur")) for name, row in rows.items()}
+        self._in_flight = {name: TimeAverage(number(row, "scur")) for name, row in rows.items()}
+        self._waiting = {name: TimeAverage(number(row, "qcur")) for name, row in rows.items()}
         self._shares = _shares(rows)
         # The rest of those in flight have had their headers, as streams and tunnels have.
         self._unanswered = {
@@ -64,7 +64,7 @@ class Tally:
         unplaced = self._rise(BACKEND, "econ") - sum(self._rise(s, "econ") for s in self._shares)
         return {server: self._reading(server, max(unplaced, 0)) for server in self._shares}
 
-    def _outcome(self, server: str) -> Outcome:
+    def _outcome(self, server: str) -> RequestCounts:
         sent = max(self._rise(server, "stot") - self._rise(server, "wretr", "wredis"), 0)
         answers = self._rise(server, *GOOD)
         # An answer is counted at its headers, and a visitor who leaves during its body is counted
@@ -72,7 +72,7 @@ class Tally:
         pending = max(self._unanswered[server] + sent - answers, 0)
         left = max(sent - self._rise(server, "scur") - answers, 0)
         failures = min(self._rise(server, *BAD), pending, left)
-        return Outcome(sent, answers, failures, pending - failures)
+        return RequestCounts(sent, answers, failures, pending - failures)
 
     def _reading(self, server: str, unplaced: int) -> Json:
         share, (sent, answers, failures, _) = self._shares[server], self._outcome(server)

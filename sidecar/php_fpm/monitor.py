@@ -5,40 +5,40 @@ import threading
 import time
 
 from reflexes.shedding import LOOK_SECONDS, Pressure
-from sidecar import backlogs, lookout
+from sidecar import backlogs, polling
 from sidecar.backlogs import Backlog
 from sidecar.php_fpm.host import Host, Site
 from sidecar.php_fpm.options import Options
-from sidecar.php_fpm.scoreboard import Reading, Reloaded
+from sidecar.php_fpm.scoreboard import Reloaded, ScoreboardSnapshot
 from sidecar.php_fpm.server import Server
 from sidecar.php_fpm.short_queue import ShortQueue
-from sidecar.php_fpm.tally import Tally
-from sidecar.php_fpm.waiters import UnixSockets, Waiters
+from sidecar.php_fpm.totals import PeriodTotals
+from sidecar.php_fpm.waiters import UnixSockets, WaiterTracker
 
 # A queue stays short through a reload, but not for longer than this with no scoreboard to go by.
 LONGEST_BLINDNESS = 3.0  # seconds
 STARVED_AFTER = 1.0  # seconds for which a pool's queue has stood
 
 
-class PoolWatch:
+class PoolMonitor:
     def __init__(self, site: Site, options: Options) -> None:
         self.site, self._options = site, options
         self.short_queue = ShortQueue(site, options)
-        self.tally: Tally | None = None  # None until a look has begun it
+        self.totals: PeriodTotals | None = None  # None until a look has begun it
         self.queued_since: float | None = None
         self.in_flight = 0.0  # the mean of the last period
         self._ended, self._seen_at = 0, time.monotonic()
-        self._waiters = Waiters()
+        self._waiters = WaiterTracker()
 
-    def end_period(self) -> Tally | None:
-        if not (tally := self.tally) or not tally.seconds:
+    def end_period(self) -> PeriodTotals | None:
+        if not (totals := self.totals) or not totals.seconds:
             return None
-        self.tally, self.in_flight = tally.successor(), tally.busy_seconds / tally.seconds
-        return tally
+        self.totals, self.in_flight = totals.successor(), totals.busy_seconds / totals.seconds
+        return totals
 
     def move_to(self, site: Site) -> None:
         """After a reload, which resets the counts. A raise makes what the shedder knew untrue."""
-        before, self.site, self.tally = self.site.pool, site, None
+        before, self.site, self.totals = self.site.pool, site, None
         if site.pool.limit > before.limit or site.pool.socket.inode != before.socket.inode:
             self.short_queue.restore()
             self.short_queue = ShortQueue(site, self._options)
@@ -51,7 +51,7 @@ class PoolWatch:
         except Reloaded:
             backlog = None
         if not backlog:
-            self.tally = None
+            self.totals = None
             if now - self._seen_at > LONGEST_BLINDNESS:
                 self.short_queue.restore()
             return
@@ -59,8 +59,8 @@ class PoolWatch:
         held = sum(child.awaits_request for child in reading.children) if backlog.waiting else 0
         busy, self._seen_at = len(reading.busy) + held, now
         # A board is not read in one instant, so its count can seem to go back.
-        ended = max(reading.ended - self._ended, 0) if self.tally else 0
-        self._ended = self._ended + ended if self.tally else reading.ended
+        ended = max(reading.ended - self._ended, 0) if self.totals else 0
+        self._ended = self._ended + ended if self.totals else reading.ended
         self.queued_since = (self.queued_since or now) if backlog.waiting else None
 
         self._waiters.look(backlog, unix, ended, now)
@@ -70,14 +70,16 @@ class PoolWatch:
         del self._waiters.queued[:turned_away]
 
         waiting = max(backlog.waiting - turned_away, 0)
-        if self.tally:
-            self.tally.add(busy, waiting, backlog.is_full, seconds)
-            self.tally.ended += ended
-            self.tally.turned_away += turned_away
+        if self.totals:
+            self.totals.add(busy, waiting, backlog.is_full, seconds)
+            self.totals.ended += ended
+            self.totals.turned_away += turned_away
         else:
-            self.tally = Tally(busy, waiting)
+            self.totals = PeriodTotals(busy, waiting)
 
-    def _pressure(self, backlog: Backlog, reading: Reading, ended: int, now: float) -> Pressure:
+    def _pressure(
+        self, backlog: Backlog, reading: ScoreboardSnapshot, ended: int, now: float
+    ) -> Pressure:
         times = [child.last_seconds for child in reading.children]
         took = statistics.fmean(times) if times else 0
         return Pressure(
@@ -89,15 +91,15 @@ class PoolWatch:
         )
 
 
-class Watch:
+class Monitor:
     def __init__(self, host: Host, options: Options) -> None:
         self._host, self._options = host, options
-        self.pools: dict[str, PoolWatch] = {}  # by the name of its controller
+        self.pools: dict[str, PoolMonitor] = {}  # by the name of its controller
         self.lock = threading.Lock()
-        self._lookout = lookout.Lookout(self._look, self._interval, self._stand_down)
+        self._thread = polling.PollingThread(self._look, self._interval, self._stand_down)
 
     def stop(self) -> None:
-        self._lookout.stop()
+        self._thread.stop()
 
     def queue_ages(self, server: Server) -> dict[str, float]:
         """For how long each of its pools has had a queue."""
@@ -110,7 +112,7 @@ class Watch:
         overloaded = {name for name, pool in pools if pool.short_queue.shedder.in_episode}
         return overloaded | {name for name, age in ages if age > STARVED_AFTER}
 
-    def _pools_of(self, server: Server) -> dict[str, PoolWatch]:
+    def _pools_of(self, server: Server) -> dict[str, PoolMonitor]:
         with self.lock:
             return {name: pool for name, pool in self.pools.items() if pool.site.server is server}
 
@@ -126,7 +128,7 @@ class Watch:
                 self.pools.pop(name).short_queue.restore()
             for name, site in sites.items():
                 if name not in self.pools:
-                    self.pools[name] = PoolWatch(site, self._options)
+                    self.pools[name] = PoolMonitor(site, self._options)
                 elif self.pools[name].site is not site:
                     self.pools[name].move_to(site)
                 self.pools[name].look(by_inode.get(site.pool.socket.inode), unix, seconds)
@@ -139,7 +141,7 @@ class Watch:
     def _interval(self, cpu_seconds: float) -> float:
         pools = self.pools.values()
         if any(pool.queued_since or pool.short_queue.shedder.in_episode for pool in pools):
-            interval = max(LOOK_SECONDS, cpu_seconds / lookout.CPU_SHARE_IN_TROUBLE)
+            interval = max(LOOK_SECONDS, cpu_seconds / polling.CPU_SHARE_IN_TROUBLE)
         else:
-            interval = max(lookout.CALM_INTERVAL, cpu_seconds / lookout.CPU_SHARE)
-        return min(interval, self._options.period / lookout.LOOKS_PER_PERIOD)
+            interval = max(polling.CALM_INTERVAL, cpu_seconds / polling.CPU_SHARE)
+        return min(interval, self._options.period / polling.LOOKS_PER_PERIOD)
