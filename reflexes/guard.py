@@ -19,11 +19,25 @@ def is_held_by_idlers(held: int, idle: int) -> bool:
 
 @dataclass
 class Guard:
+    """Decides whether keep-alive should be off, which it is while `on` is true.
+
+    After each look at the server:
+
+        on = (full or queueing) and idle >= IDLE_SHARE * held
+        full = held + queued >= share * workers
+
+    The share is ON_ABOVE to turn on, and OFF_BELOW to stay on. `queueing` means that connections
+    were queued at two looks in a row.
+    """
+
     on: bool = False
     _was_queueing: bool = False
 
     def look(self, held: int, idle: int, queued: int, workers: int) -> None:
-        """Of the connections that are `held` by workers, some are `idle`."""
+        """Update `on` from the present connections.
+
+        Workers have `held` of them, of which `idle` are only kept alive. `queued` more wait.
+        """
         # A queue that lasts means that the pool is all taken, even if it has yet to grow.
         queueing, self._was_queueing = self._was_queueing and queued > 0, queued > 0
         full = held + queued >= (OFF_BELOW if self.on else ON_ABOVE) * workers

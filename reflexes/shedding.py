@@ -41,14 +41,17 @@ HIDDEN_FEWEST_ANSWERS = 0.6  # of those before; they come in waves
 
 
 class Abandoned(NamedTuple):
-    """A request that the server still has, though its visitor has left. In seconds."""
+    """A request that the server still has, though its visitor has left.
+
+    `age` is the seconds since the visitor asked, and `patience` the seconds that they waited.
+    """
 
     age: float
     patience: float
 
 
 class Pressure(NamedTuple):
-    """One look at a server."""
+    """What a server's queue and requests look like at one moment. It is the shedder's input."""
 
     queue: int = 0  # requests that wait for a worker, a PHP child or a core
     abandoned: Sequence[Abandoned] = ()
@@ -62,7 +65,12 @@ class Pressure(NamedTuple):
 
 @dataclass
 class RecentAnswers:
-    """How quickly the server has lately answered. These sums fade with time."""
+    """Estimates the rate and the duration of a server's recent answers.
+
+    Each field is a sum that fades, when `seconds` have passed, as
+
+        sum = exp(-seconds / MEMORY_SECONDS) * sum + new
+    """
 
     seconds: float = 0.0
     answers: float = 0.0
@@ -83,17 +91,22 @@ class RecentAnswers:
         return self.answer_seconds / self.answers if self.answers else 0.0
 
     def answers_in(self, seconds: float, with_untimed: bool = False) -> float:
+        """Return how many answers the server gives in that time, at its recent rate."""
         answers = self.answers + with_untimed * self.untimed_answers
         return answers / self.seconds * seconds if self.seconds else 0.0
 
 
 @dataclass
 class HiddenQueue:
-    """Requests may queue where they cannot be counted, as in a database on another machine.
+    """The guess that requests queue where they cannot be counted, as in a remote database.
 
     That looks like a slow outside service, until visitors leave, every worker is taken, and even
     those who get one are answered late. Few are served then, so it is safe to admit fewer. If it is
-    a queue, answers become quick and stay as many; if they do not, it was something else.
+    a queue, answers become quick and stay as many; if they do not, it was something else. While the
+    guess stands, there is a surplus if
+
+        requests in service that are younger than the patience >
+            answers a second * HIDDEN_TARGET_TIME * patience
     """
 
     patience: float
@@ -104,6 +117,7 @@ class HiddenQueue:
         return sum(age < self.patience for age in pressure.ages_in_service) > self._room(recent)
 
     def is_borne_out(self, recent: RecentAnswers, seconds: float) -> bool:
+        """Let `seconds` pass, and return whether the recent answers still support the guess."""
         self.age += seconds
         is_quick = recent.answer_time <= HIDDEN_SLOWEST_ANSWER * self.patience
         are_as_many = recent.answers_in(1) >= HIDDEN_FEWEST_ANSWERS * self.answers_a_second
@@ -116,7 +130,16 @@ class HiddenQueue:
 
 
 class Shedder:
-    """`deadline` is the visitors' patience, for where their leaving cannot be seen."""
+    """Decides whether new requests should be refused, which they should while `on` is true.
+
+    An episode of overload begins when visitors leave a standing queue. Within one:
+
+        on = queue > max(answers a second * target wait, cores)
+        target wait = min(LONGEST_TARGET_WAIT, TARGET_SHARE_OF_PATIENCE * patience)
+
+    A `HiddenQueue` can turn it on as well. The patience is the median wait of those who left. Where
+    their leaving cannot be seen, `deadline` gives it in seconds.
+    """
 
     def __init__(self, cores: float, deadline: float | None = None) -> None:
         self._cores, self._deadline = cores, deadline
@@ -139,11 +162,11 @@ class Shedder:
 
     @property
     def bound(self) -> float:
-        """The longest queue at which it still admits requests. Each core keeps one ready."""
+        """The longest queue at which requests are still admitted, and at least one per core."""
         return max(self._recent.answers_in(self.target_wait), self._cores)
 
     def look(self, pressure: Pressure, seconds: float) -> None:
-        """`seconds` have passed since the last look."""
+        """Update `on` from the server's present state, `seconds` after the last look."""
         if pressure.queue or self._hidden:  # otherwise the rate is only the demand
             self._recent.add(pressure, seconds)
         self._watched_seconds += seconds
@@ -176,7 +199,7 @@ class Shedder:
             self.standing_seconds, self._longest_queue, self._most_who_stayed = 0.0, 0, 0
 
     def _exhausted_patience(self, pressure: Pressure) -> float | None:
-        """How long visitors wait, if the queue is costing them more than that."""
+        """Return the visitors' patience in seconds if the queue is outlasting it, or else None."""
         # One who asked before the queue formed, as a long poll did, is not its victim.
         victims = [each for each in pressure.abandoned if each.age <= self.standing_seconds]
         if victims:

@@ -16,6 +16,8 @@ FAMILIES = (socket.AF_INET, socket.AF_INET6)
 
 
 class Backlog(NamedTuple):
+    """A listening socket, with the number of connections that wait to be accepted there."""
+
     inode: int
     family: int
     address: str  # or a path
@@ -52,13 +54,16 @@ def every() -> list[Backlog]:
 
 
 def tcp_queue(port: int) -> int | None:
-    """Connections that wait to be accepted on this port, at any address. None if none listens."""
+    """Count the connections that wait on this port, at any address. None means no listener."""
     queues = [backlog.waiting for backlog in of_tcp(port)]
     return sum(queues) if queues else None
 
 
 def unix_queue(path: str) -> int | None:
-    """The same for a unix socket. One in another network namespace is not found."""
+    """Count the connections that wait on a unix socket.
+
+    None means that nothing listens there in this network namespace.
+    """
     wanted = Path(path).resolve()
     for backlog in of_unix():
         if backlog.address.endswith(wanted.name) and Path(backlog.address).resolve() == wanted:
@@ -67,7 +72,7 @@ def unix_queue(path: str) -> int | None:
 
 
 def unix_waiters() -> dict[int, list[int]]:
-    """For each listener, the inodes of those who wait, oldest first; 0 for one that has closed."""
+    """Map each listener's inode to those of its waiting peers, oldest first; 0 if closed."""
     return {
         inode: shown[UNIX_DIAG_ICONS].cast("I").tolist()
         for inode, shown in sock_diag.unix_sockets(LISTEN, UDIAG_SHOW_ICONS)
@@ -75,7 +80,7 @@ def unix_waiters() -> dict[int, list[int]]:
 
 
 def unix_accepted() -> dict[str, dict[int, int]]:
-    """For each listener's path: the inode of each connection that it has taken, and its peer's."""
+    """Map each listener's path to its accepted connections, as {inode: the peer's inode}."""
     found: dict[str, dict[int, int]] = {}
     for inode, shown in sock_diag.unix_sockets(ESTABLISHED, UDIAG_SHOW_NAME | UDIAG_SHOW_PEER):
         if UNIX_DIAG_NAME in shown and UNIX_DIAG_PEER in shown:
@@ -84,7 +89,7 @@ def unix_accepted() -> dict[str, dict[int, int]]:
 
 
 def local_clients(backlog: Backlog) -> set[int]:
-    """The inodes of sockets on this machine that wait there, or for TCP are connected to it."""
+    """Return the inodes of local sockets that wait there or, for TCP, are connected to it."""
     if not backlog.port:
         return set(unix_waiters().get(backlog.inode, ())) - {0}
     return {

@@ -13,7 +13,10 @@ JITTER = 0.5
 
 @dataclass
 class Spending:
-    """Kept on disk, so that a restart forgets nothing. Times are on the wall clock."""
+    """How much of a `Budget` was used as of `counted_at`, a time on the wall clock.
+
+    It is kept on disk, so that a restart forgets nothing.
+    """
 
     used: float = 0.0
     counted_at: float = 0.0
@@ -22,6 +25,14 @@ class Spending:
 
 @dataclass(frozen=True)
 class Budget:
+    """A token bucket that allows `burst` changes at once, and `per_hour` in the long run.
+
+        used now = max(used - per_hour * hours since it was counted, 0)
+
+    A change is allowed once the last one's cool-down is over, if used now + 1 + reserve <= burst.
+    There is no reserve for a change that relieves a broken ceiling. The checks raise `Hold`.
+    """
+
     burst: int
     per_hour: float
 

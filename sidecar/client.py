@@ -20,11 +20,11 @@ TIMEOUT_SECONDS = 5.0
 
 
 class ServiceAway(Exception):
-    """No usable answer this time."""
+    """The service gave no usable answer this time, and may at the next attempt."""
 
 
 class ServiceSilent(ServiceAway):
-    """No answer at all."""
+    """The service could not be reached, or did not answer in time."""
 
 
 class IncompatibleSpec(Problem):
@@ -32,13 +32,19 @@ class IncompatibleSpec(Problem):
 
 
 class EarlyReport(NamedTuple):
-    """When the policy would like to hear again, if that is sooner than usual."""
+    """A policy's request to hear again before the period is over.
+
+    The next report is due after `within` seconds, or as soon as more than `above` requests are
+    there.
+    """
 
     within: float = math.inf  # seconds
     above: float = math.inf  # requests in flight or waiting
 
 
 class Advice(NamedTuple):
+    """The service's answer for one period: the knobs that it advises, and why."""
+
     knobs: Knobs
     reason: str
     paused: bool  # the knobs are then the operator's choice
@@ -46,6 +52,12 @@ class Advice(NamedTuple):
 
 
 class Client:
+    """Registers controllers with the service, and asks it for decisions.
+
+    A call raises `ServiceAway` if it is worth trying again, and `Problem` if the service refused
+    it.
+    """
+
     def __init__(self, url: str, token: str | None, policy: str | None = None) -> None:
         try:
             base = httpx.URL(url)
@@ -69,7 +81,7 @@ class Client:
         self._registered: dict[str, Json] = {}
 
     def dry_run(self, name: str, spec: Json) -> bool:
-        """Whether the controller would have to start afresh. Nothing is stored."""
+        """Return whether this spec would make the controller start afresh. Nothing is stored."""
         return self._offer("POST", f"{_path(name)}/dry-run", spec)
 
     def register(self, name: str, spec: Json) -> None:

@@ -14,22 +14,25 @@ from sidecar.waiting import Stop
 
 
 class ServerType(Protocol):
-    """Made from the operator's options. Each method raises `Problem` if it cannot go on."""
+    """What the commands need from each type of server. It is made from the operator's options.
+
+    Each method raises `Problem` if it cannot go on.
+    """
 
     @property
     def lock_files(self) -> list[Path]:
-        """What a sidecar with --apply holds locks on."""
+        """The paths that a sidecar with --apply locks, so that no other changes the server."""
 
     def examine(self) -> Iterable[Finding]: ...
 
     def specs(self) -> dict[str, Json]:
-        """What it would register."""
+        """Return the spec of each controller that it would register, by name."""
 
     def tuning(self, apply: bool, stop: Stop) -> AbstractContextManager[tuple[Sensor, Actuator]]:
-        """With `apply`, takes the server over, and at the end leaves it safe."""
+        """Give a sensor and an actuator. With `apply`, take the server over and leave it safe."""
 
     def undo(self, stop: Stop) -> str:
-        """Says what it did."""
+        """Put the operator's own settings back, and return a message that says what was done."""
 
 
 def check(server: ServerType, options: Common) -> list[Finding]:

@@ -19,7 +19,7 @@ GOODBYE_BYTES = 80  # what TLS and HTTP/2 send as they hang up
 
 
 class Silence(NamedTuple):
-    """Times are on the monotonic clock."""
+    """A spell in which no data moved on a connection. Times are on the monotonic clock."""
 
     connection: Connection  # as it was during the silence
     began: float
@@ -30,6 +30,12 @@ class Silence(NamedTuple):
 
 
 class DepartureTracker:
+    """Follows connections from one look to the next, to find the visitors who hung up.
+
+    After each look, `abandoned` has the requests that the server still holds for such visitors, and
+    `silences` has the seconds for which each other connection has been silent.
+    """
+
     def __init__(self) -> None:
         self._waits: dict[int, Silence] = {}
         self._closed: set[int] = set()
@@ -40,7 +46,7 @@ class DepartureTracker:
         self.left = self.wasted = 0
 
     def look(self, connections: Sequence[Connection], unconnected: int, now: float) -> None:
-        """`unconnected` workers serve a request that no longer has a connection."""
+        """Take in the present connections. `unconnected` counts busy workers that have none."""
         before, closed_before, reset_before = self._waits, self._closed, self._reset
         self._waits = {
             each.id: _follow(before.pop(each.id, None), each, now) for each in connections

@@ -6,4 +6,4 @@ class Problem(Exception):
 
 
 class Hold(Exception):
-    """A change is not safe now, and may be later."""
+    """A change is not safe now, and may be later. The sidecar logs why, and carries on."""

@@ -12,6 +12,8 @@ log = logging.getLogger(__name__)
 
 
 class Finding(NamedTuple):
+    """One line of what --check reports, with how serious it is."""
+
     # "problem" stops any run, "blocks --apply" only one that would change the server.
     level: Literal["found", "warning", "blocks --apply", "problem"]
     text: str
@@ -20,7 +22,7 @@ class Finding(NamedTuple):
 def about_memory(
     count: int, what: str, size: float, ceiling: float, machine: Machine
 ) -> list[Finding]:
-    """Whether the operator's own limit of `count`, at `size` MiB each, could be reached."""
+    """Warn if `count` workers of `size` MiB each would not fit the ceiling or the machine."""
     findings = []
     if ceiling > machine.memory:
         findings.append(Finding("warning", "the memory ceiling is above the memory that there is"))

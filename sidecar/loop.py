@@ -23,25 +23,29 @@ VISITORS_LOGGED = ("answers", "answer_seconds", "queue", "left", "shed")
 
 
 class Sensor(Protocol):
+    """Measures a server, period by period, for each of its controllers."""
+
     def specs(self) -> dict[str, Json]:
-        """Of every controller, as of the last measurement."""
+        """Return the spec of every controller by name, as of the last measurement."""
 
     def wait(self, stop: Stop, reports: Mapping[str, EarlyReport]) -> bool:
-        """Until a period ends, which a controller may have asked to be early. False at a stop."""
+        """Wait until a period ends, which `reports` may bring forward. Return False at a stop."""
 
     def measure(self) -> dict[str, Json]:
-        """Decision requests for the periods that have ended, with the knobs really in force."""
+        """Return a decision request, with the knobs really in force, for each period that ended."""
 
 
 class Actuator(Protocol):
+    """Changes a server safely and within local bounds. It never chooses a setting."""
+
     def prepare(self) -> None:
         """Put in place what must hold without the service. Raises `Hold` to be asked again."""
 
     def permit(self, name: str, advice: Advice) -> tuple[Knobs, list[str]]:
-        """What the local rules leave of the advice, and the rules that had a say."""
+        """Return what the local rules leave of the advice, and a message for each that cut it."""
 
     def change(self, name: str, knobs: Knobs) -> None:
-        """Raises `Hold` if the change was not made, or was taken back."""
+        """Put the knobs in force. Raise `Hold` if the change was not made, or was taken back."""
 
 
 def run(

@@ -15,6 +15,8 @@ CGROUPS = Path("/sys/fs/cgroup")
 
 
 class Machine(NamedTuple):
+    """The memory and the cores that are available to a process, within its cgroups' limits."""
+
     memory: float  # MiB
     cores: float
 
@@ -43,13 +45,13 @@ def _groups(membership: str, root: Path) -> Iterator[Path]:
 
 
 def _numbers(group: Path, *names: str) -> list[int]:
-    """No limit is spelt "max" or -1, which are left out."""
+    """Read the numbers in a cgroup's files. "max" and -1 mean no limit, and are left out."""
     words = [w for n in names if (group / n).is_file() for w in (group / n).read_text().split()]
     return [int(word) for word in words if word.isdigit()]
 
 
 def parse_share(text: str, flag: str) -> float:
-    """0.6 or 60%."""
+    """Parse a share above 0 and up to 1, such as 0.6 or 60%, or raise `Problem`."""
     found = re.fullmatch(r"(\d*\.?\d+)\s*(%?)", text.strip())
     share = float(found[1]) / (100 if found[2] else 1) if found else 0
     if not 0 < share <= 1:
@@ -58,7 +60,7 @@ def parse_share(text: str, flag: str) -> float:
 
 
 def parse_memory(text: str, flag: str, machine: Machine) -> float:
-    """In MiB, from 230MiB, 230M, 1.5GB or a share of the machine's memory."""
+    """Parse 230MiB, 230M, 1.5GB or a share of the machine's memory, and return it in MiB."""
     if found := re.fullmatch(r"(\d*\.?\d+)\s*([kmgt])(i?b|i|)", text.strip().lower()):
         base = 1000 if found[3] == "b" else 1024
         if size := float(found[1]) * float(base ** ("kmgt".index(found[2]) + 1)) / MIB:

@@ -8,12 +8,15 @@ LONGEST_NAME = 128
 
 
 def host_name() -> str:
-    """As it may stand at the start of a controller's name."""
+    """Return this host's name, altered so that it can begin a controller's name."""
     return re.sub(r"[^A-Za-z0-9.-]", "-", socket.gethostname()).lstrip(".-")
 
 
 def controller_name(prefix: str, group: str, member: str) -> str:
-    """One that had to be altered ends in a digest, so that no two become the same."""
+    """Return a valid name of the form prefix:group@member.
+
+    A name that had to be altered ends in a digest, so that no two become the same.
+    """
     parts = f"{group}@{member}"
     name, allowed = f"{prefix}:{parts}", f"{prefix}:{re.sub(r'[^A-Za-z0-9._:@-]', '-', parts)}"
     if name == allowed and len(name) <= LONGEST_NAME:

@@ -13,6 +13,8 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 
 class OpenCounter:
+    """Counts the times that one file is opened, from now until `close`."""
+
     def __init__(self, path: Path) -> None:
         self._events = _libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
         # The kernel merges an event with the one before if they are alike. The other two kinds
@@ -24,7 +26,7 @@ class OpenCounter:
             raise OSError(code, f"inotify: {os.strerror(code)}")
 
     def take(self) -> int:
-        """Since the last call."""
+        """Return how often the file was opened since the last call."""
         count = 0
         with suppress(BlockingIOError):
             while events := os.read(self._events, 4096 * EVENT.size):

@@ -15,7 +15,12 @@ LOOKS_PER_PERIOD = 3  # but never fewer: a period with no look has no reading
 
 
 class PollingThread:
-    """`look` gets the seconds since the last look, and `interval` the CPU time that it took."""
+    """Calls `look` again and again in a thread, until `stop`. Creating one waits for the first.
+
+    `look` gets the seconds since the last look. `interval` gets the CPU seconds that a look took,
+    and returns the wait before the next. `stand_down` is called after a look that fails, and at the
+    end.
+    """
 
     def __init__(
         self,

@@ -13,6 +13,8 @@ NO_READING = dict.fromkeys(("arrivals", "answers", "refusals", "in_flight", "wai
 
 @dataclass(frozen=True)
 class Bounds:
+    """The lowest and the highest limit that a pool may be given, both included."""
+
     lowest: int
     highest: int
 
@@ -31,13 +33,19 @@ def request(seconds: float, reading: Json, knobs: Knobs) -> Json:
 
 
 def is_due(seconds: float, period: float, report: EarlyReport, present: float) -> bool:
-    """`present` counts the requests that are in flight or waiting just now."""
+    """Return whether a period of `seconds` should end, with `present` requests there just now.
+
+    Those are the requests in flight and those that wait.
+    """
     is_wanted = seconds >= report.within or present > report.above
     return seconds >= period or (is_wanted and seconds >= SHORTEST_PERIOD)
 
 
 class TimeAverage:
-    """Over time, of a number that is seen now and then."""
+    """The mean over time of a number that is sampled now and then, by the trapezoid rule.
+
+    value = sum((previous sample + sample) / 2 * seconds between them) / all seconds
+    """
 
     def __init__(self, first: float) -> None:
         self._latest, self._area, self._seconds = first, 0.0, 0.0

@@ -13,14 +13,14 @@ USUAL = os.getpriority(os.PRIO_PROCESS, 0)
 
 
 def raise_priority() -> None:
-    """For this thread and those that it starts, if this user may."""
+    """Raise the priority of this thread and of those that it starts, if this user may."""
     with suppress(PermissionError):
         os.setpriority(os.PRIO_PROCESS, 0, min(URGENT, USUAL))
 
 
 @contextmanager
 def as_usual() -> Iterator[None]:
-    """For starting a program that outlives the sidecar, and would inherit its priority."""
+    """Drop to the usual priority for the block, so that a program started in it inherits that."""
     before = os.getpriority(os.PRIO_PROCESS, 0)
     os.setpriority(os.PRIO_PROCESS, 0, USUAL)
     try:

@@ -43,7 +43,7 @@ def threads(pid: int) -> list[int]:
 
 
 def read(pid: int, name: str) -> bytes:
-    """One of its small files, or nothing if it has gone."""
+    """Return the first KiB of /proc/PID/`name`, or nothing if it has gone or may not be read."""
     try:
         with open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:  # noqa: PTH123
             return file.read(1024)
@@ -58,12 +58,12 @@ def stat(pid: int, thread: int | None = None) -> Stat | None:
 
 
 def state(pid: int) -> str:
-    """R, S, Z and so on. One that has gone is Z too."""
+    """Return the letter of a process's state, such as R or S. One that has gone counts as Z."""
     return found.state if (found := stat(pid)) else "Z"
 
 
 def sockets(pid: int) -> dict[int, int]:
-    """Its descriptors, by the sockets' inodes."""
+    """Map the inode of each socket that a process has open to its descriptor."""
     found = {}
     with suppress(FileNotFoundError, ProcessLookupError, PermissionError):
         for descriptor in Path(f"/proc/{pid}/fd").iterdir():
@@ -74,7 +74,7 @@ def sockets(pid: int) -> dict[int, int]:
 
 
 def label(pid: int) -> bytes:
-    """Its AppArmor profile or SELinux context, or nothing where there is neither."""
+    """Return a process's AppArmor profile or SELinux context, or nothing if it has neither."""
     with suppress(OSError):
         return read(pid, "attr/current")
     return b""

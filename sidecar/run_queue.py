@@ -15,12 +15,14 @@ SEARCH_SECONDS = 2.0  # between searches of /proc for new threads
 
 
 class RunQueue:
+    """Counts a site's runnable threads. It searches for new ones at most every SEARCH_SECONDS."""
+
     def __init__(self) -> None:
         self._threads: list[tuple[int, int]] = []
         self._searched_at = -math.inf
 
     def count(self, parent: int | None, names: str) -> int:
-        """Among the children of `parent`, and the processes with these names."""
+        """Count the runnable threads of `parent`'s children and of processes matching `names`."""
         if time.monotonic() - self._searched_at > SEARCH_SECONDS:
             self._threads, self._searched_at = list(_search(parent, names)), time.monotonic()
         stats = (processes.stat(pid, thread) for pid, thread in self._threads)

@@ -19,7 +19,7 @@ UNIX_SOCKET = struct.Struct("=4xI8x")  # unix_diag_msg: inode
 def tcp_sockets(
     family: int, states: Iterable[int], port: int = 0, peer_port: int = 0
 ) -> Iterator[memoryview]:
-    """A port of 0 is any."""
+    """Yield the kernel's message for each TCP socket in these states. A port of 0 means any."""
     extensions, wanted = 1 << (INET_DIAG_INFO - 1), sum(1 << state for state in states)
     request = struct.pack("=BBBxI", family, socket.IPPROTO_TCP, extensions, wanted)
     with _connect() as kernel:
@@ -27,7 +27,7 @@ def tcp_sockets(
 
 
 def unix_sockets(state: int, shown: int) -> Iterator[tuple[int, dict[int, memoryview]]]:
-    """The inode and the attributes of each, in this network namespace."""
+    """Yield the inode and attributes of each unix socket in this state and network namespace."""
     with _connect() as kernel:
         # The kernel sizes its messages by the last read, and leaves out a socket that does not fit
         # one. So this reads an empty list first.

@@ -22,12 +22,16 @@ QUIET_SECONDS = 0.05
 
 
 class Listener(NamedTuple):
+    """An address and port on which a server accepts TCP connections."""
+
     family: int
     address: str
     port: int
 
 
 class Connection(NamedTuple):
+    """One TCP connection as seen from the server's end. `id` stays the same while it lasts."""
+
     id: int
     is_accepted: bool
     peer_has_closed: bool
@@ -46,6 +50,8 @@ class Connection(NamedTuple):
 
 @dataclass
 class Connections:
+    """All the connections of a server at one moment, counted by their state."""
+
     held: int = 0  # accepted, and not yet closed by the server
     idle: int = 0  # of those: answered, and silent since
     queued: int = 0  # waiting to be accepted
@@ -53,7 +59,10 @@ class Connections:
     each: list[Connection] = field(default_factory=list)  # held or queued
 
     def idle_beside(self, at_work: int) -> int:
-        """TLS 1.3 sends its tickets after the request, which makes a running one look answered."""
+        """Return the number of idle connections, given that `at_work` are known to be busy.
+
+        TLS 1.3 sends its tickets after the request, which makes a running one look answered.
+        """
         return min(self.idle, max(self.held - at_work, 0))
 
 

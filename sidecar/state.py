@@ -17,6 +17,12 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class StateFile(Generic[T]):
+    """A JSON file that carries the number of its format, and is replaced atomically.
+
+    `read` returns None if it is missing, and raises `Problem` if it is damaged or in another
+    format.
+    """
+
     path: Path
     format: int
     parse: Callable[[Json], T]

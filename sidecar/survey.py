@@ -16,11 +16,13 @@ USUAL_SOCKET = "/run/haproxy/admin.sock"
 
 
 class SuggestedCommand(NamedTuple):
+    """The command line of a sidecar that would tune one server on this machine."""
+
     arguments: list[str]  # of `trimtab sidecar`
 
 
 def survey() -> Iterator[SuggestedCommand | Finding]:
-    """A finding is about a server that no command would reach."""
+    """Yield a command for each server that can be tuned, and a finding for each that cannot."""
     yield from _apache()
     yield from _php_fpm()
     yield from _haproxy()

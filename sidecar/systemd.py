@@ -11,7 +11,7 @@ NOTICING_SECONDS = 5  # for systemd to notice that a main process has ended
 
 
 def unit_of(pid: int) -> str | None:
-    """The unit whose main process this is."""
+    """Return the systemd unit whose main process this is, if there is one."""
     unit = re.search(
         r"/(\w[^/\n]*\.service)$", Path(f"/proc/{pid}/cgroup").read_text(), re.MULTILINE
     )
@@ -23,7 +23,7 @@ def unit_of(pid: int) -> str | None:
 
 
 def restart_if_failed(unit: str) -> bool:
-    """One that the operator has stopped is left alone."""
+    """Restart a unit that has failed, and return whether it did. A stopped one is left alone."""
 
     def systemctl(*arguments: str) -> bool:
         command = ["systemctl", "--quiet", *arguments, unit]

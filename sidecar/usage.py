@@ -18,6 +18,8 @@ MEMORY_SHARE = 0.8  # the rest is for the page cache, and for other programs to 
 
 
 class ProcessFamily(NamedTuple):
+    """A server's parent process, its workers, and its other descendants."""
+
     parent: psutil.Process
     workers: list[psutil.Process]
     helpers: list[psutil.Process]  # log pipes, CGI scripts
@@ -32,7 +34,7 @@ class ProcessFamily(NamedTuple):
 
 
 class Memory(NamedTuple):
-    """In MiB."""
+    """The memory that a server's processes take, in MiB."""
 
     total: float  # PSS: summed RSS counts every shared page again for each process
     shared: float  # what would remain with no workers
@@ -40,7 +42,7 @@ class Memory(NamedTuple):
 
 
 def cpu_seconds(family: ProcessFamily) -> float:
-    """With the time of children that have ended, without which it would fall at a reload."""
+    """Return the CPU time so far. It includes ended children, or it would fall at a reload."""
     total = sum(family.parent.cpu_times()[:4])
     for process in family.workers + family.helpers:
         with suppress(psutil.NoSuchProcess):
@@ -60,18 +62,21 @@ def memory(family: ProcessFamily) -> Memory:
 
 
 def private_memory(pids: list[int]) -> float:
-    """The mean, in MiB."""
+    """Return the mean private memory of these processes, in MiB."""
     return _sizes(pids)[1]
 
 
 def usual_ceiling(in_use: float, machine: Machine) -> float:
-    """In MiB, for a server that has `in_use`: most of what it can get."""
+    """Return the default memory ceiling in MiB, for a server that now has `in_use`.
+
+    min(MEMORY_SHARE * the machine's memory, in_use + MEMORY_SHARE * available memory)
+    """
     obtainable = in_use + MEMORY_SHARE * psutil.virtual_memory().available / MIB
     return round(min(MEMORY_SHARE * machine.memory, obtainable))
 
 
 def _sizes(pids: list[int]) -> tuple[float, float, float]:
-    """The mean PSS, and the mean and the median of private memory."""
+    """Return the mean PSS, and the mean and the median of private memory, from a sample."""
     sizes = []
     for pid in pids[:: math.ceil(len(pids) / MOST_PROCESSES_READ) or 1]:
         with suppress(FileNotFoundError, ProcessLookupError):

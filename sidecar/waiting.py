@@ -8,6 +8,7 @@ POLL_SECONDS = 0.05
 
 
 def wait_until(condition: Callable[[], object], seconds: float, poll: float = POLL_SECONDS) -> bool:
+    """Poll the condition for at most `seconds`, and return whether it came true."""
     deadline = time.monotonic() + seconds
     while not condition():
         left = deadline - time.monotonic()
@@ -30,5 +31,5 @@ class Stop:
         signal.signal(signal.SIGTSTP, lambda *_: None)
 
     def sleep(self, seconds: float) -> bool:
-        """False if it was cut short."""
+        """Sleep for `seconds`, and return False if a request to stop cut that short."""
         return not wait_until(lambda: self.requested, seconds, poll=5 * POLL_SECONDS)

@@ -28,6 +28,8 @@ from sidecar.waiting import Stop, wait_until
 
 
 class Apache:
+    """The `ServerType` for Apache: it checks, tunes or restores one running server."""
+
     def __init__(self, options: Options) -> None:
         self._options = options
         for pattern in options.never_shed or []:

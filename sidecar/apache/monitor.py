@@ -1,4 +1,4 @@
-"""A thread that looks at Apache several times a second, works the reflexes and keeps a tally."""
+"""Joins sensing to the reflexes, in a thread that runs whatever the service is doing."""
 
 import threading
 
@@ -25,6 +25,12 @@ STRAINED_AFTER = 1.0  # seconds
 
 
 class Monitor:
+    """Observes Apache several times a second, from its creation until `stop`.
+
+    Each observation goes to the reflexes, and is added to the totals of the present period. It
+    observes more often as trouble nears, within a limit on its own use of CPU.
+    """
+
     def __init__(
         self, server: Server, flag_files: FlagFiles | None, options: Options, cores: float
     ) -> None:
@@ -39,11 +45,13 @@ class Monitor:
 
     @property
     def sees_overload(self) -> bool:
+        """Whether an overload is under way, or a queue for the cores or for PHP foretells one."""
         shedder, latest = self._reflexes.shedder, self.latest
         is_short_inside = latest is not None and latest.waiting_for_cpu_or_php > shedder.bound
         return shedder.in_episode or (is_short_inside and shedder.standing_seconds > STRAINED_AFTER)
 
     def take_totals(self) -> PeriodTotals:
+        """Return the totals since the last call, and begin new ones."""
         with self._lock:
             totals, self._totals = self._totals, PeriodTotals()
             totals.shed += self._reflexes.take_shed_count()

@@ -8,6 +8,8 @@ from sidecar.options import Common
 
 @dataclass(frozen=True)
 class Options(Common):
+    """The flags of `trimtab sidecar apache`. None stands for a flag that was not given."""
+
     no_reload: bool
     config: Path | None
     status_url: str | None

@@ -1,4 +1,4 @@
-"""What the sidecar found, and what would defeat it."""
+"""What --check says about an Apache: what was found, and what would defeat the sidecar."""
 
 import os
 import re

@@ -44,6 +44,12 @@ def default_name(server: Server) -> str:
 
 
 class ApacheTuner:
+    """The `Sensor` and the `Actuator` that the loop drives for Apache.
+
+    They are one object because what may be changed depends on what was just measured. It decides
+    when a reload may happen: within the budget, and as a rule not during an overload.
+    """
+
     def __init__(
         self, options: Options, server: Server, flag_files: FlagFiles | None, stop: Stop
     ) -> None:
@@ -109,7 +115,7 @@ class ApacheTuner:
         if not server.httpd.alive:
             return
         self._probe()
-        # The owned file comes last, so it would hide what the operator has since asked for.
+        # tuned.conf comes last, so it would hide what the operator has since asked for.
         now = server.config.setting
         allowed = rules.within_own_config(now, server.operator.setting, ranges)
         smaller_pool = any(map(operator.lt, server.config.pool, server.operator.pool))
@@ -172,7 +178,11 @@ class ApacheTuner:
     def _change(
         self, setting: Setting, relieves: bool, free: bool = False, even_in_overload: bool = False
     ) -> None:
-        """A `free` change waits for the cool-down, but not for the budget."""
+        """Put a setting in force and charge the budget for it, or raise `Hold`.
+
+        A change that `relieves` a broken ceiling may use the budget's reserve. A `free` one waits
+        for the cool-down, but not for the budget.
+        """
         server, period = self._server, self._options.period
 
         def check_calm() -> None:

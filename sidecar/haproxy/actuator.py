@@ -17,6 +17,12 @@ HAS_MINCONN = "it has `minconn`, with which HAProxy varies the limit by itself"
 
 
 class HaproxyActuator:
+    """Sets each server's maxconn within its bounds, and records that in the ledger.
+
+    It sets the limits again after HAProxy reloads. A limit that is not paused goes back to the
+    operator's after LEASE_PERIODS with no advice, and when the sidecar stops.
+    """
+
     def __init__(self, options: Options, sensor: HaproxySensor, ledger: Ledger) -> None:
         self._options, self._sensor, self._ledger = options, sensor, ledger
         self._process = sensor.process.identity  # as of the last period
@@ -77,7 +83,7 @@ class HaproxyActuator:
             self._ledger.forget(key)
 
     def _try_to_set(self, server: Server, limit: int, what: str) -> bool:
-        """So that one server's failure is no reason to leave out the others."""
+        """Set a limit and return whether that worked, so that one failure stops no others."""
         try:
             self._set(server, limit)
         except (Hold, Problem, OSError) as error:

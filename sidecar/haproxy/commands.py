@@ -18,6 +18,8 @@ from sidecar.waiting import Stop
 
 
 class Haproxy:
+    """The `ServerType` for HAProxy: it checks, tunes or restores the one at a given socket."""
+
     def __init__(self, options: Options) -> None:
         self._options, self._ledger = options, Ledger(options.socket, options.state)
 

@@ -23,6 +23,8 @@ SECONDS = {"us": 1e-6, "ms": 1e-3, "": 1e-3, "s": 1, "m": 60, "h": 3600, "d": 86
 
 @dataclass
 class BackendSettings:
+    """The timeouts and `minconn` of one backend, including what it inherits from `defaults`."""
+
     queue_timeout: float = 0.0  # seconds; 0 if there is none
     connect_timeout: float = 0.0
     default_minconn: bool = False
@@ -30,6 +32,8 @@ class BackendSettings:
 
 
 class Config(NamedTuple):
+    """The settings of each backend by name, as far as the config files could be read."""
+
     backends: dict[str, BackendSettings]
     doubt: str = ""  # why the files may not say what is in force
 
@@ -51,7 +55,7 @@ def read(haproxy: Session) -> Config:
 
 
 def stats_socket(process: psutil.Process) -> str | None:
-    """The first that its config names, or the first of those with `level admin`."""
+    """Return the first admin socket in the process's config, or else its first stats socket."""
     try:
         # Anyone can give a process that name, and a config that names any address.
         files = [file for file in _files(process) if file.stat().st_uid in (0, os.geteuid())]

@@ -13,19 +13,23 @@ FORMAT = 1
 
 
 class LimitRecord(NamedTuple):
+    """The limit that the sidecar set for one server in one HAProxy process, and the operator's."""
+
     process: str
     own: int  # 0 is no limit
     tuned: int
     earlier: int  # what is still in force, if the sidecar died before it could set `tuned`
 
     def explains(self, process: Process, limit: int) -> bool:
-        """If not, HAProxy has reloaded or someone has set the limit, and so it is theirs."""
+        """Return whether the sidecar set `limit`. If not, a reload or someone else did."""
         is_on_its_way_to_none = not self.own and limit == process.maxconn
         is_ours = limit in (self.tuned, self.earlier) or is_on_its_way_to_none
         return process.identity == self.process and is_ours
 
 
 class Ledger:
+    """Keeps a `LimitRecord` on disk for each changed server, so that any sidecar can undo it."""
+
     def __init__(self, socket: str, path: Path | None) -> None:
         self._file = state.StateFile(
             path or _usual_path(socket),
@@ -37,6 +41,7 @@ class Ledger:
         self.entries = self._file.read() or {}  # by "backend/server"
 
     def own(self, key: str, process: Process, limit: int) -> int:
+        """Return the operator's own limit for a server that has `limit` in force."""
         entry = self.entries.get(key)
         return entry.own if entry and entry.explains(process, limit) else limit
 
@@ -47,7 +52,10 @@ class Ledger:
 
     @contextmanager
     def changing(self, key: str, process: Process, limit: int, to: int) -> Iterator[None]:
-        """On disk first, so that a crash cannot make the new limit pass for the operator's own."""
+        """Record a change before the block makes it.
+
+        A crash then cannot make the new limit pass for the operator's own.
+        """
         own = self.own(key, process, limit)
         self.entries[key] = LimitRecord(process.identity, own, to, earlier=limit)
         # The way back needs no note, so a full disk cannot keep a server cut.
@@ -72,7 +80,7 @@ class Ledger:
 
 
 def _usual_path(socket: str) -> Path:
-    """Not beside the socket, where HAProxy's own user could tamper with it."""
+    """Return the default path, away from the socket, where HAProxy's user could tamper with it."""
     place = Path(socket).resolve() if Path(socket).exists() else socket
     digest = hashlib.sha256(str(place).encode()).hexdigest()[:12]
     return state.usual_folder() / f"haproxy-{digest}.json"

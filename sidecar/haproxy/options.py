@@ -8,6 +8,8 @@ from sidecar.options import Common
 
 @dataclass(frozen=True)
 class Options(Common):
+    """The flags of `trimtab sidecar haproxy`. None stands for a flag that was not given."""
+
     socket: str
     backend: list[str] | None
     deadline: float

@@ -23,6 +23,8 @@ Row = dict[str, str]
 
 
 class Process(NamedTuple):
+    """The HAProxy process that answers on the socket, as `show info` describes it."""
+
     identity: str  # another after each reload
     pid: int
     version: str
@@ -31,6 +33,8 @@ class Process(NamedTuple):
 
 
 class Address(NamedTuple):
+    """The names by which the runtime API knows one server of one backend."""
+
     backend: str
     server: str
     backend_id: int  # a frontend may have the same name
@@ -53,6 +57,8 @@ def name_of(row: Row) -> str:
 
 
 class Session:
+    """One connection to the stats socket. Every command goes to the same `process`."""
+
     def __init__(self, connection: socket.socket) -> None:
         self._connection = connection
         self._ask("prompt")
@@ -75,7 +81,7 @@ class Session:
         return self._ask("show cli level") == "admin"
 
     def environment(self) -> dict[str, str] | None:
-        """None if this socket may not see it."""
+        """Return HAProxy's environment variables, or None if this socket may not see them."""
         if self._ask("show cli level") == "user":
             return None
         return dict(
@@ -83,7 +89,7 @@ class Session:
         )
 
     def rows(self, backend_id: int = -1) -> list[Row]:
-        """Of the backends and their servers."""
+        """Return the rows of `show stat` for one backend and its servers, or by default for all."""
         text = self._ask(f"show stat {backend_id:d} {BACKENDS_AND_SERVERS} -1")
         return list(csv.DictReader(text.removeprefix("# ").splitlines()))
 
@@ -91,8 +97,11 @@ class Session:
         return number(self._rows_of(address)[address.server], "slim")
 
     def set_maxconn(self, address: Address, limit: int) -> None:
-        """0 is no limit. HAProxy then releases nobody from the queue, and with roundrobin every
-        later request joins it, so the queue is emptied first."""
+        """Set a server's limit, or with 0 remove it. Raise `Hold` if that cannot be done.
+
+        With no limit HAProxy releases nobody from the queue, and with roundrobin every later
+        request joins it. So the queue is emptied first.
+        """
 
         def has_emptied() -> bool:
             self._set(address, self.process.maxconn)  # each call releases up to 200
@@ -126,7 +135,7 @@ class Session:
 
 @contextmanager
 def session(address: str) -> Iterator[Session]:
-    """`address` is a path, or HOST:PORT."""
+    """Connect to the stats socket at a path or at HOST:PORT, or raise `Problem`."""
     try:
         with _connect(address) as connection:
             yield Session(connection)

@@ -28,6 +28,8 @@ CPU_SHARE = 0.05
 
 @dataclass
 class Server:
+    """One server of a backend, with the `limit` in force and the operator's `own`."""
+
     address: Address
     limit: int  # a server with none has that of the whole process
     own: int
@@ -36,7 +38,10 @@ class Server:
 
 
 class HaproxySensor:
-    """Each backend has periods of its own, as one in trouble is asked to report sooner."""
+    """Polls `show stat`, and makes a decision request for each server when its period ends.
+
+    Each backend has periods of its own, as one in trouble is asked to report sooner.
+    """
 
     def __init__(self, options: Options, ledger: Ledger) -> None:
         self._options, self._ledger = options, ledger

@@ -17,17 +17,22 @@ Variables = Mapping[str, str] | None  # None if the socket does not show them
 
 
 class UnclearConfig(Exception):
-    """The message never quotes the config or a variable, which may hold secrets."""
+    """The sidecar cannot tell how HAProxy reads its config.
+
+    The message never quotes the config or a variable, which may hold secrets.
+    """
 
 
 @dataclass
 class _Block:
+    """The state of one `.if` block that has not reached its `.endif`."""
+
     is_taken: bool = False  # the present branch
     is_settled: bool = False  # no later branch can be
 
 
 def statements(lines: Iterable[str], variables: Variables) -> Iterator[list[str]]:
-    """The words of each line that HAProxy heeds."""
+    """Yield the words of each line that HAProxy heeds."""
     blocks: list[_Block] = []
     for line in lines:
         keyword, *rest = _words(line, variables) or [""]
@@ -47,7 +52,7 @@ def statements(lines: Iterable[str], variables: Variables) -> Iterator[list[str]
 
 
 def installed_haproxy() -> str | None:
-    """Debian keeps it off an ordinary user's path."""
+    """Find HAProxy's binary, which Debian keeps off an ordinary user's path."""
     return shutil.which("haproxy") or shutil.which("haproxy", path="/usr/sbin")
 
 
@@ -76,7 +81,7 @@ def _words(line: str, variables: Variables) -> list[str]:
 
 
 def _holds(condition: list[str], variables: Variables) -> bool:
-    """HAProxy itself is asked. It gets none of the variables, which could make it run anything."""
+    """Have HAProxy evaluate a condition. It gets no variables, which could make it run anything."""
 
     def is_defined(found: re.Match[str]) -> str:
         return str(int(found[1] in _shown(variables)))

@@ -15,6 +15,8 @@ Rows = dict[str, Row]  # a backend's own, and its servers', by name
 
 
 class RequestCounts(NamedTuple):
+    """How many requests were sent to one server in a period, and what became of them."""
+
     sent: int
     answers: int
     failures: float
@@ -22,8 +24,13 @@ class RequestCounts(NamedTuple):
 
 
 class BackendTotals:
-    """Requests are counted at the servers. A backend's own counters also have cache hits and
-    redirects, so only its queue is taken from there."""
+    """Adds up one period of a backend, and gives a reading for each of its servers.
+
+    Requests are counted at the servers. A backend's own counters also have cache hits and
+    redirects, so only its queue is taken from there, and shared out by the servers' weights:
+
+        arrivals = requests sent + refusals + growth of the queue
+    """
 
     def __init__(self, rows: Rows, now: float, before: "BackendTotals | None" = None) -> None:
         self._first = self._rows = rows
@@ -44,7 +51,7 @@ class BackendTotals:
         return self._now - self._began
 
     def continues_with(self, rows: Rows) -> bool:
-        """Not if a server has come or gone, or after `clear counters all`."""
+        """Return False if a server has come or gone, or the counters have been cleared."""
         return rows.keys() == self._rows.keys() and all(
             number(row, "stot") >= number(self._rows[name], "stot") for name, row in rows.items()
         )
@@ -94,7 +101,7 @@ class BackendTotals:
 
 
 def _shares(rows: Rows) -> dict[str, float]:
-    """Of the backend's queue. A server that is down, draining or a spare has none."""
+    """Share the backend's queue by weight. A server that is down, draining or a spare has none."""
     servers = {name: row for name, row in rows.items() if name != BACKEND}
     up = {n: row for n, row in servers.items() if row["status"].startswith(TAKING_REQUESTS)}
     weights = {name: number(row, "weight") for name, row in up.items() if number(row, "act")}

@@ -37,12 +37,23 @@ MEMORY_SECONDS, FRESH_MEMORY_SECONDS = 5.0, 1.0  # the age of a measure: as a ru
 
 
 class WantedLimit(NamedTuple):
+    """The latest limit that was permitted for a pool. It waits for a reload to carry it.
+
+    `is_pinned` means that the operator chose it, by pausing the controller.
+    """
+
     limit: int
     is_pinned: bool
     made_at: float
 
 
 class PhpFpmActuator:
+    """Sets pm.max_children within each pool's bounds, the memory ceiling and a reload budget.
+
+    One reload carries the wanted limits of all the pools of a master, and a step too small to be
+    worth a reload is dropped. When the sidecar stops, limits that are not pinned go back.
+    """
+
     def __init__(
         self, host: Host, monitor: Monitor, memory: MemoryBudget, options: Options, stop: Stop
     ) -> None:
@@ -54,7 +65,7 @@ class PhpFpmActuator:
         self._has_waited: set[Path] = set()
 
     def prepare(self) -> None:
-        """A broken ceiling is mended, and a cut lapses, without the service."""
+        """Cut limits that break the memory ceiling, and undo cuts for which no advice comes."""
         self._measure_memory(max(MEMORY_SECONDS, self._options.period / 2))
         memory, sites = self._memory, self._current_sites()
         cuts = memory.cuts({_key(site): site.bounds.lowest for site in sites.values()})
@@ -148,7 +159,10 @@ class PhpFpmActuator:
         }
 
     def _lapsed_cuts(self, sites: Mapping[str, Site]) -> dict[str, int]:
-        """A raise does no harm by staying, and its end might."""
+        """Return the operator's limit for each pool that is cut below it and gets no advice.
+
+        Raises do not lapse: one does no harm by staying, and its end might.
+        """
         lapsed_before = time.monotonic() - LEASE_PERIODS * self._options.period
         limits: dict[str, int] = {}
         for name, site in sites.items():
@@ -159,14 +173,17 @@ class PhpFpmActuator:
         return limits
 
     def _is_binding(self, name: str, limit: int) -> bool:
-        """Whether the change makes a difference now, or the operator has asked for it."""
+        """Return whether the change makes a difference now, or the operator has asked for it."""
         site, monitor = self._host.sites[name], self._monitor.pools.get(name)
         is_outside = site.pool.limit != site.bounds.nearest(site.pool.limit)
         is_reached = monitor is not None and BUNCHING * monitor.in_flight >= limit
         return self._wanted[name].is_pinned or is_outside or is_reached
 
     def _is_retreat(self, name: str, limit: int) -> bool:
-        """Towards the operator's limit. No budget may keep a move that has gone wrong in force."""
+        """Return whether the change leads back towards the operator's limit.
+
+        Such a change is exempt from the budget, which must not keep a bad move in force.
+        """
         pool = self._host.sites[name].pool
         return min(pool.own, pool.limit) <= limit <= max(pool.own, pool.limit)
 

@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 
 
 class PhpFpm:
+    """The `ServerType` for PHP-FPM: it checks, tunes or restores the running masters."""
+
     def __init__(self, options: Options) -> None:
         if options.min_children and options.min_children > (options.max_children or float("inf")):
             raise Problem("--min-children is above --max-children")

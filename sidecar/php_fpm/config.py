@@ -23,6 +23,8 @@ UNDEFINED = "undefined"
 
 
 class Pool(NamedTuple):
+    """One pool's settings as the config has them. `limit` is its pm.max_children."""
+
     name: str
     listen: str
     manager: str
@@ -37,11 +39,13 @@ class Pool(NamedTuple):
 
 @dataclass(frozen=True)
 class Config:
+    """Every setting as PHP-FPM resolves it, by section and key. The values may hold secrets."""
+
     sections: dict[str, dict[str, str]] = field(repr=False)
 
     @property
     def most_processes(self) -> int:
-        """Of all pools together; 0 for no such limit."""
+        """The limit on the children of all pools together (process.max), or 0 if there is none."""
         return int(self.sections["global"]["process.max"])
 
     @property
@@ -53,12 +57,14 @@ class Config:
 
 
 class Build(NamedTuple):
+    """The PHP version of a master's binary, and the ini files that it reads."""
+
     version: str
     ini_files: list[Path]  # with the folder in which it looks for more
 
 
 def read(master: Master, files: ConfigFiles, lines: Sequence[Line]) -> Config:
-    """Raises `Problem` if a master would die of these lines."""
+    """Have PHP-FPM parse these lines. Raise `Problem` if a master would die of them."""
     result = _test(master, files, lines, "-tt", FOR_THE_ACCOUNT)
     sections: dict[str, dict[str, str]] = {}
     section: dict[str, str] = {}
@@ -73,7 +79,10 @@ def read(master: Master, files: ConfigFiles, lines: Sequence[Line]) -> Config:
 
 
 def check_startable(master: Master, files: ConfigFiles, config: Config) -> None:
-    """With the real error log, to which this plainer test adds a line and no secret."""
+    """Raise `Problem` if the master could not start again with the operator's config.
+
+    This test opens the real error log. It adds a line there, but unlike `-tt` no secret.
+    """
     _test(master, files, files.lines, "-t", [])
     pid_file = config.sections["global"]["pid"]
     if pid_file != UNDEFINED and not master.sees(Path(pid_file).parent).is_dir():
@@ -115,7 +124,10 @@ def _run(
 
 
 def _refusal(master: Master, output: str, lines: Sequence[Line]) -> str:
-    """PHP-FPM's words about a line may quote it. Those about a pool only name settings."""
+    """Say why PHP-FPM refused its config, without repeating any secret.
+
+    Its messages about a line may quote that line. Those about a pool only name settings.
+    """
     where = ""
     if (at := re.search(r"ERROR: \[/proc/self/fd/\d+:(\d+)\]", output)) and int(at[1]) <= len(
         lines

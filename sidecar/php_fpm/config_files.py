@@ -19,6 +19,8 @@ VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
 
 class Line(NamedTuple):
+    """One line of the config, with the file and the line number that it came from."""
+
     text: str
     file: Path
     number: int
@@ -26,7 +28,10 @@ class Line(NamedTuple):
 
 @dataclass
 class ConfigFiles:
-    """Without comments, and without the sidecar's own file."""
+    """The operator's config as one list of lines, with every include expanded.
+
+    Comments and the sidecar's own file are left out. `override` is where that file would go.
+    """
 
     lines: list[Line] = field(default_factory=list)
     paths: list[Path] = field(default_factory=list)
@@ -46,7 +51,7 @@ class ConfigFiles:
         return [line.text for line in self.lines]
 
     def with_override(self, text: str) -> list[Line]:
-        """As the master would read them."""
+        """Return the lines that the master would read if the sidecar's file held `text`."""
         path, at = self.override or Path(OVERRIDE_NAME), self.override_at
         ours = [Line(line, path, number) for number, line in enumerate(text.splitlines(), 1)]
         return [*self.lines[:at], *ours, *self.lines[at:]]

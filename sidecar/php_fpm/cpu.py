@@ -15,7 +15,7 @@ NANOSECONDS = 1e9
 
 
 class CpuTotals(NamedTuple):
-    """Seconds, since some start."""
+    """Cumulative times in seconds. Only the difference between two readings has a meaning."""
 
     clock: float
     idle: list[float]  # of each of the machine's cores
@@ -23,9 +23,14 @@ class CpuTotals(NamedTuple):
     awaited: float  # by PHP's children, for a core
 
     def idle_share(self, earlier: "CpuTotals", pid: int, cores: float) -> float:
-        """What nobody used. Or, where other programs fill the cores, what the site did not want.
+        """Return the share of the cores that more children could have had since `earlier`.
 
-        `cores` may be a container's quota, which the idle time of the machine does not show.
+            whole = cores * seconds
+            share = max(min(idle, whole - used), whole - used - awaited) / whole
+
+        The first term is what nobody used. The second is what the site did not want, which counts
+        where other programs fill the cores. `cores` may be a container's quota, which the idle time
+        of the machine does not show.
         """
         whole, used = cores * (self.clock - earlier.clock), self.used - earlier.used
         allowed = os.sched_getaffinity(pid)
@@ -36,6 +41,8 @@ class CpuTotals(NamedTuple):
 
 
 class CpuMeter:
+    """Keeps the `CpuTotals` of PHP's children and local databases, as processes come and go."""
+
     def __init__(self) -> None:
         self._before: dict[int, tuple[float, float]] = {}
         self._used = self._awaited = 0.0

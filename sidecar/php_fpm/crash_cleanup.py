@@ -21,6 +21,7 @@ SCRIPT = 'trap "" HUP INT TERM; read -r _ || exec "$@"'
 
 @contextmanager
 def standing_by(ledger: Ledger) -> Iterator[None]:
+    """Clean up before and after the block, and also if this process is killed within it."""
     clean_up(ledger)
     command = ["/bin/sh", "-c", SCRIPT, "sh", sys.executable, "-m", __name__, str(ledger.config)]
     package_root = Path(__file__).parents[2]  # Python looks for modules in its folder first

@@ -37,7 +37,12 @@ OPERATORS_SIGNALS = (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUS
 
 
 def patience_for(server: Server, troubled: Collection[str], is_urgent: bool) -> float:
-    """How long a drain may take. Raises `Hold` beside a request that would probably outlast it."""
+    """Return the seconds that a drain may take. Raise `Hold` if a request would outlast them.
+
+        patience = 4 * median age of the requests in troubled pools
+
+    It is kept between SHORTEST_PATIENCE and LONGEST_PATIENCE.
+    """
     now = time.monotonic()
     busy = {name: pool.board.read().busy for name, pool in server.pools.items()}
     ages = [now - child.accepted_at for name in troubled for child in busy[name]]
@@ -54,7 +59,10 @@ def patience_for(server: Server, troubled: Collection[str], is_urgent: bool) -> 
 
 
 class Drain:
-    """Children's pids are safe to use, as a paused master reaps none."""
+    """Ends every child of a paused master, and lets each finish its request first.
+
+    The children's pids are safe to signal, as a paused master reaps none.
+    """
 
     def __init__(self, server: Server, troubled: Collection[str]) -> None:
         self._server, self._began = server, time.monotonic()
@@ -68,7 +76,7 @@ class Drain:
         self._ended: set[int] = set()
 
     def run(self, patience: float, stop: Stop) -> None:
-        """Raises `Hold` if it gives up."""
+        """Return once every child has ended, or give up and raise `Hold`."""
         while left := self._children():
             now = time.monotonic()
             self._give_up_if_due(now, patience, stop)
@@ -119,9 +127,10 @@ class Drain:
             os.kill(pid, signal.SIGQUIT)
 
     def _hang_up(self, board: Scoreboard, pid: int) -> None:
-        """A child that ends leaves its connection open while PHP shuts down.
+        """End an idle child that has a kept connection, and close that connection first.
 
-        A request that the web server sent on it meanwhile would be lost, so this closes it first.
+        A child that ends leaves it open while PHP shuts down, and a request that the web server
+        sent on it meanwhile would be lost.
         """
         if not (pool := self._pools.get(board)):  # the status page's own pool
             os.kill(pid, signal.SIGTERM)
@@ -133,7 +142,7 @@ class Drain:
                 connection.shutdown(socket.SHUT_RDWR)
 
     def _enforce_timeout(self, board: Scoreboard, child: Child, now: float) -> None:
-        """The operator's `request_terminate_timeout`, which the paused master cannot."""
+        """Enforce the operator's `request_terminate_timeout`, as the paused master cannot."""
         timeout = self._pools[board].written.timeout if board in self._pools else 0
         is_running = child.is_busy and not child.has_answered
         if timeout and is_running and now - child.accepted_at >= timeout:
@@ -161,7 +170,10 @@ class Drain:
 
 
 def _is_idle_but_kept(child: Child) -> bool:
-    """It would wait on that connection for ever. If it is awake, a request has just come."""
+    """Return whether a child sleeps on a kept connection, where it would wait for ever.
+
+    If it is awake, a request has just come.
+    """
     return child.awaits_request and processes.state(child.pid) == "S"
 
 

@@ -28,7 +28,7 @@ SEARCH_SECONDS, QUICK_SEARCH_SECONDS = 10.0, 0.5
 
 
 class Site(NamedTuple):
-    """A pool that has a controller."""
+    """A pool that is being tuned, with its server, the bounds of its limit, and its cores."""
 
     server: Server
     pool: Pool
@@ -37,7 +37,10 @@ class Site(NamedTuple):
 
 
 class Host:
-    """Its dictionaries are replaced and never changed, as the watch reads them from its thread."""
+    """Finds the PHP-FPM masters on this machine, and keeps `servers` and `sites` up to date.
+
+    Both dictionaries are replaced and never changed, as the monitor reads them from its thread.
+    """
 
     def __init__(self, options: Options) -> None:
         self._options, self._prefix = options, options.name or f"{host_name()}-php-fpm"
@@ -50,7 +53,7 @@ class Host:
         self.refresh()
 
     def admit_by(self, admit: Callable[[Server], None]) -> None:
-        """It is called once for each master, now or when that appears, and may raise `Problem`."""
+        """Call `admit` once for each master, now or when it appears. It may raise `Problem`."""
         self._admit = admit
         for server in self.servers.values():
             admit(server)

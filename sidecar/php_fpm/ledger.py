@@ -16,6 +16,8 @@ FORMAT = 1
 
 @dataclass
 class Notes:
+    """The changes to one master that may need undoing. The fields are a stored format."""
+
     # For each pool: the limit that the sidecar last set, and the one before.
     limits: dict[str, list[int]] = field(default_factory=dict)
     # For each listen queue that is short, by its inode: the length that it had.
@@ -29,6 +31,11 @@ class Notes:
 
 
 class Ledger:
+    """Keeps one master's `Notes` in a state file, for --undo and for cleaning up after a crash.
+
+    Any process may read them. Only the one that has called `lock` should write them.
+    """
+
     def __init__(self, config: Path) -> None:
         self.config = config
         self._stem = state.usual_folder() / f"php-fpm-{digest(str(config))}"

@@ -26,7 +26,10 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 @contextmanager
 def borrowed(inode: int, likely_holder: int) -> Iterator[socket.socket | None]:
-    """None if no PHP-FPM has it any longer. It outlives a reload, which a pid may not."""
+    """Lend a copy of the listening socket with this inode, or None if no PHP-FPM has it.
+
+    It goes by the inode because that outlives a reload, which a pid may not.
+    """
     for pid in itertools.chain([likely_holder], processes.named(PROCESS_NAME)):
         if (descriptor := processes.sockets(pid).get(inode)) is None:
             continue
@@ -42,7 +45,7 @@ def borrowed(inode: int, likely_holder: int) -> Iterator[socket.socket | None]:
 
 @contextmanager
 def connection_of(child: int, pool: Backlog) -> Iterator[socket.socket | None]:
-    """The one that it has accepted, among its sockets to databases and the like."""
+    """Lend a copy of the connection that a child has accepted from its pool's socket, or None."""
     for inode, descriptor in processes.sockets(child).items():
         if inode != pool.inode and (copy := _copy(child, descriptor)) is not None:
             with socket.socket(fileno=copy) as connection:
@@ -65,7 +68,7 @@ def allow_interruptions() -> None:
 
 
 def turn_away(inode: int, count: int, likely_holder: int) -> int:
-    """Closes up to so many of the connections that have waited longest. Returns how many."""
+    """Close up to `count` of the connections that have waited longest, and return how many."""
     closed = 0
     with borrowed(inode, likely_holder) as listener:
         if listener:
@@ -76,7 +79,11 @@ def turn_away(inode: int, count: int, likely_holder: int) -> int:
 
 
 def close_next(listener: socket.socket) -> bool:
-    """The children share the socket's flags, so it stays blocking, and they may empty it first."""
+    """Accept and close one connection, and return whether there was one.
+
+    The children share the socket's flags, so it must stay blocking. They may also empty it first,
+    so a signal ends the wait.
+    """
     alarm = threading.Timer(
         LONGEST_ACCEPT, signal.pthread_kill, [threading.get_ident(), WAKING_SIGNAL]
     )
@@ -89,7 +96,7 @@ def close_next(listener: socket.socket) -> bool:
 
 
 def _copy(pid: int, descriptor: int) -> int | None:
-    """None if the process or its descriptor has just gone."""
+    """Duplicate another process's descriptor. Return None if either has just gone."""
     try:
         process = os.pidfd_open(pid)
     except ProcessLookupError:

@@ -18,12 +18,14 @@ TITLE = re.compile(r"php-fpm: master process \((.*?)(\)?)")
 
 
 class Master(NamedTuple):
+    """A PHP-FPM master process, and the path of its main config."""
+
     pid: int
     config: Path
 
     @property
     def binary(self) -> Path:
-        """Its name ends in " (deleted)" once an upgrade has replaced it."""
+        """The path of its program. That ends in " (deleted)" once an upgrade has replaced it."""
         return Path(f"/proc/{self.pid}/exe").readlink()
 
     @property
@@ -31,11 +33,11 @@ class Master(NamedTuple):
         return Path(f"/proc/{self.pid}/cwd")
 
     def sees(self, path: Path) -> Path:
-        """The path as the master finds it, which may be in another mount namespace."""
+        """Return a path to what the master, in its own mount namespace, finds at `path`."""
         return Path(f"/proc/{self.pid}/root{path}")
 
     def variables(self, names: Iterable[str]) -> dict[str, str]:
-        """The master keeps a copy of its environment on its heap."""
+        """Read these environment variables from the copy that the master keeps on its heap."""
         maps = Path(f"/proc/{self.pid}/maps").read_bytes()
         heap = b""
         with Path(f"/proc/{self.pid}/mem").open("rb", buffering=0) as memory:
@@ -47,6 +49,8 @@ class Master(NamedTuple):
 
 
 class FoundMasters(NamedTuple):
+    """The masters that the sidecar can tune, and a reason for each one that it cannot."""
+
     masters: list[Master]
     out_of_reach: list[str]  # why each of the others is
 
@@ -55,7 +59,7 @@ class FoundMasters(NamedTuple):
 
 
 def find_masters(configs: Sequence[Path] = ()) -> FoundMasters:
-    """All of them, or those that read these configs.
+    """Find all running masters, or only those that read these configs.
 
     Only this user's count: anyone can give a process that title, and the sidecar runs its binary.
     """
@@ -76,7 +80,7 @@ def find_masters(configs: Sequence[Path] = ()) -> FoundMasters:
 
 
 def has_read_its_config(pid: int) -> bool:
-    """From a reload until then, it has its first arguments again in place of the title."""
+    """Return whether a master has its title, which it lacks while a reload reads the config."""
     return _title(pid) is not None
 
 
@@ -112,7 +116,7 @@ def _identify(pid: int, title: re.Match[str], wanted: list[Path]) -> Master | No
 
 
 def _shares_our_view(master: Master) -> bool:
-    """The sidecar goes by its process ids, its sockets and its files."""
+    """Return whether the master has the same pids, sockets and config file as the sidecar."""
     try:
         return master.sees(master.config).samefile(master.config) and all(
             Path(f"/proc/{master.pid}/ns/{kind}").samefile(f"/proc/self/ns/{kind}")

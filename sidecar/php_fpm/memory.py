@@ -32,6 +32,8 @@ def key_of(server: Server, pool: Pool) -> Key:
 
 @dataclass
 class PoolFootprint:
+    """The size and the number of one pool's children, as they were last measured."""
+
     child: float = 0.0  # MiB that one more would add
     children: int = 0  # idle ones too
     most_children: float = 0.0  # lately
@@ -39,7 +41,10 @@ class PoolFootprint:
 
 
 class MemoryBudget:
-    """In MiB. It counts every pool of these masters, tuned or not."""
+    """Measures PHP-FPM's memory, and works out which limits fit under the ceiling.
+
+    Sizes are in MiB. It counts every pool of these masters, tuned or not.
+    """
 
     def __init__(self, host: Host, ceiling: str | None) -> None:
         self._host, self._given = host, ceiling
@@ -81,10 +86,12 @@ class MemoryBudget:
         return self._shared + sum(p.own * self.child_size(k) for k, p in self._pools().items())
 
     def room_for(self, key: Key, planned: Mapping[Key, int]) -> int:
-        """The most children for this pool, beside the others at their present or `planned` limits.
+        """Return the most children for this pool, with the others at present or `planned` limits.
 
-        Where the operator's own limits could never all be reached, as with sixty ondemand pools,
-        a pool at its own limit counts with the children that it lately had.
+            (FILLED * ceiling - shared - sum of the others' limit * child size) / child size
+
+        Where the operator's own limits could never all be reached, as with sixty ondemand pools, a
+        pool at its own limit counts with the children that it lately had.
         """
         is_overbooked, left = self.needed_for_own_limits() > self.ceiling, FILLED * self.ceiling
         for other, pool in self._pools().items():
@@ -95,7 +102,7 @@ class MemoryBudget:
         return math.floor((left - self._shared) / self.child_size(key))
 
     def cuts(self, lowest: Mapping[Key, int]) -> dict[Key, int]:
-        """If the ceiling is broken, limits that mend it: raises go first, and then the largest."""
+        """Return limits that mend a broken ceiling, cutting raised pools first, then big ones."""
         if self.in_use <= self.ceiling:
             return {}
         pools = self._pools()
@@ -117,7 +124,7 @@ class MemoryBudget:
         return {key_of(server, pool): pool for server in servers for pool in server.pools.values()}
 
     def _measure(self, server: Server, pool: Pool, kept: float) -> list[int]:
-        """Returns the pids of its children."""
+        """Update a pool's footprint, and return the pids of its children."""
         footprint = self._footprints.setdefault(key_of(server, pool), PoolFootprint())
         reading = pool.board.read()
         footprint.children = len(reading.children)

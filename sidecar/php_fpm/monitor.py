@@ -1,4 +1,4 @@
-"""Looks at every pool several times a second, sheds where it must, and keeps a tally."""
+"""Looks at every pool several times a second, sheds where it must, and adds up each period."""
 
 import statistics
 import threading
@@ -21,6 +21,8 @@ STARVED_AFTER = 1.0  # seconds for which a pool's queue has stood
 
 
 class PoolMonitor:
+    """Follows one pool: each look feeds its shedding, and adds to the totals of its period."""
+
     def __init__(self, site: Site, options: Options) -> None:
         self.site, self._options = site, options
         self.short_queue = ShortQueue(site, options)
@@ -37,7 +39,11 @@ class PoolMonitor:
         return totals
 
     def move_to(self, site: Site) -> None:
-        """After a reload, which resets the counts. A raise makes what the shedder knew untrue."""
+        """Follow the pool through a reload, which resets its counts.
+
+        After a raise the shedder starts afresh, as the rate of answers that it knew no longer
+        holds.
+        """
         before, self.site, self.totals = self.site.pool, site, None
         if site.pool.limit > before.limit or site.pool.socket.inode != before.socket.inode:
             self.short_queue.restore()
@@ -92,6 +98,11 @@ class PoolMonitor:
 
 
 class Monitor:
+    """Runs a `PoolMonitor` for every tuned pool in one thread, from its creation until `stop`.
+
+    Other threads must hold `lock` to end a pool's period.
+    """
+
     def __init__(self, host: Host, options: Options) -> None:
         self._host, self._options = host, options
         self.pools: dict[str, PoolMonitor] = {}  # by the name of its controller
@@ -102,12 +113,15 @@ class Monitor:
         self._thread.stop()
 
     def queue_ages(self, server: Server) -> dict[str, float]:
-        """For how long each of its pools has had a queue."""
+        """Return the seconds for which each pool of this server has had a queue, if it has one."""
         now, pools = time.monotonic(), self._pools_of(server).items()
         return {name: now - since for name, pool in pools if (since := pool.queued_since)}
 
     def starved(self, server: Server) -> set[str]:
-        """A queue that is kept short is often empty, so an overload counts as well."""
+        """Return the pools that are short of children: their queue stands, or they are overloaded.
+
+        An overload counts because a queue that is kept short is often empty.
+        """
         pools, ages = self._pools_of(server).items(), self.queue_ages(server).items()
         overloaded = {name for name, pool in pools if pool.short_queue.shedder.in_episode}
         return overloaded | {name for name, age in ages if age > STARVED_AFTER}

@@ -8,6 +8,8 @@ from sidecar.options import Common
 
 @dataclass(frozen=True)
 class Options(Common):
+    """The flags of `trimtab sidecar php-fpm`. None stands for a flag that was not given."""
+
     config: list[Path] | None
     pool: list[str] | None
     memory_ceiling: str | None

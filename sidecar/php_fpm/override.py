@@ -37,7 +37,7 @@ def for_limit(pool: Pool, limit: int, status_log: Path | None) -> dict[str, str]
 
 
 def _spares(fewest: int, start: int, most: int) -> dict[str, int]:
-    """A dynamic pool adds up to `fewest` children a second."""
+    """Return the settings of a dynamic pool, which adds up to `fewest` children a second."""
     return {"pm.min_spare_servers": fewest, "pm.start_servers": start, "pm.max_spare_servers": most}
 
 
@@ -64,7 +64,7 @@ def check(master: Master, files: ConfigFiles, own: Config, settings: Settings) -
 
 
 def remove(path: Path, pid: int) -> None:
-    """A master that has listed the file, and then cannot open it, dies."""
+    """Delete the file once the master has read it. One that lists it and cannot open it dies."""
     if path.exists():
         wait_until(lambda: has_read_its_config(pid) or processes.state(pid) == "Z", LOAD_SECONDS)
     path.unlink(missing_ok=True)

@@ -22,7 +22,7 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 @contextmanager
 def paused(pid: int) -> Iterator[None]:
-    """Signals that it is sent meanwhile wait until the end."""
+    """Keep the master stopped during the block. Signals sent to it wait until the end."""
     for _ in range(ATTEMPTS):
         _ptrace(PTRACE_SEIZE, pid)
         _ptrace(PTRACE_INTERRUPT, pid)

@@ -17,7 +17,7 @@ from sidecar.waiting import Stop, wait_until
 
 
 class ReloadAbandoned(Hold):
-    """The server was disturbed, and nothing came of it."""
+    """A reload disturbed the server, but did not put the new limits in force."""
 
 
 def reload(
@@ -27,7 +27,7 @@ def reload(
     troubled: Collection[str] = (),
     is_urgent: bool = True,
 ) -> Server:
-    """A pool that is not in `limits` gets the operator's own. Returns the reloaded server."""
+    """Reload with these limits, and return the new server. Other pools get the operator's own."""
     server.check_unedited()
     drain.patience_for(server, troubled, is_urgent)  # before the tests, which cost more
     master, (files, own, _), settings = server.master, server.source, _settings(server, limits)
@@ -87,7 +87,10 @@ def _publish(
 
 
 def _successor(server: Server) -> Master | None:
-    """A daemon has another pid after each reload. The old one ends once the new one is ready."""
+    """Wait for the reloaded master, and return it, or None if it died.
+
+    A daemon has another pid after each reload. The old one ends once the new one is ready.
+    """
     pid, path = server.master
     wait_until(lambda: server.is_replaced, LOAD_SECONDS, poll=drain.POLL_SECONDS)
     wait_until(lambda: processes.state(pid) == "Z" or find_masters([path]).masters, LOAD_SECONDS)

@@ -27,11 +27,15 @@ READING_HEADERS, FINISHED = 2, 6  # the first and the last stage of a request
 
 
 class Reloaded(Hold):
+    """The scoreboard can no longer be read, as its master has reloaded or stopped."""
+
     def __init__(self) -> None:
         super().__init__("someone else has just stopped or reloaded PHP-FPM")
 
 
 class Child(NamedTuple):
+    """One child's entry in the scoreboard. `stage` is how far it has got with its request."""
+
     pid: int  # 0 for a moment after its fork
     requests: int
     stage: int
@@ -52,11 +56,13 @@ class Child(NamedTuple):
 
     @property
     def awaits_request(self) -> bool:
-        """On a connection that it already has, as when the web server keeps that alive."""
+        """Whether the child has a connection, such as a kept one, but no request on it yet."""
         return self.stage == READING_HEADERS
 
 
 class ScoreboardSnapshot(NamedTuple):
+    """A pool's children at one moment, and the number of requests that it has finished."""
+
     ended: int  # requests, since the master loaded its config
     children: list[Child]
 
@@ -66,7 +72,7 @@ class ScoreboardSnapshot(NamedTuple):
 
 
 class Scoreboard:
-    """Of one pool."""
+    """Reads one pool's scoreboard. After a reload, every read raises `Reloaded`."""
 
     def __init__(self, memory: BinaryIO, address: int, size: int, head: struct.Struct) -> None:
         self._memory, self._address, self._size, self._head = memory, address, size, head
@@ -101,7 +107,10 @@ class Scoreboard:
 
     @property
     def is_replaced(self) -> bool:
-        """A read fails once the board is freed, and is empty once its master is gone."""
+        """Whether the master has exited, or has executed its binary afresh.
+
+        A read is then empty. Before that, once the scoreboard is freed, it fails.
+        """
         with suppress(OSError):
             return not os.pread(self._memory.fileno(), 1, self._address)
         return False
@@ -143,7 +152,7 @@ class Scoreboard:
 
 
 def boards_of(pid: int) -> list[Scoreboard]:
-    """In the order of the config."""
+    """Return a master's scoreboards, in the order of the pools in its config."""
     try:
         memory = Path(f"/proc/{pid}/mem").open("rb", buffering=0)  # noqa: SIM115
     except PermissionError:

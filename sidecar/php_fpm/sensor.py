@@ -1,4 +1,4 @@
-"""Turns the watch's tallies into decision requests, one for each pool."""
+"""Turns the monitor's totals into decision requests, one for each pool."""
 
 import time
 from collections.abc import Mapping
@@ -28,7 +28,7 @@ def specs_of(host: Host, options: Options) -> dict[str, Json]:
 
 
 class PeriodStart:
-    """What is counted beside a tally."""
+    """The time, the CPU totals and the place in the access log at which a pool's period began."""
 
     def __init__(self, site: Site, cpu: CpuTotals) -> None:
         self.site, self.cpu, self.began = site, cpu, time.monotonic()
@@ -36,7 +36,10 @@ class PeriodStart:
 
 
 class PhpFpmSensor:
-    """Each pool has periods of its own, as one in trouble is asked to report sooner."""
+    """Makes a decision request for each pool when its period ends.
+
+    Each pool has periods of its own, as one in trouble is asked to report sooner.
+    """
 
     def __init__(self, host: Host, monitor: Monitor, options: Options) -> None:
         self._host, self._monitor, self._options = host, monitor, options
@@ -63,7 +66,7 @@ class PhpFpmSensor:
         return {name: self._end(name, cpu) for name in self._due}
 
     def _follow_reloads(self) -> None:
-        """A period with a reload in it says little about either limit, and is dropped."""
+        """Begin a new period for each reloaded pool, as the old one says little of either limit."""
         sites = self._host.sites
         self._periods = {n: each for n, each in self._periods.items() if each.site is sites.get(n)}
         if new := sites.keys() - self._periods.keys():
@@ -104,5 +107,5 @@ class PhpFpmSensor:
 
 
 def _shed(monitor: PoolMonitor, totals: PeriodTotals) -> float:
-    """A queue that is full at the operator's own length is none of the sidecar's doing."""
+    """Count the requests that the sidecar refused, but not those of a queue at its own length."""
     return totals.turned_away + (totals.refused if monitor.short_queue.length is not None else 0)

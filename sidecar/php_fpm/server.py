@@ -34,6 +34,8 @@ class OperatorConfig(NamedTuple):
 
 @dataclass(frozen=True)
 class Pool:
+    """A running pool: its settings in the config, its scoreboard and its listening socket."""
+
     written: config.Pool
     board: Scoreboard
     socket: Backlog  # as it was at the load
@@ -49,10 +51,12 @@ class Pool:
 
 
 class Server:
+    """One master with its pools, matched to the config. A reload makes a new `Server` necessary."""
+
     def __init__(
         self, master: Master, ledger: Ledger, source: OperatorConfig | None = None
     ) -> None:
-        """`source` is given after a reload of the sidecar's own, which has changed none of it."""
+        """Pass `source` after a reload by the sidecar, which leaves that config as it was."""
         self.master, self.ledger = master, ledger
         wait_until(lambda: processes.state(master.pid) in "SZ", SETTLING_SECONDS, poll=0.01)
         self.boards = scoreboard.boards_of(master.pid)
@@ -68,11 +72,11 @@ class Server:
 
     @property
     def is_replaced(self) -> bool:
-        """Later than it ceases to be current: the old master keeps its title until this."""
+        """Whether the old master has gone. It keeps its title a little past `is_current`."""
         return self.boards[0].is_replaced
 
     def check_unedited(self) -> None:
-        """A reload would load whatever is on disk, finished or not."""
+        """Raise `Hold` if a reload would load an edit or an upgrade, which may be unfinished."""
         if not self.master.binary.exists():
             raise Hold("PHP-FPM has been upgraded since it started; restart it yourself")
         then, now = self.source.files, ConfigFiles.of(self.master)
@@ -84,7 +88,10 @@ class Server:
             raise Hold(f"{fault}, and a reload would publish that; reload PHP-FPM yourself")
 
     def _are_children_seen(self) -> bool:
-        """In any pool, as `process.max` may leave some with none."""
+        """Return whether any pool that must have children shows one.
+
+        One is enough, as `process.max` may leave some pools with none.
+        """
         never_empty = [board for board in self.boards if not board.is_on_demand]
         return not never_empty or any(board.read().children for board in never_empty)
 
@@ -93,7 +100,7 @@ class Server:
         return next((p for p in paths if not p.exists() or p.stat().st_mtime > loaded_by), None)
 
     def _match(self) -> tuple[dict[str, Pool], str | None]:
-        """The pools that are both written and running, and any way in which the two differ."""
+        """Return the pools that are both written and running, and the first way the two differ."""
         held = processes.sockets(self.master.pid)
         sockets = [each for each in backlogs.every() if each.inode in held]
         boards, set_by_us = list(self.boards), self.ledger.refresh().limits

@@ -28,6 +28,13 @@ SLACK = 0.2
 
 
 class ShortQueue:
+    """Sheds for one pool during an overload, and gives the queue its old length afterwards.
+
+    Meanwhile, the kernel's limit on the queue is about
+
+        min(ROOM * the shedder's bound + LEAST_ROOM, its old length)
+    """
+
     def __init__(self, site: Site, options: Options) -> None:
         self.site, self._options = site, options
         self.shedder = Shedder(site.cores, options.deadline)
@@ -37,7 +44,10 @@ class ShortQueue:
     def react(
         self, pressure: Pressure, backlog: Backlog, waits: list[float], seconds: float
     ) -> int:
-        """`waits` are of those in the queue, longest first. Returns how many it turned away."""
+        """Shed if need be, and return how many were turned away.
+
+        `waits` has the seconds that each request in the queue has waited, longest first.
+        """
         self.shedder.look(pressure, seconds)
         if self._was_in_episode != self.shedder.in_episode:
             self._was_in_episode = self.shedder.in_episode
@@ -72,7 +82,7 @@ class ShortQueue:
             listener.set_length(backlog.inode, wanted, server.master.pid)
 
     def _announce(self, backlog: Backlog) -> bool:
-        """Returns whether it may shed in the episode that begins."""
+        """Log that an overload has begun or ended, and return whether shedding is now allowed."""
         pool = self.site.pool.name
         if not self.shedder.in_episode:
             log.info("the overload of %s is over", pool)

@@ -19,6 +19,8 @@ MOST_READ = 2**22  # bytes at once, so that a flood costs no more than this
 
 
 class ErrorCounter:
+    """Counts the 5xx answers that are added to a pool's access log, even across a rotation."""
+
     def __init__(self, server: Server, pool: Pool) -> None:
         own_log = _own_log(pool)
         self._may_empty = not own_log and server.ledger.is_ours
@@ -29,7 +31,7 @@ class ErrorCounter:
             self._inode, self._offset = self._path.stat().st_ino, self._path.stat().st_size
 
     def take(self) -> int:
-        """Since the last call."""
+        """Return the number of 5xx answers since the last call, or 0 if the log cannot be read."""
         if not self._line or not _is_plain_file(self._path):
             return 0
         with suppress(OSError), self._path.open("rb") as file:
@@ -47,7 +49,10 @@ class ErrorCounter:
 
 
 def line_pattern(access_format: str) -> re.Pattern[bytes] | None:
-    """Its group is the status. Visitors write parts of a line, so no match goes back on a step."""
+    """Return a pattern whose one group is a line's status, or None if the format has no %s.
+
+    Visitors write parts of a line, so the pattern never backtracks into an earlier field.
+    """
     steps = [""]
     for part in PLACEHOLDER.split(DEFAULT_FORMAT if access_format == UNDEFINED else access_format):
         if part == "%s":
@@ -73,7 +78,7 @@ def why_errors_are_unseen(server: Server, pool: Pool) -> str | None:
 
 
 def prepare_log(server: Server, pool: Pool) -> Path | None:
-    """For a pool with no access log: a file that the master is sure to be able to open."""
+    """Create a status log for a pool with no access log, if the master is sure to open it."""
     if pool.written.access_log or why_errors_are_unseen(server, pool):
         return None
     path = server.ledger.status_log(pool.name)
@@ -89,5 +94,5 @@ def _own_log(pool: Pool) -> Path | None:
 
 
 def _is_plain_file(path: Path) -> bool:
-    """/proc/self/fd/2, as in Docker's image, would be the sidecar's own output."""
+    """Rule out paths such as Docker's /proc/self/fd/2, which would be the sidecar's output."""
     return not path.is_relative_to("/proc") and not path.is_relative_to("/dev") and path.is_file()

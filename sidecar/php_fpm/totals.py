@@ -12,6 +12,14 @@ SHORTEST_OPENING = 0.5  # seconds; the few who get in during less say little abo
 
 @dataclass
 class PeriodTotals:
+    """Adds up the looks at one pool over one period.
+
+    PHP-FPM does not count arrivals, so they are worked out:
+
+        admitted = ended + turned away + growth of (busy + waiting)
+        arrivals = admitted + refused
+    """
+
     busy: int  # at the latest look
     waiting: int
     admitted_earlier: float = 0.0
@@ -44,13 +52,16 @@ class PeriodTotals:
 
     @property
     def refused(self) -> float:
-        """Nothing counts those who find the queue full. They come as often as the others."""
+        """An estimate of the requests that found the queue full, which nothing counts.
+
+        refused = seconds with a full queue * recent admissions a second while it had room
+        """
         admitted, open_seconds = self._lately
         return self.full_seconds * admitted / max(open_seconds, SHORTEST_OPENING)
 
     @property
     def _lately(self) -> tuple[float, float]:
-        """How many were admitted, in how many seconds with room in the queue."""
+        """The number of recent admissions, and the seconds in which the queue had room."""
         kept, open_seconds = math.exp(-self.seconds / RATE_FADES), self.seconds - self.full_seconds
         seconds = min(self.open_seconds_earlier, RATE_FADES) * kept
         rate = self.admitted_earlier / self.open_seconds_earlier if seconds else 0

@@ -14,7 +14,10 @@ from sidecar.departures import SHORTEST_PATIENCE
 
 
 class Waiter(NamedTuple):
-    """Times are on the monotonic clock."""
+    """A request that awaits its answer: when it joined the queue and, if so, when its peer left.
+
+    Times are on the monotonic clock.
+    """
 
     id: int  # 0 for one that had closed before it was seen
     joined: float
@@ -25,7 +28,7 @@ class Waiter(NamedTuple):
 
 
 class UnixSockets:
-    """For one look at all pools. Each list is asked for only if some pool has a queue."""
+    """The kernel's lists of unix sockets, each read at most once for one look at all pools."""
 
     @cached_property
     def waiting(self) -> dict[int, list[int]]:
@@ -37,12 +40,14 @@ class UnixSockets:
 
 
 class WaiterTracker:
+    """Follows one pool's requests from the queue into service, and notes whose peers leave."""
+
     def __init__(self) -> None:
         self.queued: list[Waiter] = []  # oldest first
         self._in_service: dict[int, Waiter] = {}
 
     def look(self, backlog: Backlog, unix: UnixSockets, taken: int, now: float) -> None:
-        """About `taken` have left the queue for a child since the last look."""
+        """Update the waiters. About `taken` have left the queue for a child since the last look."""
         if not backlog.waiting:
             self.queued, self._in_service = [], {}
         elif backlog.port:
@@ -54,9 +59,10 @@ class WaiterTracker:
     def follow(
         self, peers: Sequence[int], accepted: Mapping[int, int], taken: int, now: float
     ) -> None:
-        """For a unix socket the kernel shows no times, and no inode for a peer that has closed.
+        """Match a unix socket's present peers to the waiters of the last look.
 
-        But the order of a queue never changes, so one that is still in it tells which is which.
+        The kernel shows no times, and no inode for a peer that has closed. But the order of a queue
+        never changes, so one that is still in it tells which is which.
         """
         before = self.queued
         places = {waiter.id: place for place, waiter in enumerate(before) if waiter.id}
@@ -76,7 +82,10 @@ class WaiterTracker:
         self._in_service = {inode: known_as(inode, peer) for inode, peer in accepted.items()}
 
     def abandoned(self, answering: int, now: float) -> list[Abandoned]:
-        """`answering` children have sent their page, so their peers may have closed for that."""
+        """Return the requests whose visitors have left.
+
+        `answering` children have sent their page, so as many peers may have closed for that reason.
+        """
         in_service = [each for each in self._in_service.values() if each.left]
         in_service.sort(key=lambda each: -(each.left or 0))
         # A check that connects and closes, or a client that half-closes, does so at once.
@@ -91,7 +100,7 @@ class WaiterTracker:
         return [now - waiter.joined for waiter in everyone if waiter.left is None]
 
     def _list_tcp(self, backlog: Backlog, now: float) -> None:
-        """Here the kernel knows when each connected, and when it closed."""
+        """List the waiters afresh. For TCP the kernel knows when each connected, and closed."""
         listener = sockets.Listener(backlog.family, backlog.address, backlog.port)
         self.queued, self._in_service = [], {}
         for each in sockets.connections([listener]).each:

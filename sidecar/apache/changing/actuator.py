@@ -26,10 +26,16 @@ COLLAPSED_BELOW = 0.75  # of the pool that was asked for
 
 
 class DrainFailed(Hold):
-    """Keep-alive was off for as long as a drain may take, in vain."""
+    """Idle connections remained, although keep-alive was off for as long as a drain may take."""
 
 
 class Actuator:
+    """Puts a given setting in force by graceful reloads. It never chooses the setting.
+
+    It first drains idle connections, and vacates any worker slots that a lower limit would lose. If
+    Apache stops answering after the reload, it rolls the change back.
+    """
+
     def __init__(
         self,
         server: Server,
@@ -44,7 +50,7 @@ class Actuator:
 
     @property
     def installed(self) -> bool:
-        """Whether Apache has loaded the owned file, with the very flags that are wanted."""
+        """Whether Apache has loaded tuned.conf, with exactly the wanted flag directives."""
         text = self._server.managed_text
         return mpm_condition(self._server.config.mpm) in text and text.endswith(
             f"</IfModule>\n{self._flag_directives()}\n"
@@ -52,7 +58,7 @@ class Actuator:
 
     @property
     def has_flags(self) -> bool:
-        """Whether Apache has loaded any that these leases can raise."""
+        """Whether the config that Apache has loaded looks for flags in this sidecar's folder."""
         folder = flag_directives.folder_in(self._server.managed_text)
         return self._flag_files is not None and folder == self._flag_files.folder
 
@@ -64,9 +70,10 @@ class Actuator:
     def move_to(
         self, setting: Setting, pool: PoolSize, go_on: Callable[[], None] = lambda: None
     ) -> None:
-        """Raises `Hold` if the setting is not in force afterwards.
+        """Put the setting and the pool size in force, or raise `Hold`.
 
-        `go_on` is called between the drain and the reload, and may raise it too.
+        `go_on` is called between the drain and the reload, and may raise `Hold` to cancel the
+        change.
         """
         server, before = self._server, self._server.config.setting
         with self._changing():
@@ -135,7 +142,7 @@ class Actuator:
         reload.verify(server, was_answering)
 
     def _pool_share(self) -> float:
-        """How much of the pool that the config asks for has started."""
+        """Return the share of the configured pool of workers that has started since the reload."""
         server = self._server
         started = server.new_workers() * server.config.threads_per_child
         return started / min(server.config.pool.start, server.capacity)

@@ -18,6 +18,11 @@ TARGET_WEIGHTS = {"cpu": 5.0, "memory": 1.0}
 
 @dataclass(frozen=True)
 class Goals:
+    """The values that the signals should be at (`targets`) or stay under (`ceilings`).
+
+    They come from the operator's flags. With no target, memory and saturation get default ceilings.
+    """
+
     targets: dict[str, float]
     ceilings: dict[str, float]  # those that the service is told of
     memory_ceiling: float  # MiB; the local rules keep it even where the service is not told
@@ -54,6 +59,7 @@ class Goals:
         return cls(targets, {k: v for k, v in ceilings.items() if k not in targets}, memory)
 
     def signals(self) -> Json:
+        """Return the `signals` part of the controller's spec."""
         # The papers' policies weigh misses in the signals' own units, so memory goes as a
         # multiple of its target, a number of the same size as cpu.
         return {
@@ -62,6 +68,7 @@ class Goals:
         } | {name: {"ceiling": value} for name, value in self.ceilings.items()}
 
     def readings(self, period: PeriodReadings) -> Json:
+        """Return the period's value for each signal of the spec, in the spec's units."""
         memory = period.memory.total / self.targets.get("memory", 1) if period.memory else None
         known = {"cpu": period.cpu, "memory": memory, "saturation": period.saturation}
         return {name: known[name] for name in self.signals()}

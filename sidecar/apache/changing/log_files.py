@@ -9,7 +9,7 @@ LOGS = ("errorlog", "customlog", "transferlog", "globallog")
 
 
 def unopenable_log(config: Config, pid: int) -> str | None:
-    """Such a log kills the server at its next reload."""
+    """Return a log file or log program that would kill Apache at its next reload, if any."""
     for target in (d.value for d in config.directives if d.name in LOGS):
         if target.startswith("|"):
             program = next(iter(target.lstrip("|$").split()), "")

@@ -10,13 +10,20 @@ MOST_POOL_GROWTH = 1.5
 
 
 def workers_for(in_use: float, own: PoolSize) -> int:
+    """Return ceil(POOL_HEADROOM * in_use), plus the operator's minimum of spare workers."""
     return math.ceil(POOL_HEADROOM * in_use) + own.min_spare
 
 
 def pool_for(
     in_use: int, now: Setting, wanted: Setting, own: PoolSize, affordable: float
 ) -> PoolSize:
-    """A pool that can carry the traffic at once after a reload, and never under the operator's."""
+    """Size a pool that can carry the traffic at once after a reload.
+
+        growth = sqrt(wanted keep-alive / present keep-alive), within 1 and MOST_POOL_GROWTH
+        size = min(workers_for(growth * in_use), wanted workers, affordable)
+
+    The result is never smaller than `own`, the operator's pool.
+    """
     longer = wanted.keep_alive / now.keep_alive if now.keep_alive else 1
     growth = min(max(math.sqrt(longer), 1), MOST_POOL_GROWTH)
     size = int(min(workers_for(growth * in_use, own), wanted.workers, affordable))

@@ -1,4 +1,4 @@
-"""The goals and the knobs' ranges, from the server, the machine and the flags."""
+"""The range within which each knob may be tuned, from the server's config and the flags."""
 
 import math
 from dataclasses import dataclass
@@ -20,6 +20,8 @@ LARGEST_MOVE_SHARE = 0.25  # of a knob's range
 
 
 class Range(NamedTuple):
+    """The values that one knob may take: the multiples of `step` from `low` to `high`."""
+
     low: float
     high: float
     initial: float
@@ -30,7 +32,7 @@ class Range(NamedTuple):
         return cls(value, value, value, step)
 
     def nearest(self, value: float) -> float:
-        """Rounded down, as Apache rounds workers."""
+        """Bring a value into the range, and round it down to a step, as Apache rounds workers."""
         steps = math.floor(round(min(max(value, self.low), self.high) / self.step, 6))
         return max(round(steps * self.step, 3), self.low)
 
@@ -52,6 +54,12 @@ def why_keep_alive_is_left_alone(server: Server, options: Options) -> str | None
 
 @dataclass(frozen=True)
 class KnobRanges:
+    """The range of each knob. Together with the goals, they make the controller's spec.
+
+    A knob that must not move for now has a range of one value. `keep_alive` is None on the event
+    MPM, where it is no knob at all.
+    """
+
     goals: Goals
     keep_alive: Range | None
     workers: Range
@@ -79,6 +87,7 @@ class KnobRanges:
         return cls(goals, None if server.config.mpm == "event" else keep_alive, workers, of_hosts)
 
     def knobs(self, setting: Setting) -> dict[str, float]:
+        """Return a setting under the names that the service knows, as visitors experience it."""
         seconds = setting.keep_alive if self.hosts_keep_alive is None else self.hosts_keep_alive
         keep_alive = {"keep_alive": seconds} if self.keep_alive else {}
         return keep_alive | {"max_clients": setting.workers}

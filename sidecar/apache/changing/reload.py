@@ -25,15 +25,18 @@ START_ATTEMPTS = 3  # the port may still be held at the first
 
 
 class ReloadFailed(Hold):
-    """A reload went wrong."""
+    """A reload did not put the wanted setting in force, or harmed the server."""
 
 
 class NotServing(ReloadFailed):
-    """The server is alive, under the new config, but is not serving."""
+    """Apache is alive under the new config, but does not answer requests."""
 
 
 def check_reloadable(server: Server) -> Config:
-    """The config on disk, if a reload would publish nothing else and is not bound to fail."""
+    """Return the config on disk.
+
+    Raise `Hold` if a reload would publish someone else's edits, or is bound to fail.
+    """
     if not server.httpd.alive or server.reloaded():
         raise Hold("someone else has just stopped or reloaded Apache")
     try:
@@ -56,7 +59,7 @@ def publish(
     expected: Setting,
     last_check: Callable[[], None] | None = None,
 ) -> None:
-    """Write the owned file and have Apache load it. On any failure the old file is back."""
+    """Write tuned.conf and have Apache load it. If it is not loaded, put the old file back."""
     loaded_at = server.loaded_at
     try:
         server.managed.write(text, lambda: server.httpd.read_config().files)
@@ -85,7 +88,7 @@ def publish(
 
 
 def verify(server: Server, was_answering: bool) -> None:
-    """A server that answered before the reload must answer after it."""
+    """Raise `ReloadFailed` if Apache has died, or answered before the reload and no longer does."""
 
     def serving() -> bool:
         if not server.new_workers():

@@ -8,7 +8,10 @@ from sidecar.apache.server.config import Setting
 
 
 def affordable_workers(ranges: KnobRanges, period: PeriodReadings) -> float:
-    """As many as fit under the memory ceiling, at their measured size."""
+    """Return how many workers fit under the memory ceiling, at their measured size.
+
+    floor((ceiling - shared memory) / memory of a process) * workers in a process
+    """
     memory = period.memory
     if not memory or not memory.per_process:
         return math.inf
@@ -22,7 +25,7 @@ def permitted(
     period: PeriodReadings,
     queueing: bool,
 ) -> tuple[Setting, list[str]]:
-    """What may be done of the advice, and the rules that had a say."""
+    """Return as much of the advice as may be followed, and a message for each rule that cut it."""
     rules = []
     keep_alive = ranges.nearest_keep_alive(advice.get("keep_alive", 0), otherwise=now.keep_alive)
     workers = int(ranges.workers.nearest(advice["max_clients"]))
@@ -42,7 +45,7 @@ def permitted(
 
 
 def within_own_config(now: Setting, own: Setting, ranges: KnobRanges) -> Setting:
-    """`now`, less anything that the operator's config or flags no longer allow."""
+    """Return the setting `now`, brought within what the operator's config and flags allow."""
     keep_alive = own.keep_alive
     if now.keep_alive != own.keep_alive:
         keep_alive = ranges.nearest_keep_alive(now.keep_alive, otherwise=own.keep_alive)
@@ -54,7 +57,7 @@ def is_over_memory_ceiling(ranges: KnobRanges, period: PeriodReadings) -> bool:
 
 
 def relieves(now: Setting, wanted: Setting, ranges: KnobRanges, period: PeriodReadings) -> bool:
-    """Whether a change moves a knob in a direction that relieves a broken ceiling."""
+    """Return whether a change moves a knob in a direction that relieves a broken ceiling."""
     readings = ranges.goals.readings(period)
     broken = {name for name, top in ranges.goals.ceilings.items() if (readings[name] or 0) > top}
     if is_over_memory_ceiling(ranges, period):

@@ -1,5 +1,8 @@
-"""Prefork looks for its children only in the slots under MaxRequestWorkers. A worker that is in a
-higher slot when the limit is lowered, busy or not, is forgotten, and so is its slot."""
+"""Empties the worker slots that a lower MaxRequestWorkers would lose.
+
+Prefork looks for its children only in the slots under MaxRequestWorkers. A worker that is in a
+higher slot when the limit is lowered, busy or not, is forgotten, and so is its slot.
+"""
 
 import signal
 from contextlib import suppress
@@ -13,7 +16,7 @@ IDLE_TO_KEEP = 2
 
 
 def retire_above(server: Server, limit: int) -> bool:
-    """Ask a worker in a slot above `limit` to finish and leave. True once there is none."""
+    """Ask workers in slots from `limit` up to finish and leave. Return whether none is there."""
     # The scoreboard last, so that a caller acts on it while it is fresh.
     pids, workers = server.pids_by_slot(), {w.pid: w for w in server.httpd.workers()}
     status = server.read_status()

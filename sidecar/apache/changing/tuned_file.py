@@ -6,12 +6,13 @@ from sidecar.apache.server.config import Config, PoolSize, Setting
 
 
 def mpm_condition(mpm: str) -> str:
+    """Return the line that opens the settings, and confines them to this MPM."""
     # Under another MPM the numbers would be wrong, and the pool's directives a syntax error.
     return f"<IfModule mpm_{mpm}_module>"
 
 
 def render(operator: Config, setting: Setting, pool: PoolSize, flag_directives: str) -> str:
-    """The owned file. A value that is the operator's own is left to the operator's own line."""
+    """Return the text of tuned.conf. It leaves out any value that equals the operator's own."""
     own, threads, lines = operator.setting, operator.threads_per_child, []
     if setting.keep_alive != own.keep_alive:
         lines.append(f"KeepAliveTimeout {round(setting.keep_alive * 1000)}ms")

@@ -20,11 +20,17 @@ RENEWAL_SECONDS = 0.5  # a holder must say so again at least this often
 
 
 def is_up(folder: Path, flag: Flag) -> str:
-    """As an expression for Apache."""
+    """Return an expression for Apache's config that is true while the flag is up."""
     return f"-f '{folder}/{flag}-%{{TIME}}'"
 
 
 class FlagFiles:
+    """Raises and lowers flags, by creating and deleting their files in one folder.
+
+    A flag is up while any holder wants it up. A holder must repeat `hold` at least every
+    RENEWAL_SECONDS, or use `holding`, which does so. Both may be called from any thread.
+    """
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.clock_skew = 0  # seconds by which Apache's local time is ahead of this process's
@@ -38,11 +44,11 @@ class FlagFiles:
             self.folder.chmod(0o755)
 
     def clear(self) -> None:
-        """Of what a killed sidecar left, too."""
+        """Delete the folder with all its flags, including any that a killed sidecar left."""
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def hold(self, flag: Flag, holder: str, up: bool) -> None:
-        """A flag is up while anyone holds it up."""
+        """Record whether `holder` wants the flag up, and renew or delete its files to match."""
         with self._lock:
             (self._holders[flag].add if up else self._holders[flag].discard)(holder)
             now = time.time()
@@ -56,6 +62,7 @@ class FlagFiles:
 
     @contextmanager
     def holding(self, flag: Flag, holder: str) -> Iterator[None]:
+        """Keep the flag up for as long as the block runs."""
         done = threading.Event()
 
         def renew() -> None:

@@ -1,4 +1,4 @@
-"""The part of the owned file that makes Apache heed the flags."""
+"""The directives in tuned.conf that make Apache heed the flags."""
 
 import re
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ IS_NO_VARIANT = (
 
 
 def render(server: Server, folder: Path, sheds: bool, never_shed: Sequence[str]) -> str:
-    """Empty if no flag is needed."""
+    """Return the directives for the flags that this server needs, or "" if it needs none."""
     guards = server.idle_connections_hold_workers
     parts = [_keep_alive(server, folder)] * guards + [_shedding(folder, never_shed)] * sheds
     if not parts:
@@ -39,7 +39,7 @@ def render(server: Server, folder: Path, sheds: bool, never_shed: Sequence[str])
 
 
 def folder_in(text: str) -> Path | None:
-    """The one that these directives name."""
+    """Return the folder in which the directives in `text` look for flags, if there are any."""
     found = re.search(r"-f '([^']*)/probe-%\{TIME\}'", text)
     return Path(found[1]) if found else None
 
@@ -54,7 +54,10 @@ def module_file(server: Server, name: str) -> Path | None:
 
 
 def as_regex(pattern: str) -> str:
-    """For the request line. Of the operator's text, only letters and digits get into it as such."""
+    """Turn a --never-shed pattern into a regular expression for the request line.
+
+    Every character but letters, digits and slashes is escaped, so none can inject a directive.
+    """
     if not pattern.startswith(("/", "*")) or re.search(r"[?$\s]", pattern):
         raise Problem(
             f"--never-shed: {pattern!r} is not a path such as /wp-admin or /shop/*/checkout. "

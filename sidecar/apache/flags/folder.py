@@ -10,9 +10,10 @@ from sidecar.names import digest
 
 
 def choose_folder(config: Config, managed: ManagedConfig, in_use: Path | None) -> Path | None:
-    """Beside the pid file if the workers can look there, or else in /run, or beside the config.
+    """Return a folder that only this user can write to and Apache's workers can see, or None.
 
-    The one `in_use` comes first, as a sidecar in a sandbox has fewer choices than one in a shell.
+    It lies beside the pid file, or else in /run, or beside the config. The one `in_use` comes
+    first, as a sidecar in a sandbox has fewer choices than one in a shell.
     """
     name = f"trimtab-{digest(str(config.pid_file))}"
     parents = [config.pid_file.parent.resolve(), Path("/run"), managed.folder.parent]
@@ -24,7 +25,7 @@ def choose_folder(config: Config, managed: ManagedConfig, in_use: Path | None) -
 
 
 def _is_ours_alone(folder: Path) -> bool:
-    """Anyone else who could write there could raise the flags."""
+    """Return whether other users are kept from writing there, and so from raising flags."""
     stat = folder.stat()
     return stat.st_uid in (0, os.geteuid()) and not stat.st_mode & 0o002
 

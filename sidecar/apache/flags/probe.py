@@ -21,7 +21,10 @@ PROBE_SECONDS = 60
 
 
 class FlagProber:
-    """Asks after each reload and now and then, and keeps the time zone in the state file."""
+    """Checks that Apache sees the flags, after each reload and every PROBE_SECONDS.
+
+    It logs a warning if not, and saves the offset of Apache's time zone in the state file.
+    """
 
     def __init__(self, server: Server, flag_files: FlagFiles) -> None:
         self._server, self._flag_files = server, flag_files
@@ -45,7 +48,10 @@ class FlagProber:
 
 
 def sees_flags(client: LocalClient, flag_files: FlagFiles) -> bool | None:
-    """None if Apache gave no answer of the probe's. It also sets the leases by Apache's clock."""
+    """Raise a test flag, and return whether Apache saw it, or None if Apache did not say.
+
+    It also sets `flag_files` to Apache's time zone, as the files are named after Apache's clock.
+    """
     for _ in range(2):  # the first time, they may have gone by another time zone
         with flag_files.holding("probe", "probe"):
             answer = _ask(client)

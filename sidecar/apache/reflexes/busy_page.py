@@ -25,6 +25,8 @@ Content-Type: text/html; charset=utf-8
 
 
 class BusyPage:
+    """Writes the file of the 503 page, and counts how often Apache sends it."""
+
     def __init__(self, flag_files: FlagFiles) -> None:
         self._flag_files, self._file = flag_files, flag_files.folder / BUSY_FILE
         self._open_counter: OpenCounter | None = None
@@ -42,7 +44,7 @@ class BusyPage:
             log.warning("shed requests will be counted as answers: %s", error)
 
     def take_count(self) -> int:
-        """How many were sent since the last call."""
+        """Return how many times the page was sent since the last call."""
         return self._open_counter.take() if self._open_counter else 0
 
     def close(self) -> None:

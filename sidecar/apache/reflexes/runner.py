@@ -1,4 +1,4 @@
-"""Runs the guard and the shedder on each look, and raises their flags."""
+"""Runs the guard and the shedder on each observation, and raises their flags."""
 
 import logging
 
@@ -16,7 +16,11 @@ log = logging.getLogger(__name__)
 
 
 class ReflexRunner:
-    """Without `flag_files` they only judge."""
+    """Keeps the flags for keep-alive and for shedding as the guard and the shedder want them.
+
+    Without `flag_files`, as without --apply, it still detects and logs an overload, but does not
+    act.
+    """
 
     def __init__(
         self, server: Server, flag_files: FlagFiles | None, options: Options, cores: float

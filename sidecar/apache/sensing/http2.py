@@ -13,12 +13,14 @@ RECOUNT_SECONDS = 1.0  # a count reads a file for each thread
 
 
 class Http2Threads:
+    """Counts the busy HTTP/2 threads from /proc, at most once in RECOUNT_SECONDS."""
+
     def __init__(self) -> None:
         self._busy: list[int] = []
         self._counted_at = -math.inf
 
     def busy(self, board: ScoreboardSnapshot) -> list[int]:
-        """In each process that is serving HTTP/2."""
+        """Return the number of busy HTTP/2 threads in each process that is serving HTTP/2."""
         if not any(slot.is_http2 for slot in board.slots):
             return []
         if time.monotonic() - self._counted_at > RECOUNT_SECONDS:
@@ -31,7 +33,7 @@ class Http2Threads:
 
 
 def _at_work(pid: int) -> int:
-    """A thread of either pool that has nothing to do waits on a futex."""
+    """Count a process's threads that have work. One that has none waits on a futex."""
     waits = []
     with suppress(OSError):
         for wait in Path(f"/proc/{pid}/task").glob("*/wchan"):

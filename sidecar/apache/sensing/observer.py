@@ -1,4 +1,4 @@
-"""One look at Apache, which takes none of its workers: who is being served, and who waits."""
+"""Finds out who is being served and who waits, without taking any of Apache's workers."""
 
 import math
 import time
@@ -20,6 +20,11 @@ LISTING_SECONDS = 1.0  # between lists, when in a hurry
 
 
 class Observer:
+    """Makes observations from the kernel's sockets, the scoreboard and /proc.
+
+    It remembers the previous one, to tell which answers are new and which visitors have left.
+    """
+
     def __init__(self, server: Server, cores: float) -> None:
         self._server, self._cores = server, math.ceil(cores)
         self.departures = DepartureTracker()
@@ -29,7 +34,7 @@ class Observer:
         self._for_cpu = 0
 
     def observe(self, in_a_hurry: bool) -> Observation:
-        """In a hurry, it may go by the last list of connections."""
+        """Observe Apache now. In a hurry, reuse a list of connections up to LISTING_SECONDS old."""
         server, began, now = self._server, time.time(), time.monotonic()
         is_listing = not in_a_hurry or now - self._listed_at >= LISTING_SECONDS
         if is_listing:
@@ -96,7 +101,7 @@ class Observer:
         return max(min(self._run_queue.count(parent, "|".join(names)), at_most) - self._cores, 0)
 
     def _answers(self, slots: list[Slot]) -> tuple[list[float], int]:
-        """Since the last look: the time that each slot spent on its answers, and those untimed."""
+        """Return the time that each slot spent on new answers, and how many were untimed."""
         before, self._slots_before = self._slots_before, {slot.number: slot for slot in slots}
         times, untimed = list[float](), 0
         if before is None:

@@ -13,7 +13,11 @@ QUEUEING_SHARE = 0.1
 
 @dataclass
 class PeriodTotals:
-    """Integrals over time, counts and peaks."""
+    """The observations of one period, added up.
+
+    `workers_taken`, `queued` and `waiting` are sums of value * seconds, so dividing one by
+    `seconds` gives its mean. The other fields are durations, counts and peaks.
+    """
 
     seconds: float = 0.0
     workers_taken: float | None = 0.0
@@ -44,7 +48,7 @@ class PeriodTotals:
 
 
 class VisitorOutcomes(NamedTuple):
-    """What they got in one period. None is a missing reading."""
+    """How visitors fared in one period, as the service is told. None is a missing reading."""
 
     seconds: float
     answers: int | None  # that someone was still there to take
@@ -61,7 +65,7 @@ class VisitorOutcomes(NamedTuple):
 
 @dataclass(frozen=True)
 class PeriodReadings:
-    """None is a missing reading."""
+    """Everything that was measured for one period. None is a missing reading."""
 
     cpu: float | None = None  # a share of the cores
     memory: usage.Memory | None = None

@@ -8,7 +8,7 @@ LOOPBACK = ("localhost", "127.", "[::1]")
 
 
 def php_queue(pools: Collection[str]) -> int | None:
-    """That of the one PHP-FPM pool, if it listens on this machine.
+    """Return the length of the pool's queue, or None unless there is one pool, on this machine.
 
     The flag sheds for every site. With several pools, one site's queue is no reason to refuse
     another's visitors, until it has taken the cores or the workers that they share.

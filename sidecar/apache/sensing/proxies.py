@@ -21,6 +21,12 @@ def mostly_proxied(seen: Connections) -> bool:
 
 @dataclass
 class ProxyDetector:
+    """Judges from many observations whether Apache is behind a proxy or a load balancer.
+
+    It keeps a fading share of the connection-seconds that come from peers with more connections
+    than a browser opens. `behind_proxy` turns true above a half, and false again below a quarter.
+    """
+
     behind_proxy: bool = False
     _proxied: float = 0.0
     _all: float = 0.0

@@ -24,13 +24,15 @@ OWN_ACCESSES_UNDER_WAY = 2
 
 
 class Counters(NamedTuple):
+    """Apache's cumulative CPU time, requests and request time, as read at one moment."""
+
     time: float
     cpu_seconds: float
     accesses: int | None
     access_seconds: float | None = None
 
     def since(self, before: "Counters") -> "Counters | None":
-        """None if they have started again."""
+        """Return the rise of each counter since `before`, or None if they were reset meanwhile."""
         accesses = access_seconds = None
         if self.accesses is not None and before.accesses is not None:
             accesses = self.accesses - before.accesses
@@ -63,6 +65,13 @@ def visitors_of(totals: PeriodTotals, rise: Counters | None) -> VisitorOutcomes:
 
 
 class Sensor:
+    """Ends a period at each `read`, and works out its signals from the totals and the counters.
+
+    cpu = CPU seconds / seconds / cores
+    load = requests / seconds
+    saturation = mean workers wanted / capacity + HIDDEN_SATURATION * share of time guarded
+    """
+
     def __init__(
         self, server: Server, take_totals: Callable[[], PeriodTotals], machine: Machine
     ) -> None:
@@ -72,7 +81,7 @@ class Sensor:
         self.read()
 
     def read(self) -> PeriodReadings:
-        """The time since the last call. To leave a reload out, call it afterwards."""
+        """Return the readings since the last call. To leave a reload out, call it afterwards."""
         totals, before, self._counters = self._take_totals(), self._counters, None
         status, family = self._server.status(), self._server.httpd.family()
         self._server.count_lost_slots(status, family.workers)
@@ -101,7 +110,7 @@ class Sensor:
     def _workers_taken(
         self, totals: PeriodTotals, status: Status | None
     ) -> tuple[float | None, int]:
-        """On average, and at the peak."""
+        """Return the mean and the peak number of workers that were taken."""
         if totals.workers_taken is not None:
             return totals.workers_taken / totals.seconds, totals.most_taken
         if status:
@@ -110,7 +119,11 @@ class Sensor:
         return (capacity if totals.most_active >= capacity else None), capacity
 
     def _saturation(self, taken: float, totals: PeriodTotals, visitors: VisitorOutcomes) -> float:
-        """With what the reflexes hid. A shed request would have held a worker as others did."""
+        """Return the saturation, including the demand that the reflexes hid.
+
+        Workers are wanted by the connections that hold or await one, and by shed requests, each of
+        which would have held one for the mean time of an answer.
+        """
         shed_seconds = totals.shed * (visitors.answer_seconds or 0)
         wanted = taken + (totals.queued + shed_seconds) / totals.seconds
         guarded_share = totals.guarded_seconds / totals.seconds

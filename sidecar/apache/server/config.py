@@ -33,12 +33,17 @@ THREADED_DEFAULTS = {
 
 
 class Setting(NamedTuple):
+    """A value for each of the two knobs: KeepAliveTimeout and MaxRequestWorkers."""
+
     keep_alive: float  # seconds
     workers: int
 
 
 class PoolSize(NamedTuple):
-    """In workers, which are threads on worker and event."""
+    """How many workers Apache starts, and the fewest and most that it keeps spare.
+
+    On the worker and event MPMs, the workers are threads.
+    """
 
     start: int
     min_spare: int
@@ -46,12 +51,16 @@ class PoolSize(NamedTuple):
 
 
 class Section(NamedTuple):
+    """A container in the config, such as <VirtualHost *:80> or <Location />."""
+
     name: str  # in lower case
     arguments: tuple[str, ...]
     number: int  # in the order of the config, as two may read alike
 
 
 class Directive(NamedTuple):
+    """One directive of the config, with its place in the files and the sections around it."""
+
     name: str  # in lower case
     arguments: tuple[str, ...]
     file: str
@@ -73,6 +82,8 @@ class Directive(NamedTuple):
 
 @dataclass(frozen=True)
 class Config:
+    """One reading of Apache's whole config. Values that it does not set have Apache's defaults."""
+
     directives: tuple[Directive, ...]
     files: tuple[Path, ...]
     modules: frozenset[str]
@@ -108,7 +119,7 @@ class Config:
 
     @cached_property
     def setting(self) -> Setting:
-        """After Apache's own rounding and capping, of which it only logs a warning."""
+        """The knobs' values after the rounding and capping that Apache itself does."""
         threads = self.threads_per_child
         workers = min(self._number("maxrequestworkers"), self.worker_limit)
         timeout = self._last("keepalivetimeout") or DEFAULT_KEEP_ALIVE
@@ -133,13 +144,13 @@ class Config:
 
     @cached_property
     def http2_threads(self) -> int:
-        """The most that each process starts to run HTTP/2 requests, beside its other threads."""
+        """The most threads that each process starts for HTTP/2 requests, beside its workers."""
         fewest = int(self._last("h2minworkers") or self.threads_per_child)
         return int(self._last("h2maxworkers") or max(3 * fewest // 2, 4))
 
     @cached_property
     def counts_requests(self) -> bool:
-        """Whether the scoreboard does. Loading mod_status turns that on."""
+        """Whether the scoreboard counts requests. Loading mod_status turns that on by default."""
         usual = "on" if "status" in self.modules else "off"
         return (self._last("extendedstatus") or usual).lower() == "on"
 

@@ -1,4 +1,4 @@
-"""What a reload of ours would set off, although the config test passes."""
+"""Finds edits that Apache has not loaded, and that a reload by the sidecar would publish."""
 
 import hashlib
 import os
@@ -12,10 +12,10 @@ WILDCARD_INCLUDE = re.compile(rb'(?im)^\s*Include(?:Optional)?\s+"?([^"\s*?$]*)/
 
 
 def unloaded_edits(config: Config, managed: ManagedConfig, loaded_at: int) -> list[str]:
-    """The config files, certificates and keys that differ from what Apache loaded.
+    """Return the config files, certificates and keys that differ from what Apache loaded.
 
-    At first only their times can tell. Once those have shown that nothing is pending, content
-    is compared, so that an edit which is taken back no longer counts.
+    At first only their times can tell. Once those have shown that nothing is pending, content is
+    compared, so that an edit which is taken back no longer counts.
     """
     tls_files = [
         config.server_root / d.value for d in config.directives if re.fullmatch("ssl.*file", d.name)

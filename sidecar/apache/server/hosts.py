@@ -13,7 +13,10 @@ FASTCGI = re.compile(r"(?:unix:(?://)?(/[^|]+)\|)?fcgi://([^/]*)")
 
 
 class HostsSummary(NamedTuple):
-    """Of all the hosts that can get a visitor. The main server is one, unless others cover it."""
+    """The keep-alive timeouts and PHP pools of all the hosts that a visitor can reach.
+
+    The main server counts as a host, unless virtual hosts cover all of its addresses.
+    """
 
     longest_keep_alive: float  # seconds; 0 if none keeps connections alive
     own_timeouts: list[Directive]  # where a virtual host has a KeepAliveTimeout of its own

@@ -12,6 +12,11 @@ USER_AGENT = "trimtab-sidecar"
 
 
 class LocalClient:
+    """Sends requests to Apache's own listeners, and keeps no connection open.
+
+    It counts those that were answered, so that they can be left out of the measured load.
+    """
+
     def __init__(self) -> None:
         self.origins: list[httpx.URL] = []
         self.answered = 0  # Apache counts these among its accesses
@@ -39,7 +44,7 @@ class LocalClient:
         return response
 
     def is_answered(self) -> bool:
-        """By `OPTIONS *`, which no site's code or rule has a part in."""
+        """Return whether Apache answers `OPTIONS *`, which runs none of a site's code or rules."""
         for origin in self.origins:
             try:
                 self._http.options(origin, extensions={"target": b"*"})

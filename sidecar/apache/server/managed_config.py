@@ -20,14 +20,16 @@ MEANINGFUL_TO_APACHE = re.compile(r"""["'\\$%*?\[\]{}\x00-\x1f]""")
 
 @dataclass
 class SavedState:
+    """What the sidecar keeps in state.json across restarts. Its fields are a stored format."""
+
     operator: dict[str, float] = field(default_factory=dict)  # their own settings
     spending: Spending = field(default_factory=Spending)
-    # The text of the owned file before the latest write; None if it was not included.
+    # The text of tuned.conf before the latest write; None if it was not included.
     previous: str | None = None
     # What Apache had loaded, and when: a digest for each config file.
     digests: dict[str, str] = field(default_factory=dict)
     digests_as_of: int = 0
-    clock_skew: int = 0  # of the leases; an overloaded Apache cannot be asked
+    clock_skew: int = 0  # of Apache's time zone; an overloaded Apache cannot be asked
 
     @classmethod
     def parse(cls, stored: Json) -> "SavedState":
@@ -36,6 +38,15 @@ class SavedState:
 
 
 class ManagedConfig:
+    """The part of Apache's config that the sidecar manages, and can remove again.
+
+    That is a folder beside the main config, with tuned.conf and state.json in it, and one Include
+    line at the end of the main config. Each file is replaced atomically, and the text before the
+    latest write is saved, so that even a restarted sidecar can take that write back.
+
+    It never reloads Apache. Call `lock` before changing anything.
+    """
+
     def __init__(self, main: Path) -> None:
         self.main = main
         self.folder = main.resolve().with_suffix(".trimtab")
@@ -68,7 +79,7 @@ class ManagedConfig:
             self._state_file.write(asdict(self.state))
 
     def note_includes(self, config_files: Sequence[Path]) -> None:
-        """The operator may include the file from elsewhere. The main config is then left alone."""
+        """Note whether the operator includes tuned.conf. The main config is then left alone."""
         times = sum(path.resolve() == self.file for path in config_files)
         self._operator_includes_it = times > self._has_include
 
@@ -82,7 +93,7 @@ class ManagedConfig:
         return self._has_include or (self.folder.exists() and not is_placeholder)
 
     def text(self) -> str | None:
-        """The owned file's content, if Apache would read it."""
+        """Return the content of tuned.conf, or None if it is empty or Apache would not read it."""
         included = (self._has_include or self._operator_includes_it) and self.file.exists()
         return (os.fsdecode(self.file.read_bytes()) or None) if included else None
 
@@ -123,7 +134,7 @@ class ManagedConfig:
         return os.fsdecode(self.file.read_bytes()) if self.file.exists() else ""
 
     def _is_required(self) -> bool:
-        """By a plain Include of the operator's, with which Apache would not start without it."""
+        """Return whether the operator has a plain Include, which fails without tuned.conf."""
         include = re.compile(rb"(?im)^\s*Include\s.*" + re.escape(os.fsencode(self.folder.name)))
         known = [*map(Path, self.state.digests), *self.main.parent.glob("*/*.conf")]
         files = filter(Path.is_file, known)
@@ -135,6 +146,7 @@ class ManagedConfig:
         return re.sub(rb"(?m)^" + re.escape(self._include) + rb"(\r?\n|\Z)", b"", content)
 
     def put(self, text: str | None, modified_ns: int | None = None) -> None:
+        """Write tuned.conf and its Include, or with None disable it, keeping no record of before."""
         now = self.main.read_bytes()
         wanted = self.without_include(now)
         if text is not None or self._operator_includes_it:

@@ -23,10 +23,12 @@ DUMPS = ("DUMP_CONFIG", "DUMP_INCLUDES", "DUMP_RUN_CFG", "DUMP_MODULES")
 
 
 class NotRunning(Problem):
-    pass
+    """No running Apache was found."""
 
 
 class Httpd:
+    """Apache's parent process, with the binary, arguments and environment that started it."""
+
     def __init__(self, parent: psutil.Process) -> None:
         self.parent = parent
         self.binary = parent.exe()
@@ -45,7 +47,7 @@ class Httpd:
         return programs.run(command, self.binary, self._environment, self._folder)
 
     def read_config(self) -> Config:
-        """What is on disk, which Apache may not have loaded yet."""
+        """Read the config that is on disk, which Apache may not have loaded yet."""
         mod_info = self.module("mod_info.so")
         load = ["-C", f'LoadModule info_module "{mod_info}"'] if mod_info else []
         dump = self.run("-t", *load, *(f"-D{name}" for name in DUMPS))
@@ -68,7 +70,7 @@ class Httpd:
         return sorted({Listener(s.family, *s.laddr) for s in sockets if s.status == "LISTEN"})
 
     def family(self) -> ProcessFamily:
-        """This looks at every process of the machine, so a period should call it once."""
+        """List the workers and helpers. This is slow, as it looks at every process."""
         family = ProcessFamily(self.parent, [], [])
         with suppress(psutil.NoSuchProcess):
             name = self.parent.name()
@@ -81,7 +83,7 @@ class Httpd:
         return self.family().workers
 
     def module(self, name: str) -> Path | None:
-        """A module's file, if it lies beside those that Apache has loaded."""
+        """Return the path of a module's file, if it lies beside those that Apache has loaded."""
         maps = Path(f"/proc/{self.parent.pid}/maps").read_text(errors="surrogateescape")
         folders = sorted(set(re.findall(r" (/.*)/mod_\w+\.so", maps)))
         return next((Path(f, name) for f in folders if Path(f, name).is_file()), None)
@@ -116,10 +118,12 @@ class Httpd:
 
 
 def running(config: Path | None) -> tuple[list[Httpd], set[str]]:
-    """The servers, or those that read `config`, and the other users who run one.
+    """Return this user's running servers, and the names of other users who run one.
 
-    Only this user's servers count: anyone can start a process named apache2, and the sidecar
-    would run its binary.
+    With `config`, only the servers that read that file are returned.
+
+    Only this user's servers count: anyone can start a process named apache2, and the sidecar would
+    run its binary.
     """
     named = {
         process.pid: process
@@ -146,7 +150,7 @@ def running(config: Path | None) -> tuple[list[Httpd], set[str]]:
 
 
 def find(config: Path | None) -> Httpd:
-    """The running server, or the one that reads `config`."""
+    """Return the one running server, or the one that reads `config`, or raise `Problem`."""
     servers, other_users = running(config)
     if len({server.config_path for server in servers}) > 1 and not config:
         paths = ", ".join(sorted(str(server.config_path) for server in servers))
@@ -164,6 +168,9 @@ def find(config: Path | None) -> Httpd:
 
 
 def started_at(process: psutil.Process) -> float:
-    """On the wall clock. psutil's own figure can be a second out, as it rounds the boot time."""
+    """Return when a process started, on the wall clock.
+
+    psutil's own figure can be a second out, as it rounds the boot time.
+    """
     since_boot = process.create_time() - psutil.boot_time()
     return time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) + since_boot

@@ -23,6 +23,14 @@ START_TIME_ERROR = 0.02
 
 
 class Server:
+    """One running Apache, followed through its reloads and restarts by `refresh`.
+
+    `config` is what it has loaded, and `operator` is the same without the sidecar's tuned.conf.
+    `setting` and `capacity` are what is really in force, which can be less than the config says:
+
+        capacity = min(MaxRequestWorkers, the ServerLimit in force) - lost slots
+    """
+
     def __init__(self, config_path: Path | None, status_url: str | None) -> None:
         self.httpd = process.find(config_path)
         self.managed = ManagedConfig(self.httpd.config_path)
@@ -78,7 +86,10 @@ class Server:
         return None
 
     def read_status(self) -> Status | None:
-        """From the scoreboard, or else the status page. None if that is silent."""
+        """Read the status from the scoreboard, or else from the status page.
+
+        The sidecar's own requests are left out. Return None if there is no answer.
+        """
         own_accesses = self.client.answered
         if self.scoreboard:
             board = self.read_scoreboard()
@@ -115,7 +126,7 @@ class Server:
         return status
 
     def count_lost_slots(self, status: Status | None, workers: list[psutil.Process]) -> None:
-        """A lost slot keeps its last letter, often G, and has no process."""
+        """Update `lost_slots`. A lost slot keeps its last letter, often G, and has no process."""
         if status is None or self.reloaded() or self.config.mpm != "prefork":
             return
         slots = status.scoreboard[: self.setting.workers]
@@ -128,13 +139,16 @@ class Server:
 
     @property
     def managed_text(self) -> str:
-        """As far as Apache has loaded it."""
+        """The text of tuned.conf, or "" if the config that Apache loaded does not include it."""
         is_loaded = any(path.resolve() == self.managed.file for path in self.config.files)
         return (self.managed.text() or "") if is_loaded else ""
 
     @property
     def duration_overcount(self) -> int:
-        """Prefork and worker add a request's time to the scoreboard twice (http_request.c)."""
+        """How many times Apache adds each request's duration to the scoreboard.
+
+        Prefork and worker add it twice (http_request.c).
+        """
         return 1 if self.config.mpm == "event" else 2
 
     @property
@@ -165,7 +179,7 @@ class Server:
         return self.idle_connections_hold_workers and tells_idle_from_busy
 
     def has_old_workers(self) -> bool:
-        """Whether workers of an earlier generation are still serving.
+        """Return whether workers from before the last reload are still serving.
 
         Helpers such as mod_cgid's daemon are as old, but hold no connection and no slot.
         """
@@ -183,14 +197,14 @@ class Server:
         return seen.idle_beside(serving)
 
     def kept_connections(self) -> int:
-        """Those that Apache means to keep. Unlike others that are idle, they are not closing."""
+        """Count the idle connections that Apache means to keep, and is not already closing."""
         if board := self.read_scoreboard():
             return sum(s.letter == "K" or (s.is_busy and s.is_http2) for s in board.slots)
         each = sockets.connections(self.listeners).each
         return sum(one.looks_idle and not one.server_has_closed for one in each)
 
     def workers_in_use(self) -> int:
-        """With those that are waited for."""
+        """Count the connections that hold a worker or wait for one."""
         seen = sockets.connections(self.listeners)
         idle = self.idle_connections() if self.config.mpm == "event" else 0
         return max(seen.held + seen.queued - idle, 0)
@@ -201,7 +215,7 @@ class Server:
         return seen.held >= min(workers, self.capacity) > 0
 
     def new_workers(self) -> int:
-        """The number of processes of the present generation."""
+        """Count the worker processes that have started since the last reload."""
         return sum(not self._is_earlier(worker) for worker in self.httpd.workers())
 
     def _earlier_workers(self) -> list[psutil.Process]:

@@ -29,6 +29,8 @@ MICROSECONDS = 1e6
 
 
 class Slot(NamedTuple):
+    """One worker's entry in the scoreboard. `letter` is its state, as mod_status shows it."""
+
     number: int
     letter: str
     started: float  # its latest request, on the wall clock
@@ -42,6 +44,8 @@ class Slot(NamedTuple):
 
 
 class ScoreboardSnapshot(NamedTuple):
+    """A copy of the scoreboard at one moment."""
+
     threads_per_child: int
     pids: list[int]  # for each process that ServerLimit allows; 0 for none
     slots: list[Slot]  # that have ever been used
@@ -62,6 +66,8 @@ class ScoreboardSnapshot(NamedTuple):
 
 
 class Scoreboard:
+    """Reads the scoreboard through /proc/PID/mem of Apache's parent, and never writes to it."""
+
     def __init__(self, pid: int, address: int, processes: int, threads: int) -> None:
         self._memory, self._address = Path(f"/proc/{pid}/mem"), address
         self._processes, self._threads = processes, threads
@@ -69,7 +75,7 @@ class Scoreboard:
 
     @classmethod
     def find(cls, parent: psutil.Process) -> "Scoreboard | None":
-        """None if the kernel forbids it, or no shared segment has the known layout."""
+        """Locate the scoreboard. Return None if access is denied, or no segment has its layout."""
         with suppress(OSError, psutil.Error):
             for start, size in _shared_segments(parent.pid):
                 for address in (start + header for header in HEADER_SIZES):
@@ -105,7 +111,7 @@ class Scoreboard:
         return self._workers_offset + self._processes * self._threads * WORKER.size
 
     def _is_consistent(self) -> bool:
-        """A worker notes the number of its own slot, which only the right layout finds there."""
+        """Check the layout: only the right one finds each slot's own number in that slot."""
         if min(self._processes, self._threads) < 1:
             return False
         data = _read(self._memory, self._address, self._size)[self._workers_offset :]

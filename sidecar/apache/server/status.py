@@ -1,13 +1,15 @@
-"""mod_status, for where the scoreboard itself cannot be read.
-
-It needs a free worker, so it is silent just when the server is in trouble.
-"""
+"""The state of Apache's workers, in the form that mod_status reports."""
 
 import re
 from typing import NamedTuple
 
 
 class Status(NamedTuple):
+    """The number of requests so far, the number of busy workers, and a letter for each slot.
+
+    `accesses` and `seconds` are None where Apache does not count them.
+    """
+
     accesses: int | None
     busy: int
     scoreboard: str

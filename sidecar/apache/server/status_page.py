@@ -20,6 +20,11 @@ REMEDY = (
 
 
 class StatusPage:
+    """Finds and reads the status page, and makes sure that it is this Apache's.
+
+    It uses the URL that the operator gave, or else tries each one that the config suggests.
+    """
+
     def __init__(
         self, client: LocalClient, url: str | None, worker_pids: Callable[[], Collection[int]]
     ) -> None:
@@ -40,7 +45,7 @@ class StatusPage:
         return _without_password(self._urls[0])
 
     def read(self) -> Status | None:
-        """None if the server is too busy to answer. A wrong answer is a `Problem`."""
+        """Return the status, or None if Apache is too busy. Raise `Problem` at a wrong answer."""
         faults = []
         for url in self._urls:
             try:
@@ -59,7 +64,7 @@ class StatusPage:
         raise Problem(f"{faults[0] if faults else 'the config has no status page'}: {REMEDY}")
 
     def pids(self) -> dict[int, int]:
-        """By slot, for those that have served. Only the page for people has them."""
+        """Return the pid in each slot that has served. Only the HTML page lists them."""
         try:
             page = self._client.get(self._urls[0].copy_with(query=None)).text
         except (httpx.HTTPError, IndexError):
@@ -83,5 +88,5 @@ class StatusPage:
 
 
 def _without_password(url: httpx.URL) -> str:
-    """An unescaped one may have been parsed as a port and a path, so all before any @ goes."""
+    """Drop everything before an @, as an unescaped password may parse as a port and a path."""
     return re.sub(r"^(\w+://)?.*@", r"\1", str(url))
