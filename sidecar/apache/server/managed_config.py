@@ -146,7 +146,7 @@ class ManagedConfig:
         return re.sub(rb"(?m)^" + re.escape(self._include) + rb"(\r?\n|\Z)", b"", content)
 
     def put(self, text: str | None, modified_ns: int | None = None) -> None:
-        """Write tuned.conf and its Include, or with None disable it, keeping no record of before."""
+        """Write tuned.conf and its Include, or with None disable it. The old text is not saved."""
         now = self.main.read_bytes()
         wanted = self.without_include(now)
         if text is not None or self._operator_includes_it:
