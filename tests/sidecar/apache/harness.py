@@ -97,7 +97,8 @@ class Clients:
         with HTTPResponse(connection) as response:
             response.begin()
             response.read()
-        assert (response.status, response.getheader("Connection")) == (200, "Keep-Alive")
+        answer = response.status, response.getheader("Connection")
+        assert answer == (200, "Keep-Alive"), f"Apache did not keep the connection: {answer}"
         return connection
 
     def slow(self, count, seconds, **how):
