@@ -41,14 +41,17 @@ HIDDEN_FEWEST_ANSWERS = 0.6  # of those before; they come in waves
 
 
 class Abandoned(NamedTuple):
-    """A request that the server still has, though its visitor has left. In seconds."""
+    """A request that the server still has, though its visitor has left.
+
+    `age` is the seconds since the visitor asked, and `patience` the seconds that they waited.
+    """
 
     age: float
     patience: float
 
 
 class Pressure(NamedTuple):
-    """One look at a server."""
+    """What a server's queue and requests look like at one moment. It is the shedder's input."""
 
     queue: int = 0  # requests that wait for a worker, a PHP child or a core
     abandoned: Sequence[Abandoned] = ()
@@ -61,8 +64,13 @@ class Pressure(NamedTuple):
 
 
 @dataclass
-class Pace:
-    """How quickly the server has lately answered. These sums fade with time."""
+class RecentAnswers:
+    """Estimates the rate and the duration of a server's recent answers.
+
+    Each field is a sum that fades, when `seconds` have passed, as
+
+        sum = exp(-seconds / MEMORY_SECONDS) * sum + new
+    """
 
     seconds: float = 0.0
     answers: float = 0.0
@@ -83,45 +91,60 @@ class Pace:
         return self.answer_seconds / self.answers if self.answers else 0.0
 
     def answers_in(self, seconds: float, with_untimed: bool = False) -> float:
+        """Return how many answers the server gives in that time, at its recent rate."""
         answers = self.answers + with_untimed * self.untimed_answers
         return answers / self.seconds * seconds if self.seconds else 0.0
 
 
 @dataclass
 class HiddenQueue:
-    """Requests may queue where they cannot be counted, as in a database on another machine.
+    """The guess that requests queue where they cannot be counted, as in a remote database.
 
     That looks like a slow outside service, until visitors leave, every worker is taken, and even
     those who get one are answered late. Few are served then, so it is safe to admit fewer. If it is
-    a queue, answers become quick and stay as many; if they do not, it was something else.
+    a queue, answers become quick and stay as many; if they do not, it was something else. While the
+    guess stands, there is a surplus if
+
+        requests in service that are younger than the patience >
+            answers a second * HIDDEN_TARGET_TIME * patience
     """
 
     patience: float
     answers_a_second: float  # when the workers were all taken
     age: float = 0.0
 
-    def has_surplus(self, pressure: Pressure, pace: Pace) -> bool:
-        return sum(age < self.patience for age in pressure.ages_in_service) > self._room(pace)
+    def has_surplus(self, pressure: Pressure, recent: RecentAnswers) -> bool:
+        return sum(age < self.patience for age in pressure.ages_in_service) > self._room(recent)
 
-    def is_borne_out(self, pace: Pace, seconds: float) -> bool:
+    def is_borne_out(self, recent: RecentAnswers, seconds: float) -> bool:
+        """Let `seconds` pass, and return whether the recent answers still support the guess."""
         self.age += seconds
-        is_quick = pace.answer_time <= HIDDEN_SLOWEST_ANSWER * self.patience
-        are_as_many = pace.answers_in(1) >= HIDDEN_FEWEST_ANSWERS * self.answers_a_second
+        is_quick = recent.answer_time <= HIDDEN_SLOWEST_ANSWER * self.patience
+        are_as_many = recent.answers_in(1) >= HIDDEN_FEWEST_ANSWERS * self.answers_a_second
         is_draining = self.age < HIDDEN_DRAINING * (self.patience + MEMORY_SECONDS)
-        is_answering = self._room(pace) >= SHORTEST_STANDING_QUEUE
+        is_answering = self._room(recent) >= SHORTEST_STANDING_QUEUE
         return is_answering and are_as_many and (is_quick or is_draining)
 
-    def _room(self, pace: Pace) -> float:
-        return pace.answers_in(HIDDEN_TARGET_TIME * self.patience)
+    def _room(self, recent: RecentAnswers) -> float:
+        return recent.answers_in(HIDDEN_TARGET_TIME * self.patience)
 
 
 class Shedder:
-    """`deadline` is the visitors' patience, for where their leaving cannot be seen."""
+    """Decides whether new requests should be refused, which they should while `on` is true.
+
+    An episode of overload begins when visitors leave a standing queue. Within one:
+
+        on = queue > max(answers a second * target wait, cores)
+        target wait = min(LONGEST_TARGET_WAIT, TARGET_SHARE_OF_PATIENCE * patience)
+
+    A `HiddenQueue` can turn it on as well. The patience is the median wait of those who left. Where
+    their leaving cannot be seen, `deadline` gives it in seconds.
+    """
 
     def __init__(self, cores: float, deadline: float | None = None) -> None:
         self._cores, self._deadline = cores, deadline
         self._patience = deadline or math.inf
-        self._pace, self._watched_seconds = Pace(), 0.0
+        self._recent, self._watched_seconds = RecentAnswers(), 0.0
         # A queue that is there at the first look may have stood for any time.
         self.standing_seconds, self._longest_queue = math.inf, 0
         self._most_who_stayed = 0
@@ -139,13 +162,13 @@ class Shedder:
 
     @property
     def bound(self) -> float:
-        """The longest queue at which it still admits requests. Each core keeps one ready."""
-        return max(self._pace.answers_in(self.target_wait), self._cores)
+        """The longest queue at which requests are still admitted, and at least one per core."""
+        return max(self._recent.answers_in(self.target_wait), self._cores)
 
     def look(self, pressure: Pressure, seconds: float) -> None:
-        """`seconds` have passed since the last look."""
+        """Update `on` from the server's present state, `seconds` after the last look."""
         if pressure.queue or self._hidden:  # otherwise the rate is only the demand
-            self._pace.add(pressure, seconds)
+            self._recent.add(pressure, seconds)
         self._watched_seconds += seconds
         self._time_the_queue(pressure.queue, seconds)
         self._since_visitors_left += seconds
@@ -155,15 +178,15 @@ class Shedder:
         if patience := self._exhausted_patience(pressure):
             self._patience = patience
             self._since_visitors_left = self._since_shedding = 0.0
-        is_late = self._pace.answer_time > HIDDEN_SLOWEST_ANSWER * self._patience
+        is_late = self._recent.answer_time > HIDDEN_SLOWEST_ANSWER * self._patience
         if self.in_episode and pressure.is_full and is_late:
-            self._hidden = HiddenQueue(self._patience, self._pace.answers_in(1))
-        if self._hidden and not self._hidden.is_borne_out(self._pace, seconds):
+            self._hidden = HiddenQueue(self._patience, self._recent.answers_in(1))
+        if self._hidden and not self._hidden.is_borne_out(self._recent, seconds):
             self._hidden = None
 
         has_surplus = pressure.queue > self.bound
         if self._hidden:
-            has_surplus |= self._hidden.has_surplus(pressure, self._pace)
+            has_surplus |= self._hidden.has_surplus(pressure, self._recent)
         self.on = self.in_episode and has_surplus
         if self.on:
             self._since_shedding = 0.0
@@ -176,7 +199,7 @@ class Shedder:
             self.standing_seconds, self._longest_queue, self._most_who_stayed = 0.0, 0, 0
 
     def _exhausted_patience(self, pressure: Pressure) -> float | None:
-        """How long visitors wait, if the queue is costing them more than that."""
+        """Return the visitors' patience in seconds if the queue is outlasting it, or else None."""
         # One who asked before the queue formed, as a long poll did, is not its victim.
         victims = [each for each in pressure.abandoned if each.age <= self.standing_seconds]
         if victims:
@@ -189,5 +212,5 @@ class Shedder:
                 return min(patience, self._deadline or math.inf)
         if not self._deadline or min(self.standing_seconds, self._watched_seconds) < self._deadline:
             return None
-        cleared_in_time = self._pace.answers_in(self._deadline, with_untimed=True)
+        cleared_in_time = self._recent.answers_in(self._deadline, with_untimed=True)
         return self._deadline if pressure.queue > cleared_in_time else None

@@ -7,29 +7,32 @@ from typing import Protocol
 
 from sidecar import loop, priority, state
 from sidecar.client import Client, Json
-from sidecar.findings import Finding, about_service, heed
+from sidecar.findings import Finding, about_service, log_or_raise
 from sidecar.loop import Actuator, Sensor
 from sidecar.options import Common
 from sidecar.waiting import Stop
 
 
 class ServerType(Protocol):
-    """Made from the operator's options. Each method raises `Problem` if it cannot go on."""
+    """What the commands need from each type of server. It is made from the operator's options.
+
+    Each method raises `Problem` if it cannot go on.
+    """
 
     @property
     def lock_files(self) -> list[Path]:
-        """What a sidecar with --apply holds locks on."""
+        """The paths that a sidecar with --apply locks, so that no other changes the server."""
 
     def examine(self) -> Iterable[Finding]: ...
 
     def specs(self) -> dict[str, Json]:
-        """What it would register."""
+        """Return the spec of each controller that it would register, by name."""
 
     def tuning(self, apply: bool, stop: Stop) -> AbstractContextManager[tuple[Sensor, Actuator]]:
-        """With `apply`, takes the server over, and at the end leaves it safe."""
+        """Give a sensor and an actuator. With `apply`, take the server over and leave it safe."""
 
     def undo(self, stop: Stop) -> str:
-        """Says what it did."""
+        """Put the operator's own settings back, and return a message that says what was done."""
 
 
 def check(server: ServerType, options: Common) -> list[Finding]:
@@ -41,7 +44,7 @@ def tune(server: ServerType, options: Common, apply: bool, stop: Stop) -> None:
     client = Client(options.service, options.token, options.policy)
     # One that only recommends must not take the controller from one that is at work.
     client.may_start_afresh = lambda: apply or not any(map(state.is_locked, server.lock_files))
-    priority.go_first()
-    heed(server.examine(), apply)
+    priority.raise_priority()
+    log_or_raise(server.examine(), apply)
     with server.tuning(apply, stop) as (sensor, actuator):
         loop.run(sensor, actuator, client, options, apply, stop)

@@ -18,8 +18,8 @@ UNNOTICED_SECONDS = 1.0
 GOODBYE_BYTES = 80  # what TLS and HTTP/2 send as they hang up
 
 
-class Wait(NamedTuple):
-    """Times are on the monotonic clock."""
+class Silence(NamedTuple):
+    """A spell in which no data moved on a connection. Times are on the monotonic clock."""
 
     connection: Connection  # as it was during the silence
     began: float
@@ -29,18 +29,24 @@ class Wait(NamedTuple):
         return Abandoned(now - self.began, (self.ended or now) - self.began)
 
 
-class Departures:
+class DepartureTracker:
+    """Follows connections from one look to the next, to find the visitors who hung up.
+
+    After each look, `abandoned` has the requests that the server still holds for such visitors, and
+    `silences` has the seconds for which each other connection has been silent.
+    """
+
     def __init__(self) -> None:
-        self._waits: dict[int, Wait] = {}
+        self._waits: dict[int, Silence] = {}
         self._closed: set[int] = set()
-        self._reset: list[Wait] = []
+        self._reset: list[Silence] = []
         self.abandoned: list[Abandoned] = []
         self.silences: list[float] = []  # of the others
         # Since the start: those who left, and of their requests, those that the server is rid of.
         self.left = self.wasted = 0
 
     def look(self, connections: Sequence[Connection], unconnected: int, now: float) -> None:
-        """`unconnected` workers serve a request that no longer has a connection."""
+        """Take in the present connections. `unconnected` counts busy workers that have none."""
         before, closed_before, reset_before = self._waits, self._closed, self._reset
         self._waits = {
             each.id: _follow(before.pop(each.id, None), each, now) for each in connections
@@ -70,11 +76,11 @@ class Departures:
         self.wasted = self.left - len(abandoned)
 
 
-def _follow(wait: Wait | None, connection: Connection, now: float) -> Wait:
+def _follow(wait: Silence | None, connection: Connection, now: float) -> Silence:
     if wait and wait.ended:
         return wait
     if not wait or not connection.peer_has_closed or _has_spoken(wait.connection, connection):
-        wait = Wait(connection, began=now - connection.silent_seconds)
+        wait = Silence(connection, began=now - connection.silent_seconds)
     if connection.peer_has_closed:
         return wait._replace(ended=now - connection.seconds_since_packet)
     return wait
@@ -86,7 +92,7 @@ def _has_spoken(before: Connection, after: Connection) -> bool:
     return has_asked or is_first_request or after.bytes_delivered > before.bytes_delivered
 
 
-def _has_left(wait: Wait, now: float) -> bool:
+def _has_left(wait: Silence, now: float) -> bool:
     if wait.ended is None or not wait.connection.bytes_received:
         return False
     is_unnoticed = not wait.connection.server_spoke_last or now - wait.ended >= UNNOTICED_SECONDS

@@ -12,6 +12,8 @@ log = logging.getLogger(__name__)
 
 
 class Finding(NamedTuple):
+    """One line of what --check reports, with how serious it is."""
+
     # "problem" stops any run, "blocks --apply" only one that would change the server.
     level: Literal["found", "warning", "blocks --apply", "problem"]
     text: str
@@ -20,7 +22,7 @@ class Finding(NamedTuple):
 def about_memory(
     count: int, what: str, size: float, ceiling: float, machine: Machine
 ) -> list[Finding]:
-    """Whether the operator's own limit of `count`, at `size` MiB each, could be reached."""
+    """Warn if `count` workers of `size` MiB each would not fit the ceiling or the machine."""
     findings = []
     if ceiling > machine.memory:
         findings.append(Finding("warning", "the memory ceiling is above the memory that there is"))
@@ -35,7 +37,7 @@ def about_memory(
 
 def about_service(client: Client, specs: dict[str, Json]) -> list[Finding]:
     try:
-        afresh = [name for name, spec in specs.items() if client.rehearse(name, spec)]
+        afresh = [name for name, spec in specs.items() if client.dry_run(name, spec)]
     except ServiceAway as error:
         return [Finding("warning", f"{error}; start it with `trimtab serve`")]
     except Problem as error:
@@ -45,7 +47,7 @@ def about_service(client: Client, specs: dict[str, Json]) -> list[Finding]:
     return found + [Finding("warning", f"{name} {what}") for name in afresh]
 
 
-def heed(findings: Iterable[Finding], apply: bool) -> None:
+def log_or_raise(findings: Iterable[Finding], apply: bool) -> None:
     """Log each, and raise at the first that stops this run."""
     for level, text in findings:
         if level == "problem" or (level == "blocks --apply" and apply):

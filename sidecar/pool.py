@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sidecar.client import Json, Knobs, Report
+from sidecar.client import EarlyReport, Json, Knobs
 
 # No answer makes a period shorter than this, so a service cannot be flooded.
 SHORTEST_PERIOD = 0.5
@@ -13,6 +13,8 @@ NO_READING = dict.fromkeys(("arrivals", "answers", "refusals", "in_flight", "wai
 
 @dataclass(frozen=True)
 class Bounds:
+    """The lowest and the highest limit that a pool may be given, both included."""
+
     lowest: int
     highest: int
 
@@ -30,14 +32,20 @@ def request(seconds: float, reading: Json, knobs: Knobs) -> Json:
     return {"seconds": round(seconds, 3), **rounded, "knobs": knobs}
 
 
-def is_due(seconds: float, period: float, report: Report, present: float) -> bool:
-    """`present` counts the requests that are in flight or waiting just now."""
+def is_due(seconds: float, period: float, report: EarlyReport, present: float) -> bool:
+    """Return whether a period of `seconds` should end, with `present` requests there just now.
+
+    Those are the requests in flight and those that wait.
+    """
     is_wanted = seconds >= report.within or present > report.above
     return seconds >= period or (is_wanted and seconds >= SHORTEST_PERIOD)
 
 
-class Mean:
-    """Over time, of a number that is seen now and then."""
+class TimeAverage:
+    """The mean over time of a number that is sampled now and then, by the trapezoid rule.
+
+    value = sum((previous sample + sample) / 2 * seconds between them) / all seconds
+    """
 
     def __init__(self, first: float) -> None:
         self._latest, self._area, self._seconds = first, 0.0, 0.0

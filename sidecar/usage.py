@@ -17,13 +17,15 @@ MOST_PROCESSES_READ = 32
 MEMORY_SHARE = 0.8  # the rest is for the page cache, and for other programs to grow into
 
 
-class Family(NamedTuple):
+class ProcessFamily(NamedTuple):
+    """A server's parent process, its workers, and its other descendants."""
+
     parent: psutil.Process
     workers: list[psutil.Process]
     helpers: list[psutil.Process]  # log pipes, CGI scripts
 
     @classmethod
-    def of(cls, parent: int, workers: list[int]) -> "Family":
+    def of(cls, parent: int, workers: list[int]) -> "ProcessFamily":
         family = cls(psutil.Process(parent), [], [])
         for pid in workers:
             with suppress(psutil.NoSuchProcess):
@@ -32,15 +34,15 @@ class Family(NamedTuple):
 
 
 class Memory(NamedTuple):
-    """In MiB."""
+    """The memory that a server's processes take, in MiB."""
 
     total: float  # PSS: summed RSS counts every shared page again for each process
     shared: float  # what would remain with no workers
     per_process: float  # what one more worker process would add
 
 
-def cpu_seconds(family: Family) -> float:
-    """With the time of children that have ended, without which it would fall at a reload."""
+def cpu_seconds(family: ProcessFamily) -> float:
+    """Return the CPU time so far. It includes ended children, or it would fall at a reload."""
     total = sum(family.parent.cpu_times()[:4])
     for process in family.workers + family.helpers:
         with suppress(psutil.NoSuchProcess):
@@ -48,7 +50,7 @@ def cpu_seconds(family: Family) -> float:
     return total
 
 
-def memory(family: Family) -> Memory:
+def memory(family: ProcessFamily) -> Memory:
     parent, workers, helpers = family
     others = (
         _pss_and_private(parent.pid)[0] + len(helpers) * _sizes([each.pid for each in helpers])[0]
@@ -60,18 +62,21 @@ def memory(family: Family) -> Memory:
 
 
 def private_memory(pids: list[int]) -> float:
-    """The mean, in MiB."""
+    """Return the mean private memory of these processes, in MiB."""
     return _sizes(pids)[1]
 
 
 def usual_ceiling(in_use: float, machine: Machine) -> float:
-    """In MiB, for a server that has `in_use`: most of what it can get."""
+    """Return the default memory ceiling in MiB, for a server that now has `in_use`.
+
+    min(MEMORY_SHARE * the machine's memory, in_use + MEMORY_SHARE * available memory)
+    """
     obtainable = in_use + MEMORY_SHARE * psutil.virtual_memory().available / MIB
     return round(min(MEMORY_SHARE * machine.memory, obtainable))
 
 
 def _sizes(pids: list[int]) -> tuple[float, float, float]:
-    """The mean PSS, and the mean and the median of private memory."""
+    """Return the mean PSS, and the mean and the median of private memory, from a sample."""
     sizes = []
     for pid in pids[:: math.ceil(len(pids) / MOST_PROCESSES_READ) or 1]:
         with suppress(FileNotFoundError, ProcessLookupError):

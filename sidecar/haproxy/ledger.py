@@ -12,31 +12,36 @@ from sidecar.haproxy.runtime import Process
 FORMAT = 1
 
 
-class Entry(NamedTuple):
+class LimitRecord(NamedTuple):
+    """The limit that the sidecar set for one server in one HAProxy process, and the operator's."""
+
     process: str
     own: int  # 0 is no limit
     tuned: int
     earlier: int  # what is still in force, if the sidecar died before it could set `tuned`
 
     def explains(self, process: Process, limit: int) -> bool:
-        """If not, HAProxy has reloaded or someone has set the limit, and so it is theirs."""
+        """Return whether the sidecar set `limit`. If not, a reload or someone else did."""
         is_on_its_way_to_none = not self.own and limit == process.maxconn
         is_ours = limit in (self.tuned, self.earlier) or is_on_its_way_to_none
         return process.identity == self.process and is_ours
 
 
 class Ledger:
+    """Keeps a `LimitRecord` on disk for each changed server, so that any sidecar can undo it."""
+
     def __init__(self, socket: str, path: Path | None) -> None:
         self._file = state.StateFile(
             path or _usual_path(socket),
             FORMAT,
-            lambda stored: {key: Entry(**entry) for key, entry in stored["servers"].items()},
+            lambda stored: {key: LimitRecord(**entry) for key, entry in stored["servers"].items()},
             remedy="reload HAProxy, which puts your own limits back, and delete the file",
         )
         self.lock_file = Path(f"{self._file.path}.lock")
         self.entries = self._file.read() or {}  # by "backend/server"
 
     def own(self, key: str, process: Process, limit: int) -> int:
+        """Return the operator's own limit for a server that has `limit` in force."""
         entry = self.entries.get(key)
         return entry.own if entry and entry.explains(process, limit) else limit
 
@@ -47,9 +52,12 @@ class Ledger:
 
     @contextmanager
     def changing(self, key: str, process: Process, limit: int, to: int) -> Iterator[None]:
-        """On disk first, so that a crash cannot make the new limit pass for the operator's own."""
+        """Record a change before the block makes it.
+
+        A crash then cannot make the new limit pass for the operator's own.
+        """
         own = self.own(key, process, limit)
-        self.entries[key] = Entry(process.identity, own, to, earlier=limit)
+        self.entries[key] = LimitRecord(process.identity, own, to, earlier=limit)
         # The way back needs no note, so a full disk cannot keep a server cut.
         if to != own:
             self._save()
@@ -57,7 +65,7 @@ class Ledger:
         if to == own:
             self.forget(key)
         else:
-            self.entries[key] = Entry(process.identity, own, to, earlier=to)
+            self.entries[key] = LimitRecord(process.identity, own, to, earlier=to)
             self._save()
 
     def forget(self, *keys: str) -> None:
@@ -72,7 +80,7 @@ class Ledger:
 
 
 def _usual_path(socket: str) -> Path:
-    """Not beside the socket, where HAProxy's own user could tamper with it."""
+    """Return the default path, away from the socket, where HAProxy's user could tamper with it."""
     place = Path(socket).resolve() if Path(socket).exists() else socket
     digest = hashlib.sha256(str(place).encode()).hexdigest()[:12]
     return state.usual_folder() / f"haproxy-{digest}.json"

@@ -16,18 +16,23 @@ BREAK = "\0"  # between the words of a list in a variable
 Variables = Mapping[str, str] | None  # None if the socket does not show them
 
 
-class Unclear(Exception):
-    """The message never quotes the config or a variable, which may hold secrets."""
+class UnclearConfig(Exception):
+    """The sidecar cannot tell how HAProxy reads its config.
+
+    The message never quotes the config or a variable, which may hold secrets.
+    """
 
 
 @dataclass
 class _Block:
+    """The state of one `.if` block that has not reached its `.endif`."""
+
     is_taken: bool = False  # the present branch
     is_settled: bool = False  # no later branch can be
 
 
 def statements(lines: Iterable[str], variables: Variables) -> Iterator[list[str]]:
-    """The words of each line that HAProxy heeds."""
+    """Yield the words of each line that HAProxy heeds."""
     blocks: list[_Block] = []
     for line in lines:
         keyword, *rest = _words(line, variables) or [""]
@@ -47,13 +52,13 @@ def statements(lines: Iterable[str], variables: Variables) -> Iterator[list[str]
 
 
 def installed_haproxy() -> str | None:
-    """Debian keeps it off an ordinary user's path."""
+    """Find HAProxy's binary, which Debian keeps off an ordinary user's path."""
     return shutil.which("haproxy") or shutil.which("haproxy", path="/usr/sbin")
 
 
 def _shown(variables: Variables) -> Mapping[str, str]:
     if variables is None:
-        raise Unclear("it has variables, which this socket does not show")
+        raise UnclearConfig("it has variables, which this socket does not show")
     return variables
 
 
@@ -76,7 +81,7 @@ def _words(line: str, variables: Variables) -> list[str]:
 
 
 def _holds(condition: list[str], variables: Variables) -> bool:
-    """HAProxy itself is asked. It gets none of the variables, which could make it run anything."""
+    """Have HAProxy evaluate a condition. It gets no variables, which could make it run anything."""
 
     def is_defined(found: re.Match[str]) -> str:
         return str(int(found[1] in _shown(variables)))
@@ -93,4 +98,4 @@ def _holds(condition: list[str], variables: Variables) -> bool:
         else:
             if done.returncode in (0, 1) and not done.stderr:
                 return done.returncode == 0
-    raise Unclear("`haproxy -cc` cannot judge one of its `.if` lines")
+    raise UnclearConfig("`haproxy -cc` cannot judge one of its `.if` lines")

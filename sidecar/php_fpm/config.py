@@ -11,11 +11,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from sidecar import programs
 from sidecar.errors import Problem
-from sidecar.php_fpm.config_files import Files, Line
+from sidecar.php_fpm.config_files import ConfigFiles, Line
 from sidecar.php_fpm.master import Master
 
-COMMAND_SECONDS = 60
 # The account is left out under a higher log level, and is copied into the error log.
 FOR_THE_ACCOUNT = ["[global]", "log_level = notice", "error_log = /dev/null", "log_limit = 65536"]
 ENTRY = re.compile(r"(?m)^\[[^]\n]*\] NOTICE: (?:\[(.*)\]|\t(\S+) = (.*))$")
@@ -23,6 +23,8 @@ UNDEFINED = "undefined"
 
 
 class Pool(NamedTuple):
+    """One pool's settings as the config has them. `limit` is its pm.max_children."""
+
     name: str
     listen: str
     manager: str
@@ -37,11 +39,13 @@ class Pool(NamedTuple):
 
 @dataclass(frozen=True)
 class Config:
+    """Every setting as PHP-FPM resolves it, by section and key. The values may hold secrets."""
+
     sections: dict[str, dict[str, str]] = field(repr=False)
 
     @property
     def most_processes(self) -> int:
-        """Of all pools together; 0 for no such limit."""
+        """The limit on the children of all pools together (process.max), or 0 if there is none."""
         return int(self.sections["global"]["process.max"])
 
     @property
@@ -53,12 +57,14 @@ class Config:
 
 
 class Build(NamedTuple):
+    """The PHP version of a master's binary, and the ini files that it reads."""
+
     version: str
     ini_files: list[Path]  # with the folder in which it looks for more
 
 
-def read(master: Master, files: Files, lines: Sequence[Line]) -> Config:
-    """Raises `Problem` if a master would die of these lines."""
+def read(master: Master, files: ConfigFiles, lines: Sequence[Line]) -> Config:
+    """Have PHP-FPM parse these lines. Raise `Problem` if a master would die of them."""
     result = _test(master, files, lines, "-tt", FOR_THE_ACCOUNT)
     sections: dict[str, dict[str, str]] = {}
     section: dict[str, str] = {}
@@ -72,8 +78,11 @@ def read(master: Master, files: Files, lines: Sequence[Line]) -> Config:
     return Config(sections)
 
 
-def check_startable(master: Master, files: Files, config: Config) -> None:
-    """With the real error log, to which this plainer test adds a line and no secret."""
+def check_startable(master: Master, files: ConfigFiles, config: Config) -> None:
+    """Raise `Problem` if the master could not start again with the operator's config.
+
+    This test opens the real error log. It adds a line there, but unlike `-tt` no secret.
+    """
     _test(master, files, files.lines, "-t", [])
     pid_file = config.sections["global"]["pid"]
     if pid_file != UNDEFINED and not master.sees(Path(pid_file).parent).is_dir():
@@ -81,7 +90,7 @@ def check_startable(master: Master, files: Files, config: Config) -> None:
 
 
 def _test(
-    master: Master, files: Files, lines: Sequence[Line], flag: str, last_lines: list[str]
+    master: Master, files: ConfigFiles, lines: Sequence[Line], flag: str, last_lines: list[str]
 ) -> subprocess.CompletedProcess[str]:
     text = "\n".join([*(line.text for line in lines), *last_lines, ""])
     prefix = ["--prefix", str(files.prefix)] if files.prefix else []
@@ -110,24 +119,15 @@ def _run(
 ) -> subprocess.CompletedProcess[str]:
     # After an upgrade, the link is the only way to the binary that is running.
     binary = master.binary if master.binary.exists() else f"/proc/{master.pid}/exe"
-    try:
-        return subprocess.run(
-            [binary, *arguments],
-            env=os.environ | variables,
-            cwd=master.folder,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            errors="surrogateescape",
-            pass_fds=descriptors,
-            timeout=COMMAND_SECONDS,
-            start_new_session=True,  # out of reach of the terminal's Ctrl-C
-        )
-    except subprocess.TimeoutExpired:
-        raise Problem(f"{master.binary} did not finish in {COMMAND_SECONDS} s") from None
+    command, environment = (binary, *arguments), os.environ | variables
+    return programs.run(command, master.binary, environment, master.folder, descriptors)
 
 
 def _refusal(master: Master, output: str, lines: Sequence[Line]) -> str:
-    """PHP-FPM's words about a line may quote it. Those about a pool only name settings."""
+    """Say why PHP-FPM refused its config, without repeating any secret.
+
+    Its messages about a line may quote that line. Those about a pool only name settings.
+    """
     where = ""
     if (at := re.search(r"ERROR: \[/proc/self/fd/\d+:(\d+)\]", output)) and int(at[1]) <= len(
         lines

@@ -19,14 +19,19 @@ VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
 
 class Line(NamedTuple):
+    """One line of the config, with the file and the line number that it came from."""
+
     text: str
     file: Path
     number: int
 
 
 @dataclass
-class Files:
-    """Without comments, and without the sidecar's own file."""
+class ConfigFiles:
+    """The operator's config as one list of lines, with every include expanded.
+
+    Comments and the sidecar's own file are left out. `override` is where that file would go.
+    """
 
     lines: list[Line] = field(default_factory=list)
     paths: list[Path] = field(default_factory=list)
@@ -36,7 +41,7 @@ class Files:
     override_at: int = 0  # among the lines
 
     @classmethod
-    def of(cls, master: Master) -> "Files":
+    def of(cls, master: Master) -> "ConfigFiles":
         files = cls()
         files._add(master.config, master, depth=1)
         return files
@@ -46,7 +51,7 @@ class Files:
         return [line.text for line in self.lines]
 
     def with_override(self, text: str) -> list[Line]:
-        """As the master would read them."""
+        """Return the lines that the master would read if the sidecar's file held `text`."""
         path, at = self.override or Path(OVERRIDE_NAME), self.override_at
         ours = [Line(line, path, number) for number, line in enumerate(text.splitlines(), 1)]
         return [*self.lines[:at], *ours, *self.lines[at:]]

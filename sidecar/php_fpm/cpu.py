@@ -9,24 +9,28 @@ from typing import NamedTuple
 import psutil
 
 from sidecar import processes
-from sidecar.run_queue import DATABASES
 
 SEARCH_SECONDS = 30.0  # between searches for databases
 NANOSECONDS = 1e9
 
 
-class Totals(NamedTuple):
-    """Seconds, since some start."""
+class CpuTotals(NamedTuple):
+    """Cumulative times in seconds. Only the difference between two readings has a meaning."""
 
     clock: float
     idle: list[float]  # of each of the machine's cores
     used: float  # by PHP's children and the databases
     awaited: float  # by PHP's children, for a core
 
-    def idle_share(self, earlier: "Totals", pid: int, cores: float) -> float:
-        """What nobody used. Or, where other programs fill the cores, what the site did not want.
+    def idle_share(self, earlier: "CpuTotals", pid: int, cores: float) -> float:
+        """Return the share of the cores that more children could have had since `earlier`.
 
-        `cores` may be a container's quota, which the idle time of the machine does not show.
+            whole = cores * seconds
+            share = max(min(idle, whole - used), whole - used - awaited) / whole
+
+        The first term is what nobody used. The second is what the site did not want, which counts
+        where other programs fill the cores. `cores` may be a container's quota, which the idle time
+        of the machine does not show.
         """
         whole, used = cores * (self.clock - earlier.clock), self.used - earlier.used
         allowed = os.sched_getaffinity(pid)
@@ -37,13 +41,15 @@ class Totals(NamedTuple):
 
 
 class CpuMeter:
+    """Keeps the `CpuTotals` of PHP's children and local databases, as processes come and go."""
+
     def __init__(self) -> None:
         self._before: dict[int, tuple[float, float]] = {}
         self._used = self._awaited = 0.0
         self._databases: list[psutil.Process] = []
         self._searched_at = -SEARCH_SECONDS
 
-    def totals(self, children: Iterable[int]) -> Totals:
+    def totals(self, children: Iterable[int]) -> CpuTotals:
         now = {pid: _times(pid) for pid in children} | self._of_databases()
         for pid, (used, awaited) in now.items():
             used_before, awaited_before = self._before.get(pid, (0, 0))
@@ -51,12 +57,12 @@ class CpuMeter:
             self._awaited += max(awaited - awaited_before, 0)
         self._before = now
         idle = [core.idle + core.iowait for core in psutil.cpu_times(percpu=True)]
-        return Totals(time.monotonic(), idle, self._used, self._awaited)
+        return CpuTotals(time.monotonic(), idle, self._used, self._awaited)
 
     def _of_databases(self) -> dict[int, tuple[float, float]]:
         if time.monotonic() - self._searched_at > SEARCH_SECONDS:
             self._databases, self._searched_at = [], time.monotonic()
-            for pid in processes.named(DATABASES.decode()):
+            for pid in processes.named(processes.DATABASES):
                 with suppress(psutil.NoSuchProcess):
                     self._databases.append(psutil.Process(pid))
         times = {}

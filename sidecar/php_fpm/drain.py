@@ -21,7 +21,7 @@ from pathlib import Path
 from sidecar import backlogs, processes
 from sidecar.errors import Hold
 from sidecar.php_fpm import listener
-from sidecar.php_fpm.scoreboard import Board, Child
+from sidecar.php_fpm.scoreboard import Child, Scoreboard
 from sidecar.php_fpm.server import Server
 from sidecar.waiting import Stop
 
@@ -37,7 +37,12 @@ OPERATORS_SIGNALS = (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUS
 
 
 def patience_for(server: Server, troubled: Collection[str], is_urgent: bool) -> float:
-    """How long a drain may take. Raises `Hold` beside a request that would probably outlast it."""
+    """Return the seconds that a drain may take. Raise `Hold` if a request would outlast them.
+
+        patience = 4 * median age of the requests in troubled pools
+
+    It is kept between SHORTEST_PATIENCE and LONGEST_PATIENCE.
+    """
     now = time.monotonic()
     busy = {name: pool.board.read().busy for name, pool in server.pools.items()}
     ages = [now - child.accepted_at for name in troubled for child in busy[name]]
@@ -54,7 +59,10 @@ def patience_for(server: Server, troubled: Collection[str], is_urgent: bool) -> 
 
 
 class Drain:
-    """Children's pids are safe to use, as a paused master reaps none."""
+    """Ends every child of a paused master, and lets each finish its request first.
+
+    The children's pids are safe to signal, as a paused master reaps none.
+    """
 
     def __init__(self, server: Server, troubled: Collection[str]) -> None:
         self._server, self._began = server, time.monotonic()
@@ -62,13 +70,13 @@ class Drain:
         self._healthy = {p.socket.inode: n for n, p in server.pools.items() if n not in troubled}
         self._last_empty = dict.fromkeys(self._healthy, self._began)
         self._pools = {pool.board: pool for pool in server.pools.values()}
-        self._keeps_connections: set[Board] = set()
+        self._keeps_connections: set[Scoreboard] = set()
         self._turn_since: dict[int, float] = {}  # by pid
         self._told: set[int] = set()
         self._ended: set[int] = set()
 
     def run(self, patience: float, stop: Stop) -> None:
-        """Raises `Hold` if it gives up."""
+        """Return once every child has ended, or give up and raise `Hold`."""
         while left := self._children():
             now = time.monotonic()
             self._give_up_if_due(now, patience, stop)
@@ -79,15 +87,17 @@ class Drain:
             time.sleep(POLL_SECONDS)
         self._give_way_to_the_operator()
 
-    def _children(self) -> list[tuple[Board, Child]]:
+    def _children(self) -> list[tuple[Scoreboard, Child]]:
         leaving = self._turn_since.keys() - self._ended
         self._ended |= {pid for pid in leaving if processes.state(pid) == "Z"}
         every = [(board, child) for board in self._server.boards for child in board.read().children]
         self._keeps_connections |= {board for board, child in every if _is_idle_but_kept(child)}
         return [(board, child) for board, child in every if child.pid not in self._ended]
 
-    def _due(self, left: list[tuple[Board, Child]], now: float) -> list[tuple[Board, Child]]:
-        def goes_first(board: Board, child: Child) -> bool:
+    def _due(
+        self, left: list[tuple[Scoreboard, Child]], now: float
+    ) -> list[tuple[Scoreboard, Child]]:
+        def goes_first(board: Scoreboard, child: Child) -> bool:
             return board in self._first or (child.is_busy and now - child.accepted_at > OLD_SECONDS)
 
         due = [each for each in left if goes_first(*each)] or left
@@ -102,7 +112,7 @@ class Drain:
             if child.is_free or board not in not_yet
         ]
 
-    def _dismiss(self, board: Board, child: Child, now: float) -> None:
+    def _dismiss(self, board: Scoreboard, child: Child, now: float) -> None:
         waited = now - self._turn_since.setdefault(child.pid, now)
         if _is_idle_but_kept(child):
             self._hang_up(board, child.pid)
@@ -116,10 +126,11 @@ class Drain:
             self._told.add(pid)
             os.kill(pid, signal.SIGQUIT)
 
-    def _hang_up(self, board: Board, pid: int) -> None:
-        """A child that ends leaves its connection open while PHP shuts down.
+    def _hang_up(self, board: Scoreboard, pid: int) -> None:
+        """End an idle child that has a kept connection, and close that connection first.
 
-        A request that the web server sent on it meanwhile would be lost, so this closes it first.
+        A child that ends leaves it open while PHP shuts down, and a request that the web server
+        sent on it meanwhile would be lost.
         """
         if not (pool := self._pools.get(board)):  # the status page's own pool
             os.kill(pid, signal.SIGTERM)
@@ -130,8 +141,8 @@ class Drain:
                 self._tell(pid)
                 connection.shutdown(socket.SHUT_RDWR)
 
-    def _enforce_timeout(self, board: Board, child: Child, now: float) -> None:
-        """The operator's `request_terminate_timeout`, which the paused master cannot."""
+    def _enforce_timeout(self, board: Scoreboard, child: Child, now: float) -> None:
+        """Enforce the operator's `request_terminate_timeout`, as the paused master cannot."""
         timeout = self._pools[board].written.timeout if board in self._pools else 0
         is_running = child.is_busy and not child.has_answered
         if timeout and is_running and now - child.accepted_at >= timeout:
@@ -159,7 +170,10 @@ class Drain:
 
 
 def _is_idle_but_kept(child: Child) -> bool:
-    """It would wait on that connection for ever. If it is awake, a request has just come."""
+    """Return whether a child sleeps on a kept connection, where it would wait for ever.
+
+    If it is awake, a request has just come.
+    """
     return child.awaits_request and processes.state(child.pid) == "S"
 
 

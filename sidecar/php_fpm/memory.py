@@ -31,19 +31,24 @@ def key_of(server: Server, pool: Pool) -> Key:
 
 
 @dataclass
-class Footprint:
+class PoolFootprint:
+    """The size and the number of one pool's children, as they were last measured."""
+
     child: float = 0.0  # MiB that one more would add
     children: int = 0  # idle ones too
     most_children: float = 0.0  # lately
     ended: int = -1  # requests, when it was measured
 
 
-class Memory:
-    """In MiB. It counts every pool of these masters, tuned or not."""
+class MemoryBudget:
+    """Measures PHP-FPM's memory, and works out which limits fit under the ceiling.
+
+    Sizes are in MiB. It counts every pool of these masters, tuned or not.
+    """
 
     def __init__(self, host: Host, ceiling: str | None) -> None:
         self._host, self._given = host, ceiling
-        self._footprints: dict[Key, Footprint] = {}
+        self._footprints: dict[Key, PoolFootprint] = {}
         self.measured_at = time.monotonic()
         self.in_use = self._shared = self.ceiling = 0.0
         self.machine = Machine.of(os.getpid())  # until a master's is known
@@ -58,7 +63,7 @@ class Memory:
                 pids = [
                     pid for p in server.pools.values() for pid in self._measure(server, p, kept)
                 ]
-                whole = usage.memory(usage.Family.of(server.master.pid, pids))
+                whole = usage.memory(usage.ProcessFamily.of(server.master.pid, pids))
                 in_use, shared = in_use + whole.total, shared + whole.shared
         self.measured_at = time.monotonic()
         if in_use:
@@ -73,32 +78,36 @@ class Memory:
 
     def child_size(self, key: Key) -> float:
         known = [each.child for each in self._footprints.values() if each.child]
-        return self._footprints.get(key, Footprint()).child or max(known, default=UNMEASURED_CHILD)
+        return self._footprints.get(key, PoolFootprint()).child or max(
+            known, default=UNMEASURED_CHILD
+        )
 
     def needed_for_own_limits(self) -> float:
         return self._shared + sum(p.own * self.child_size(k) for k, p in self._pools().items())
 
     def room_for(self, key: Key, planned: Mapping[Key, int]) -> int:
-        """The most children for this pool, beside the others at their present or `planned` limits.
+        """Return the most children for this pool, with the others at present or `planned` limits.
 
-        Where the operator's own limits could never all be reached, as with sixty ondemand pools,
-        a pool at its own limit counts with the children that it lately had.
+            (FILLED * ceiling - shared - sum of the others' limit * child size) / child size
+
+        Where the operator's own limits could never all be reached, as with sixty ondemand pools, a
+        pool at its own limit counts with the children that it lately had.
         """
         is_overbooked, left = self.needed_for_own_limits() > self.ceiling, FILLED * self.ceiling
         for other, pool in self._pools().items():
             limit: float = planned.get(other, pool.limit)
             if is_overbooked and limit == pool.own:
-                limit = min(limit, self._footprints.get(other, Footprint()).most_children)
+                limit = min(limit, self._footprints.get(other, PoolFootprint()).most_children)
             left -= 0 if other == key else limit * self.child_size(other)
         return math.floor((left - self._shared) / self.child_size(key))
 
     def cuts(self, lowest: Mapping[Key, int]) -> dict[Key, int]:
-        """If the ceiling is broken, limits that mend it: raises go first, and then the largest."""
+        """Return limits that mend a broken ceiling, cutting raised pools first, then big ones."""
         if self.in_use <= self.ceiling:
             return {}
         pools = self._pools()
         had = {
-            key: self._footprints.get(key, Footprint()).children
+            key: self._footprints.get(key, PoolFootprint()).children
             for key in lowest.keys() & pools.keys()
         }
         kept, excess = dict(had), self.in_use - FILLED * self.ceiling
@@ -115,8 +124,8 @@ class Memory:
         return {key_of(server, pool): pool for server in servers for pool in server.pools.values()}
 
     def _measure(self, server: Server, pool: Pool, kept: float) -> list[int]:
-        """Returns the pids of its children."""
-        footprint = self._footprints.setdefault(key_of(server, pool), Footprint())
+        """Update a pool's footprint, and return the pids of its children."""
+        footprint = self._footprints.setdefault(key_of(server, pool), PoolFootprint())
         reading = pool.board.read()
         footprint.children = len(reading.children)
         footprint.most_children = max(footprint.children, kept * footprint.most_children)

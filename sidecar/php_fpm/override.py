@@ -12,7 +12,7 @@ from sidecar import processes
 from sidecar.errors import Problem
 from sidecar.php_fpm import config
 from sidecar.php_fpm.config import Config, Pool
-from sidecar.php_fpm.config_files import Files
+from sidecar.php_fpm.config_files import ConfigFiles
 from sidecar.php_fpm.master import Master, has_read_its_config
 from sidecar.waiting import wait_until
 
@@ -37,7 +37,7 @@ def for_limit(pool: Pool, limit: int, status_log: Path | None) -> dict[str, str]
 
 
 def _spares(fewest: int, start: int, most: int) -> dict[str, int]:
-    """A dynamic pool adds up to `fewest` children a second."""
+    """Return the settings of a dynamic pool, which adds up to `fewest` children a second."""
     return {"pm.min_spare_servers": fewest, "pm.start_servers": start, "pm.max_spare_servers": most}
 
 
@@ -48,7 +48,7 @@ def as_text(settings: Mapping[str, Mapping[str, str]]) -> str:
     return "\n".join([*lines, ""])
 
 
-def check(master: Master, files: Files, own: Config, settings: Settings) -> None:
+def check(master: Master, files: ConfigFiles, own: Config, settings: Settings) -> None:
     """Raises `Problem` unless PHP-FPM would take these settings, and change nothing else."""
     if files.override is None:
         raise Problem(_how_to_include(master, "includes no folder"))
@@ -64,7 +64,7 @@ def check(master: Master, files: Files, own: Config, settings: Settings) -> None
 
 
 def remove(path: Path, pid: int) -> None:
-    """A master that has listed the file, and then cannot open it, dies."""
+    """Delete the file once the master has read it. One that lists it and cannot open it dies."""
     if path.exists():
         wait_until(lambda: has_read_its_config(pid) or processes.state(pid) == "Z", LOAD_SECONDS)
     path.unlink(missing_ok=True)

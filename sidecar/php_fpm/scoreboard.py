@@ -27,11 +27,15 @@ READING_HEADERS, FINISHED = 2, 6  # the first and the last stage of a request
 
 
 class Reloaded(Hold):
+    """The scoreboard can no longer be read, as its master has reloaded or stopped."""
+
     def __init__(self) -> None:
         super().__init__("someone else has just stopped or reloaded PHP-FPM")
 
 
 class Child(NamedTuple):
+    """One child's entry in the scoreboard. `stage` is how far it has got with its request."""
+
     pid: int  # 0 for a moment after its fork
     requests: int
     stage: int
@@ -52,11 +56,13 @@ class Child(NamedTuple):
 
     @property
     def awaits_request(self) -> bool:
-        """On a connection that it already has, as when the web server keeps that alive."""
+        """Whether the child has a connection, such as a kept one, but no request on it yet."""
         return self.stage == READING_HEADERS
 
 
-class Reading(NamedTuple):
+class ScoreboardSnapshot(NamedTuple):
+    """A pool's children at one moment, and the number of requests that it has finished."""
+
     ended: int  # requests, since the master loaded its config
     children: list[Child]
 
@@ -65,8 +71,8 @@ class Reading(NamedTuple):
         return [child for child in self.children if child.is_busy]
 
 
-class Board:
-    """Of one pool."""
+class Scoreboard:
+    """Reads one pool's scoreboard. After a reload, every read raises `Reloaded`."""
 
     def __init__(self, memory: BinaryIO, address: int, size: int, head: struct.Struct) -> None:
         self._memory, self._address, self._size, self._head = memory, address, size, head
@@ -101,12 +107,15 @@ class Board:
 
     @property
     def is_replaced(self) -> bool:
-        """A read fails once the board is freed, and is empty once its master is gone."""
+        """Whether the master has exited, or has executed its binary afresh.
+
+        A read is then empty. Before that, once the scoreboard is freed, it fails.
+        """
         with suppress(OSError):
             return not os.pread(self._memory.fileno(), 1, self._address)
         return False
 
-    def read(self) -> Reading:
+    def read(self) -> ScoreboardSnapshot:
         data = memoryview(self._bytes(self._size))
         # An ondemand pool may have no child yet to show where the slots are.
         self._offset = self._offset or next((o for o in self._offsets if self._fits(data, o)), None)
@@ -117,7 +126,9 @@ class Board:
             if used
         ]
         begun = self._head.unpack_from(data)[3]
-        return Reading(begun - sum(child.stage >= READING_HEADERS for child in children), children)
+        return ScoreboardSnapshot(
+            begun - sum(child.stage >= READING_HEADERS for child in children), children
+        )
 
     def _slots(self, data: memoryview, offset: int) -> list[tuple[int, ...]]:
         return list(SLOT.iter_unpack(data[offset : offset + self.limit * SLOT.size]))
@@ -140,8 +151,8 @@ class Board:
         return data
 
 
-def boards_of(pid: int) -> list[Board]:
-    """In the order of the config."""
+def boards_of(pid: int) -> list[Scoreboard]:
+    """Return a master's scoreboards, in the order of the pools in its config."""
     try:
         memory = Path(f"/proc/{pid}/mem").open("rb", buffering=0)  # noqa: SIM115
     except PermissionError:
@@ -150,5 +161,7 @@ def boards_of(pid: int) -> list[Board]:
         rb"(?m)^(\w+)-(\w+) rw-s \S+ \S+ (\d+) +/dev/zero", Path(f"/proc/{pid}/maps").read_bytes()
     )
     spans = sorted((int(inode), int(start, 16), int(end, 16)) for start, end, inode in shared)
-    boards = (Board(memory, start, end - start, head) for _, start, end in spans for head in HEADS)
+    boards = (
+        Scoreboard(memory, start, end - start, head) for _, start, end in spans for head in HEADS
+    )
     return [board for board in boards if board.is_plausible]

@@ -9,33 +9,35 @@ from sidecar.backlogs import Backlog
 from sidecar.errors import Hold, Problem
 from sidecar.php_fpm import config, scoreboard
 from sidecar.php_fpm.config import Build, Config
-from sidecar.php_fpm.config_files import Files
+from sidecar.php_fpm.config_files import ConfigFiles
 from sidecar.php_fpm.ledger import Ledger
 from sidecar.php_fpm.master import Master
-from sidecar.php_fpm.scoreboard import Board
+from sidecar.php_fpm.scoreboard import Scoreboard
 from sidecar.waiting import wait_until
 
 SETTLING_SECONDS = 5.0  # for a master that has its title to open its sockets and fork
 CLOCK_GRAIN = 1.1  # seconds: a board notes its time rounded down, and from a coarse clock
 
 
-class Source(NamedTuple):
+class OperatorConfig(NamedTuple):
     """The operator's config, as it was when the sidecar read it."""
 
-    files: Files
+    files: ConfigFiles
     config: Config
     build: Build
 
     @classmethod
-    def of(cls, master: Master) -> "Source":
-        files = Files.of(master)
+    def of(cls, master: Master) -> "OperatorConfig":
+        files = ConfigFiles.of(master)
         return cls(files, config.read(master, files, files.lines), config.build_of(master))
 
 
 @dataclass(frozen=True)
 class Pool:
+    """A running pool: its settings in the config, its scoreboard and its listening socket."""
+
     written: config.Pool
-    board: Board
+    board: Scoreboard
     socket: Backlog  # as it was at the load
     own: int  # the operator's limit
 
@@ -49,14 +51,18 @@ class Pool:
 
 
 class Server:
-    def __init__(self, master: Master, ledger: Ledger, source: Source | None = None) -> None:
-        """`source` is given after a reload of the sidecar's own, which has changed none of it."""
+    """One master with its pools, matched to the config. A reload makes a new `Server` necessary."""
+
+    def __init__(
+        self, master: Master, ledger: Ledger, source: OperatorConfig | None = None
+    ) -> None:
+        """Pass `source` after a reload by the sidecar, which leaves that config as it was."""
         self.master, self.ledger = master, ledger
         wait_until(lambda: processes.state(master.pid) in "SZ", SETTLING_SECONDS, poll=0.01)
         self.boards = scoreboard.boards_of(master.pid)
         if not self.boards or not wait_until(self._are_children_seen, SETTLING_SECONDS):
             raise Problem(f"the scoreboard of PHP-FPM with pid {master.pid} has an unknown layout")
-        self.source = source or Source.of(master)
+        self.source = source or OperatorConfig.of(master)
         self.pools, self._mismatch = self._match()
         self._edited = None if source else self._newer(self.source.files.paths)
 
@@ -66,14 +72,14 @@ class Server:
 
     @property
     def is_replaced(self) -> bool:
-        """Later than it ceases to be current: the old master keeps its title until this."""
+        """Whether the old master has gone. It keeps its title a little past `is_current`."""
         return self.boards[0].is_replaced
 
     def check_unedited(self) -> None:
-        """A reload would load whatever is on disk, finished or not."""
+        """Raise `Hold` if a reload would load an edit or an upgrade, which may be unfinished."""
         if not self.master.binary.exists():
             raise Hold("PHP-FPM has been upgraded since it started; restart it yourself")
-        then, now = self.source.files, Files.of(self.master)
+        then, now = self.source.files, ConfigFiles.of(self.master)
         edited = self._edited or self._newer(self.source.build.ini_files)
         if (now.texts, now.override) != (then.texts, then.override):
             lines = set(now.lines) ^ set(then.lines)
@@ -82,7 +88,10 @@ class Server:
             raise Hold(f"{fault}, and a reload would publish that; reload PHP-FPM yourself")
 
     def _are_children_seen(self) -> bool:
-        """In any pool, as `process.max` may leave some with none."""
+        """Return whether any pool that must have children shows one.
+
+        One is enough, as `process.max` may leave some pools with none.
+        """
         never_empty = [board for board in self.boards if not board.is_on_demand]
         return not never_empty or any(board.read().children for board in never_empty)
 
@@ -91,7 +100,7 @@ class Server:
         return next((p for p in paths if not p.exists() or p.stat().st_mtime > loaded_by), None)
 
     def _match(self) -> tuple[dict[str, Pool], str | None]:
-        """The pools that are both written and running, and any way in which the two differ."""
+        """Return the pools that are both written and running, and the first way the two differ."""
         held = processes.sockets(self.master.pid)
         sockets = [each for each in backlogs.every() if each.inode in held]
         boards, set_by_us = list(self.boards), self.ledger.refresh().limits
@@ -118,7 +127,7 @@ class Server:
         return pools, next(iter(faults), None)
 
 
-def _take_board(boards: list[Board], pool: str) -> Board | None:
+def _take_board(boards: list[Scoreboard], pool: str) -> Scoreboard | None:
     name = pool.encode(errors="surrogateescape")[: scoreboard.LONGEST_NAME]
     board = next((each for each in boards if each.name == name), None)
     if board:

@@ -16,7 +16,6 @@ from sidecar.php_fpm.options import Options
 
 log = logging.getLogger(__name__)
 
-APACHE = r"apache2|httpd.*"
 BEHIND_APACHE = (
     "Apache waits for room in a short queue, so that would not help; "
     "`trimtab sidecar apache --apply` sheds in front of it"
@@ -29,6 +28,13 @@ SLACK = 0.2
 
 
 class ShortQueue:
+    """Sheds for one pool during an overload, and gives the queue its old length afterwards.
+
+    Meanwhile, the kernel's limit on the queue is about
+
+        min(ROOM * the shedder's bound + LEAST_ROOM, its old length)
+    """
+
     def __init__(self, site: Site, options: Options) -> None:
         self.site, self._options = site, options
         self.shedder = Shedder(site.cores, options.deadline)
@@ -38,7 +44,10 @@ class ShortQueue:
     def react(
         self, pressure: Pressure, backlog: Backlog, waits: list[float], seconds: float
     ) -> int:
-        """`waits` are of those in the queue, longest first. Returns how many it turned away."""
+        """Shed if need be, and return how many were turned away.
+
+        `waits` has the seconds that each request in the queue has waited, longest first.
+        """
         self.shedder.look(pressure, seconds)
         if self._was_in_episode != self.shedder.in_episode:
             self._was_in_episode = self.shedder.in_episode
@@ -73,7 +82,7 @@ class ShortQueue:
             listener.set_length(backlog.inode, wanted, server.master.pid)
 
     def _announce(self, backlog: Backlog) -> bool:
-        """Returns whether it may shed in the episode that begins."""
+        """Log that an overload has begun or ended, and return whether shedding is now allowed."""
         pool = self.site.pool.name
         if not self.shedder.in_episode:
             log.info("the overload of %s is over", pool)
@@ -87,7 +96,9 @@ class ShortQueue:
         if self._options.no_shed:
             return "--no-shed forbids shedding"
         clients = backlogs.local_clients(backlog)
-        if any(clients & processes.sockets(pid).keys() for pid in processes.named(APACHE)):
+        if any(
+            clients & processes.sockets(pid).keys() for pid in processes.named(processes.APACHE)
+        ):
             return BEHIND_APACHE
         if why := why_not_possible(self.site):
             return why
