@@ -76,7 +76,8 @@ class Client:
             verify=base.scheme == "https" and ssl.create_default_context(),
             trust_env=False,  # a proxy for the internet is no way to the service
         )
-        self._policy = {"policy": policy} if policy else {}
+        # null asks for the default. Left out, the policy of an earlier --policy would stay.
+        self._policy = {"policy": policy or None}
         self.may_start_afresh: Callable[[], bool] = lambda: True
         self._registered: dict[str, Json] = {}
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 # Patterns for the names of processes.
-APACHE = r"(apache2|httpd)([.-]\w+)?"
+APACHE = r"(apache2|httpd2?)([.-]\w+)?"
 DATABASES = r"mariadbd|mysqld|postgres"
 
 STAT = re.compile(rb"\((.*)\) (\S) (\d+)", re.DOTALL)  # /proc/PID/stat: name, state, parent

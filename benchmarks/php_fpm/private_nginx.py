@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
-from benchmarks.ports import free_port
+from benchmarks.ports import free_ports
 from sidecar.waiting import wait_until
 
 BINARY = Path("/usr/sbin/nginx")
@@ -36,7 +36,7 @@ class PrivateNginx:
     def __init__(self, listens: Mapping[str, str], www: Path, php: str = "") -> None:
         self.root = Path(tempfile.mkdtemp(prefix="trimtab-nginx-"))
         self.root.chmod(0o755)
-        self.ports = {pool: free_port() for pool in listens}
+        self.ports = dict(zip(listens, free_ports(len(listens)), strict=True))
         self.port = next(iter(self.ports.values()))
         self.error_log = self.root / "error.log"
         for name in ("mime.types", "fastcgi.conf", "snippets"):

@@ -183,7 +183,7 @@ class PoolOfu(PoolPolicy):
             return self._give_up(period, words.HOPELESS)
         can_tell = not (period.is_draining or state.timers.echo) and self._is_measured(period)
         if can_tell and is_slow_anyway(state.points, self.deadline):
-            return self._give_up(period, words.slow_anyway(state.points.known[-1]))
+            return self._give_up(period, words.slow_anyway(state.points.known[-1]), period.throughput)
         return None
 
     def _judge_raise(self, period: Period) -> Choice | None:
@@ -196,6 +196,8 @@ class PoolOfu(PoolPolicy):
         return Choice(raised.origin, words.raise_taken_back(raised))
 
     def _give_up(self, period: Period, reason: str, untouched: float = 0.0) -> Choice:
+        """`untouched` is the least that the server should answer a second once the cut is gone.
+        If it collapses well under that, the cut did help, and another may be made."""
         state = self.state
         demand = state.strain.whole.demand if state.strain.periods else period.demand
         state.no_cuts.begin(untouched, demand, self.tuning.after_failure)

@@ -14,6 +14,7 @@ MISFIT = 0.06  # in logarithms: no real server follows any of the shapes more cl
 COUNTING = 0.7  # the variance of a logarithm of throughput, times the answers counted
 LOOKS_A_SECOND, LEAST_IN_FLIGHT = 10, 0.01  # a sidecar's, which may all miss a quick server's work
 CHANGING = 0.3  # the doubt about a period in which the server changed
+FAR = 3.0  # times as many, after so many are added for chance among a few
 SAME_PLACE = 0.08  # as a share of the number in flight
 
 
@@ -56,6 +57,12 @@ class Point:
 
     def is_beside(self, other: "Point") -> bool:
         return abs(self.in_flight - other.in_flight) <= SAME_PLACE * self.in_flight
+
+    def is_far_from(self, later: "Point") -> bool:
+        """Whether the later would swamp this one's means, though it may be a bad reading."""
+        answers = self.throughput * later.seconds, later.answers
+        pairs = answers, (self.in_flight, later.in_flight)
+        return any(max(pair) > FAR * (min(pair) + FAR) for pair in pairs)
 
     def surprise_at(self, later: "Point", tuning: Tuning) -> float:
         """How far a later answer time is from this one, beside what counting explains."""
@@ -109,6 +116,6 @@ class Points:
     def _goes_on(self, point: Point, tuning: Tuning) -> bool:
         latest = self.slots[-1]
         if latest.calm or point.calm:
-            return latest.calm and point.calm
+            return latest.calm and point.calm and not latest.is_far_from(point)
         surprise = latest.surprise_at(point, tuning)
         return latest.is_beside(point) and not self.detector.fires_on(surprise, tuning)
