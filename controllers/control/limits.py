@@ -16,8 +16,10 @@ SAME_VALUE = 1e-7
 
 
 def same_setting(a: Array, b: Array) -> bool:
-    pairs = zip(a.tolist(), b.tolist(), strict=True)  # for a few knobs, lists beat arrays
-    return all(abs(one - other) <= SAME_VALUE * abs(other) for one, other in pairs)
+    ones, others = a.tolist(), b.tolist()  # for a few knobs, lists beat arrays
+    return ones == others or all(
+        abs(one - other) <= SAME_VALUE * abs(other) for one, other in zip(ones, others, strict=True)
+    )
 
 
 def nearest_allowed(knob: Range, wanted: float, in_force: float) -> float:

@@ -8,7 +8,8 @@ from controllers.core.tuning import Tuning
 
 def surprise_of(error: float, variance: float, tuning: Tuning) -> float:
     """An error of prediction in standard deviations, clipped so that an outlier does little."""
-    return min(max(error / math.sqrt(variance), -tuning.outlier), tuning.outlier)
+    surprise = error / math.sqrt(variance)
+    return surprise if abs(surprise) < tuning.outlier else math.copysign(tuning.outlier, surprise)
 
 
 @dataclass

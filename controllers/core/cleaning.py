@@ -8,6 +8,7 @@ from typing import Self
 
 from controllers.codec import Table
 from controllers.core.tuning import Tuning
+from controllers.shapes import SMALLEST_NUMBER
 
 
 def corroborated(value: float, earlier: float, expected: float) -> float:
@@ -48,9 +49,9 @@ class Screen:
     def judge(self, values: Sequence[float], sizes: Sequence[float], tuning: Tuning) -> Verdict:
         is_wild, confirms = False, self.is_holding
         for seen, value, size in zip(self.magnitudes, values, sizes, strict=True):
-            known, now = max(size, seen.usual), abs(value)
-            is_wild |= now > tuning.wild_factor * max(known, seen.latest)
-            confirms = confirms and seen.latest <= tuning.wild_factor * max(known, now)
+            now = abs(value)
+            is_wild = is_wild or now > tuning.wild_factor * max(size, seen.usual, seen.latest)
+            confirms = confirms and seen.latest <= tuning.wild_factor * max(size, seen.usual, now)
             seen.latest = now or seen.latest
         self.is_holding = is_wild
         if is_wild:
@@ -78,16 +79,12 @@ class Demand:
             return
         earlier, self.reported = self.reported, load
         offset = tuning.load_offset * self.first
-
-        def is_near(other: float) -> bool:
-            low, high = sorted((load + offset, other + offset))
-            return not math.isnan(other) and high <= tuning.wild_factor * low
-
-        if is_near(self.load) or is_near(earlier):
+        low, high = (load + offset) / tuning.wild_factor, (load + offset) * tuning.wild_factor
+        if low <= self.load + offset <= high or low <= earlier + offset <= high:
             self.load = load
         elif not math.isnan(self.load):
             self.load = corroborated(load, earlier, self.load)
-        if self.load > 0 or self.first:
+        if self.load > SMALLEST_NUMBER or self.first:
             self.first = self.first or self.load
-            share = min(self.load / self.first, 1e300)  # the quotient of two floats may overflow
+            share = self.load / self.first
             self.coordinate = math.log((share + tuning.load_offset) / (1 + tuning.load_offset))

@@ -61,14 +61,16 @@ class Scale:
         relative = (value - self.origin) / self.unit
         if self.bend == 1:
             return relative
-        curved = max(1 + relative, self.bend)
-        return math.log(curved) + (1 + relative - curved) / curved
+        if (ratio := 1 + relative) >= self.bend:
+            return math.log(ratio)
+        return math.log(self.bend) + ratio / self.bend - 1
 
     def to_user(self, coordinate: float) -> float:
         if self.bend == 1:
             return self.origin + self.unit * coordinate
-        curved = max(coordinate, math.log(self.bend))
-        ratio = math.exp(min(curved, LARGEST_COORDINATE)) * (1 + coordinate - curved)
+        ratio = math.exp(min(coordinate, LARGEST_COORDINATE))
+        if ratio < self.bend:
+            ratio = self.bend * (1 + coordinate - math.log(self.bend))
         return self.origin + self.unit * (ratio - 1)
 
     def slope_at(self, value: float) -> float:

@@ -183,7 +183,9 @@ class PoolOfu(PoolPolicy):
             return self._give_up(period, words.HOPELESS)
         can_tell = not (period.is_draining or state.timers.echo) and self._is_measured(period)
         if can_tell and is_slow_anyway(state.points, self.deadline):
-            return self._give_up(period, words.slow_anyway(state.points.known[-1]), period.throughput)
+            return self._give_up(
+                period, words.slow_anyway(state.points.known[-1]), period.throughput
+            )
         return None
 
     def _judge_raise(self, period: Period) -> Choice | None:

@@ -9,6 +9,7 @@ from pydantic import Field
 from controllers.arrays import Array
 from controllers.shapes import Json, Shape
 from simulator.environments.base import ControlEnvironment
+from simulator.environments.glitches import Glitches
 from simulator.environments.large_sets import Convex, Smooth
 
 LIMITS = (1, 1000)
@@ -55,6 +56,7 @@ class CollapsingParams(Shape):
     aim: Literal["throughput", "latency"] = "throughput"
     change: Literal["none", "load", "deploy"] = "none"
     ceiling: bool = Field(False, description="On memory, which then decides the best limit.")
+    glitches: bool = Field(False, description="Whether a few readings are wildly wrong.")
 
 
 class Collapsing(ControlEnvironment):
@@ -82,7 +84,7 @@ class Collapsing(ControlEnvironment):
                 }
             },
         }
-        self.period, self.load = 0, 1.0
+        self.period, self.load, self.glitches = 0, 1.0, Glitches(seed)
         self._observe(reloaded=False)
 
     def efficiency(self, limit: Array | int) -> Array:
@@ -129,3 +131,5 @@ class Collapsing(ControlEnvironment):
             "knobs": {"limit": self.limit},
             "load": 500 * self.load * math.exp(LOAD_NOISE * load_wobble),
         }
+        if self.params.glitches:
+            self.glitches.spoil(self.observation)

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from controllers.shapes import Json, Shape
 from simulator.environments.base import ControlEnvironment
+from simulator.environments.glitches import Glitches
 
 KNOB_RANGE = 5.0  # times the initial value, either way
 BEST_SETTING_RANGE = 2.0  # the same, for the setting that meets every goal
@@ -26,6 +27,7 @@ class RandomServerParams(Shape):
     ceilings: int = Field(0, ge=0, le=32, description="How many signals have one, and no target.")
     units: Literal["plain", "mixed", "relative"] = "plain"
     flaw: Literal["constant-signal", "dead-knob", "flipping-signs", "unreachable"] | None = None
+    glitches: bool = Field(False, description="Whether a few readings are wildly wrong.")
     shifts: bool = Field(True, description=f"Whether it changes every {SHIFT_EVERY} periods.")
 
 
@@ -66,7 +68,7 @@ class RandomServer(ControlEnvironment):
                 for j, unit in enumerate(self.knob_units.tolist())
             },
         }
-        self.period = 0
+        self.period, self.glitches = 0, Glitches(seed)
         self._shift()
         self.level = -self.gains @ self.best  # the logarithm of each signal, without the noise
         self.wobble = np.zeros(n)
@@ -96,3 +98,5 @@ class RandomServer(ControlEnvironment):
         self.observation = {
             "signals": dict(zip(self.controller["signals"], signals.tolist(), strict=True))
         }
+        if self.params.glitches:
+            self.glitches.spoil(self.observation)

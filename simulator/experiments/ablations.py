@@ -1,85 +1,126 @@
-"""What each rule of the default policy is worth, by taking it out."""
+"""What each rule of the two default control policies is worth, by taking it out."""
 
-import threading
-from contextlib import ExitStack
-from functools import partial
-from unittest.mock import patch
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
+from controllers import registry
+from controllers.core.rest import Backoff
+from controllers.shapes import Json
 from simulator.environments.disturbances import DAY
-from simulator.environments.traffic import SHAPES
-from simulator.experiments import ceilings, targets, unseen_servers
+from simulator.experiments import ceilings, optimising, targets, unseen_servers
 from simulator.experiments.report import Report, Table, mean, panels, plot_intervals
 from simulator.experiments.runner import Runner
 
-POLICY, NEVER = "tracking-ofu", 10**9
-# Each rule, and the constants of controllers.control.tracking that turn it off.
-RULES: dict[str, dict[str, float]] = {
+TRACKING, SURFACE, NEVER = "tracking-ofu", "knob-thompson", 10**9
+# Each rule, and the fields of the policy's `Tuning` that turn it off.
+OF_THE_CORE: dict[str, Json] = {
     "nothing": {},
-    "the change detector": {"model.CUSUM_ALARM": NEVER},
-    "blaming the gains for a surprise after a move": {"model.REOPENED_GAINS": 0},
-    "outlier clipping": {"model.OUTLIER": NEVER},
-    "forgetting gains": {"model.GAIN_FORGETTING": 0},
-    "skipping the reading after a change": {"policies.SKIPS_RELOADS": False},
-    "optimism": {"policies.OPTIMISM": 0, "policies.CEILING_OPTIMISM": 0},
-    "more optimism when stuck": {"policies.BOLD_OPTIMISM": 0},
-    "the fee for moving": {"objective.NOISE_TOLERANCE": 0, "moves.SMALLEST_BENEFIT": 0},
-    "the charge for distance": {"moves.DISTANCE_CHARGE": 0, "moves.HOMESICKNESS": 0},
-    "the margin under a ceiling": {"objective.CEILING_MARGIN": 0},
-    "tempering forecasts": {"objective.EXPECTED_MISS": NEVER},
-    "doubting the gains when stuck": {"supervisor.DOUBT_AFTER": NEVER},
-    "giving up": {"supervisor.GIVE_UP_AFTER": NEVER},
-    "resting when idle": {"objective.SLACK_MISS": NEVER},
-    "stepping home": {"moves.SMALLEST_STEP_HOME": NEVER, "supervisor.LOOK_EVERY": NEVER},
-    "remembering the peak load": {"demand.PEAK_MEMORY": 0},
+    "holding back wild readings": {"wild_factor": NEVER},
+    "the change detector": {"surprises_in_a_row": NEVER},
+    "a higher price after unrest": {"unrest_fades_in": 1 / NEVER},
+}
+RULES: dict[str, dict[str, Json]] = {
+    TRACKING: OF_THE_CORE
+    | {
+        # The detector's threshold is counted in outliers, and stays as it was.
+        "outlier clipping": {"outlier": NEVER, "surprises_in_a_row": 4 / NEVER},
+        "blaming the gains for a surprise after a move": {"reopened_gains": 0},
+        "skipping the reading after a change": {"skips_reloads": False},
+        "optimism": {"optimism": 0, "optimism_at_limits": 0},
+        "trying further out": {"sweeps": False},
+        "the fee for moving": {"noise_tolerance": 0, "price": 0},
+        "the charge for distance": {"distance_charge": 0},
+        "the margin inside a limit": {"margin": 0},
+        "doubting the gains when stuck": {"doubt_after": 0},
+        "giving up": {"give_up_after": NEVER},
+        "resting when idle": {"idle_share": -NEVER},
+        "stepping home": {"homeward": Backoff(NEVER, 1, NEVER)},
+    },
+    SURFACE: OF_THE_CORE
+    | {
+        "short steps on a small budget": {"first_step": 0.15},
+        "the budget for trials": {"allowance": NEVER},
+        "a best setting for each load": {"load_share": 0},
+        "resting between trials": {"exploring": NEVER},
+        "shunning what broke a limit": {"shunning": Backoff(1, 1, 1)},
+    },
 }
 DAYS = ("load-steps", "flipped-sign", "idle-night", "foreign-cpu", "outliers", "costly-reloads")
 SERVERS = ("3 targets, 3 knobs", "2 targets, 2 ceilings", "every sign flips")
-COLUMNS = (
-    "targets: excess × 1000",
-    "changes, %",
-    "random servers: miss² × 1000",
-    "unreachable: changes, %",
-    "ceilings: timeouts",
-    "changes",
-    "reuse, %",
-)
-# A constant is the same for a whole process, and a Dask worker runs several threads.
-_PATCHING = threading.Lock()
+BURST_SECONDS = 300  # as in a load balancer's recorded counts
 
 
-def _run(periods: int, rule: str, seed: int) -> list[float]:
-    with _PATCHING, ExitStack() as patches:
-        for constant, value in RULES[rule].items():
-            patches.enter_context(patch(f"controllers.control.tracking.{constant}", value))
-        days = [targets.run(periods, (day, POLICY), seed) for day in DAYS]
-        servers = [unseen_servers.run(periods // 3, (name, POLICY), seed) for name in SERVERS]
-        hopeless = unseen_servers.run(periods // 3, ("unreachable", POLICY), seed)
-        rushes = ceilings.run(SHAPES, periods // 3, ("rush", POLICY), seed)
-    return [
-        float(np.mean([day.excess for day in days])),
-        float(np.mean([day.changes for day in days])),
-        float(np.mean([server.cost for server in servers])),
-        hopeless.changes,
-        rushes.timeouts,
-        rushes.changes,
-        rushes.reuse,
-    ]
+@cache
+def _burst_rate(index: int) -> float:
+    return min(3 * np.random.default_rng(index).lognormal(0, 0.9), 14.0)
+
+
+def _bursts(time: float) -> float:
+    return _burst_rate(int(time // BURST_SECONDS))
+
+
+def _miss_from_a_flat_start(periods: int, seed: int, tuning: Json) -> float:
+    """In %, at the end, where the knob does next to nothing until it is thirty times larger."""
+    knobs = {"n": {"min": 1, "max": 10_000, "initial": 1}}
+    spec = {"kind": "control", "seed": seed, "signals": {"y": {"target": 50}}, "knobs": knobs}
+    controller, noise, n = registry.create(spec, tuning=tuning), np.random.default_rng(seed), 1.0
+    for _ in range(periods):
+        n = controller.decide({"signals": {"y": (5 + n / 20) * noise.normal(1, 0.1)}})["action"][
+            "n"
+        ]
+    return 100 * abs((5 + n / 20) / 50 - 1)
+
+
+def _of_tracking(shrink: int, rule: str, seed: int) -> dict[str, Any]:
+    tuning, periods = RULES[TRACKING][rule], DAY // shrink
+
+    def on_server(name: str) -> unseen_servers.Run:
+        return unseen_servers.run(periods // 3, (name, TRACKING), seed, tuning)
+
+    days = [targets.run(periods, (day, TRACKING), seed, tuning) for day in DAYS]
+    bursts = ceilings.run({"bursts": _bursts}, periods // 2, ("bursts", TRACKING), seed, tuning)
+    return {
+        "targets: excess × 1000": np.mean([day.excess for day in days]),
+        "changes, %": np.mean([day.changes for day in days]),
+        "random servers: miss² × 1000": np.mean([on_server(name).cost for name in SERVERS]),
+        "with wild readings": on_server("wild readings").cost,
+        "flat start: miss, %": _miss_from_a_flat_start(periods // 10, seed, tuning),
+        "unreachable: changes, %": on_server("unreachable").changes,
+        "bursts: timeouts": bursts.timeouts,
+        "changes": bursts.changes,
+        "reuse, %": bursts.reuse,
+    }
+
+
+def _of_surface(shrink: int, rule: str, seed: int) -> dict[str, Any]:
+    tuning = RULES[SURFACE][rule]
+    runs = {s: optimising.run(shrink, (s, SURFACE), seed, tuning) for s in optimising.SCENARIOS}
+    return {f"{name}: shortfall, %": 100 * run.shortfall.mean() for name, run in runs.items()} | {
+        "seeds safe, %": np.mean([run.safe for run in runs.values()]),
+        "changes, %": np.mean([run.changes for run in runs.values()]),
+    }
 
 
 def compare(runner: Runner) -> Report:
-    """What it costs to take each rule out of the default policy."""
-    periods, seeds = runner.size((DAY, 3), (12, 1))
-    runs = runner.over_seeds(partial(_run, periods), RULES, seeds)
-    rows = {
-        rule: dict(zip(COLUMNS, map(mean, np.transpose(scores)), strict=True))
-        for rule, scores in runs.items()
+    """What it costs to take each rule out of tracking-ofu and of knob-thompson."""
+    sizes = {
+        TRACKING: (_of_tracking, *runner.size((1, 4), (DAY // 12, 1))),
+        SURFACE: (_of_surface, *runner.size((1, 20), (7, 1))),
     }
-    figure, axes = panels(1, 3, height=6, sharey=True)
-    for axis, column in zip(axes, (COLUMNS[0], COLUMNS[2], COLUMNS[4]), strict=True):
-        one = Table("", {rule: {column: row[column]} for rule, row in rows.items()})
-        plot_intervals(axis, one, xlabel=column)
-        axis.axvline(rows["nothing"][column].value, color="k", linestyle=":")
+    figure, axes = panels(1, len(sizes), height=6)
+    tables = []
+    for axis, (policy, (score, shrink, seeds)) in zip(axes, sizes.items(), strict=True):
+        rules = runner.size(list(RULES[policy]), list(OF_THE_CORE)[:2])
+        rows = {
+            rule: {column: mean([run[column] for run in runs]) for column in runs[0]}
+            for rule, runs in runner.over_seeds(partial(score, shrink), rules, seeds).items()
+        }
+        tables.append(Table(f"{policy} with one rule removed: means over {seeds} seeds", rows))
+        first = next(iter(rows["nothing"]))
+        drawn = Table("", {rule: {first: row[first]} for rule, row in rows.items()})
+        plot_intervals(axis, drawn, xlabel=first, title=policy)
+        axis.axvline(rows["nothing"][first].value, color="k", linestyle=":")
         axis.legend().remove()
-    return Report([Table(f"With one rule removed: means over {seeds} seeds", rows)], [], figure)
+    return Report(tables, [], figure)

@@ -28,6 +28,7 @@ SCENARIOS = {
     "throughput": Scenario({}),
     "latency, with outliers": Scenario({"aim": "latency"}),
     "under a memory ceiling": Scenario({"ceiling": True}),
+    "the same, with wild readings": Scenario({"ceiling": True, "glitches": True}),
     "after a deploy": Scenario({"change": "deploy"}, DEPLOY_AT + 100),
     "second cycle of the load": Scenario({"change": "load"}, 400, 400),
 }
@@ -93,7 +94,10 @@ def compare(runner: Runner) -> Report:
 
     figure, (hills, collapsing) = panels(1, 2)
     plot_curves(hills, {", ".join(case): runs for case, runs in curves.items()}, yscale="log")
-    shortfalls = {name: [r.shortfall for r in runs[name, DEFAULT]] for name in list(SCENARIOS)[::3]}
+    shortfalls = {
+        name: [r.shortfall for r in runs[name, DEFAULT]]
+        for name in ("throughput", "after a deploy")
+    }
     plot_curves(collapsing, shortfalls, xlabel="period", ylabel="shortfall from the best")
     tables = [
         Table(f"Regret on two-knobs after {steps:,} periods, over {seeds} seeds", regrets),

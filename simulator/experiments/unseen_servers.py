@@ -25,6 +25,7 @@ SERVERS: dict[str, Json] = {
     "8 targets, 6 knobs": {"signals": 8, "knobs": 6},
     "a constant signal": {"flaw": "constant-signal"},
     "a knob with no effect": {"signals": 2, "flaw": "dead-knob"},
+    "wild readings": {"units": "relative", "glitches": True},
     "every sign flips": {"signals": 2, "knobs": 2, "flaw": "flipping-signs"},
 }
 LONG_RUNS: dict[str, Json] = {

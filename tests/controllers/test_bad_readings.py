@@ -2,16 +2,19 @@
 
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from controllers import registry
 from simulator.environments.pool import Pool
-from simulator.play import controller_for, play
+from simulator.environments.pool_scenarios import Scenario
+from simulator.environments.pool_server import Phase, Traits
+from simulator.play import controller_for
 from tests.seeds import SEED, generator
 
 LIMIT = {"min": 1, "max": 1000, "initial": 100, "resolution": 1}
@@ -53,6 +56,7 @@ SERVERS = {
 }
 
 
+@cache
 def knob_at_the_end(name, at=None, spoil=None, seed=SEED):
     """`spoil` changes the request of period `at`."""
     server, noise = SERVERS[name], generator(seed)
@@ -112,7 +116,50 @@ times = st.integers(0, 8) | st.integers(0, SHIFT_AT + 20)
 
 
 @pytest.mark.parametrize("name", SERVERS)
-@settings(max_examples=8, phases=[Phase.generate])
+@settings(max_examples=8, phases=["generate"])
 @given(times, st.sampled_from(["y", "z", "load"]), wrong_numbers)
 def test_with_one_arbitrary_reading_it_ends_up_as_without(name, at, field, how):
     assert_ends_as_without(name, at, spoiling(field, how))
+
+
+# It can answer 40 a second, and thrashes when it has more than 24 at once.
+CALM = Phase(40, rate=16, cores=4)
+RUSH = Scenario(Traits(thrashing=24), [CALM, CALM._replace(seconds=90, rate=64)])
+POOL_NUMBERS = ["seconds", "arrivals", "answers", "refusals", "failures", "in_flight", "waiting"]
+
+
+@cache
+def answers_at_the_end(at=math.inf, field=None, how=None):
+    """A second, in time, over the last half minute of a rush."""
+    world = Pool(SEED, {"early": True}, RUSH)
+    controller, counts = controller_for(world, None, SEED), []
+    while not world.is_over:
+        request = dict(world.observation)
+        if world.server.now >= at:
+            low, high = (0.001, 1e6) if field == "seconds" else (0, 1e18)
+            at, request[field] = math.inf, min(max(abs(how(request[field])), low), high)
+        world.heed(answer := controller.decide(request))
+        world.step(answer["action"])
+        counts.append((world.server.now, world.in_time))
+    times, in_time = np.transpose(counts)
+    return (in_time[-1] - np.interp(times[-1] - 30, times, in_time)) / 30
+
+
+@pytest.mark.parametrize(
+    ("at", "field", "how"),
+    [
+        (0, "in_flight", lambda _: 139),
+        (15, "answers", lambda _: 1000),
+        (30, "answers", lambda _: 2**32),
+        (30, "seconds", lambda _: 1e6),
+        (65, "answers", lambda value: value / 8),
+    ],
+)
+def test_a_pool_is_saved_from_a_rush_after_a_bad_period(at, field, how):
+    assert answers_at_the_end(at, field, how) > 0.8 * answers_at_the_end()
+
+
+@settings(max_examples=25, phases=["generate"])
+@given(st.floats(0, 70), st.sampled_from(POOL_NUMBERS), wrong_numbers)
+def test_with_one_arbitrary_reading_a_pool_ends_up_as_without(at, field, how):
+    assert answers_at_the_end(at, field, how) > 0.7 * answers_at_the_end()

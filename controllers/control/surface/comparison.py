@@ -33,9 +33,7 @@ class Comparison:
         self.costs = (
             self._cost(means) + self._penalty(means) + self.tuning.limit_priority * is_risky
         )
-        noisy = self._cost(means[PRESENT] + np.diag(self.noise))
-        swing = np.abs(noisy - self._cost(means[PRESENT])).sum()
-        self.fee = min(self.tuning.noise_price * swing, price)
+        self.fee = price
 
         # Other things being equal, home is the best setting, and then the present one.
         favour = np.zeros(len(self.costs))
@@ -93,7 +91,8 @@ class Comparison:
         ]
         present = self.settings[PRESENT] if is_hopeful[PRESENT] else best
         # A cliff is in no model until it is found, so steps grow only with what can be lost.
-        step = float(np.interp(budget, tuning.step_budgets, [tuning.first_step, tuning.step]))
+        budgets = tuning.allowance * tuning.advance_periods, tuning.budget_for_long_steps
+        step = float(np.interp(budget, budgets, [tuning.first_step, tuning.step]))
         return [space.nearby(at, step, rng) for at in (best, present, outermost if roams else best)]
 
     def _cost(self, values: Array, reference: Array | None = None) -> Array:

@@ -53,7 +53,7 @@ class SurfaceModel:
         """The signals at these settings: at the latest load, unless others are given."""
         known, count = self.known, len(settings)
         loads = np.full(count, known.demand.coordinate) if loads is None else loads
-        places = Places(self.space.points(settings), loads, np.full(count, float(known.clock)))
+        places = Places(self.space.points(settings), loads)
         found = [
             Posterior(evidence, KernelShape(signal.length, signal.amplitude)).at(places)
             for evidence, signal in zip(self._evidence(), known.signals, strict=True)
@@ -121,7 +121,7 @@ class SurfaceModel:
     def _evidence(self) -> list[Evidence]:
         records, used, tuning = self.known.records, self.known.records.used, self.tuning
         settings = records.settings[used]
-        places = Places(self.space.points(settings), records.loads[used], records.times[used])
+        places = Places(self.space.points(settings), records.loads[used])
         means = records.means[used] - self._hinted(settings)
         counts = np.minimum(records.readings[used], tuning.memory)
         return [

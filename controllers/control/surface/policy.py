@@ -200,8 +200,7 @@ class KnobThompson(ControlPolicy):
             return self._head_for(best, setting)
         if self.model.has_untried_choice(trial[None]).any():
             state.rest = Rest()  # so that the last of many choices need not wait for ever
-        readings_per_extra, longest = tuning.trial_length
-        return self._head_for(trial, setting, min(1 + experience // readings_per_extra, longest))
+        return self._head_for(trial, setting, tuning.trial_readings)
 
     def _compare(self, setting: Array) -> Comparison:
         return Comparison(self.model, setting, self.state.price.share(self.tuning))
@@ -259,6 +258,8 @@ class KnobThompson(ControlPolicy):
             options = self.space.nearby(
                 setting, tuning.step if has_moved else tuning.first_step, rng
             )
+            if (is_untried := model.has_untried_choice(options)).any():
+                options = options[is_untried]
             model.refit(setting)
             belief = model.believe(np.vstack([setting, options]))
             hope = belief.doubts_beside(0) * rng.standard_normal(belief.means.shape) / 2

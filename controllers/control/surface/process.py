@@ -16,11 +16,10 @@ UNKNOWN_MEAN = 10.0  # amplitudes: with this prior deviation, the signal's mean 
 
 
 class Places(NamedTuple):
-    """Where and when a signal was measured, or is to be predicted. Each has a row for a place."""
+    """The settings and loads at which a signal was measured, or is to be predicted."""
 
     knobs: Array
     loads: Array
-    times: Array
 
 
 class KernelShape(NamedTuple):
@@ -40,32 +39,27 @@ class Evidence:
         self.noise, self.tuning = noise, tuning
         self.level = float(means.mean())
         self.load_effect = max(tuning.hinted_gain, float(means.std()))
-        self.middle = places.knobs.mean(0)
         self.kernel = Kernel(self, places, places)
 
 
 class Kernel:
     """The covariance between two sets of places, as a function of the shape:
 
-    amplitude² × ((Matérn 5/2 + trend) × likeness of the loads + unknown mean)
-    + the load's own effect + drift over time
+    amplitude² × (Matérn 5/2 × likeness of the loads + unknown mean) + the load's own effect
     """
 
     def __init__(self, evidence: Evidence, a: Places, b: Places) -> None:
-        tuning, middle = evidence.tuning, evidence.middle
-        alike = tuning.load_share * np.exp(-((a.loads[:, None] - b.loads) ** 2))
-        drift = np.exp(-np.abs(a.times[:, None] - b.times) / tuning.drift_time)
+        load_share = evidence.tuning.load_share
+        alike = load_share * np.exp(-((a.loads[:, None] - b.loads) ** 2))
         self._distance = cdist(a.knobs, b.knobs)
-        self._trend = tuning.trend**2 * (a.knobs - middle) @ (b.knobs - middle).T
-        self._shared_by_loads = 1 - tuning.load_share + alike
-        of_load = evidence.load_effect**2 * (a.loads[:, None] * b.loads + alike)
-        self._without_knobs = of_load + evidence.noise**2 * drift
+        self._shared_by_loads = 1 - load_share + alike
+        self._of_load = evidence.load_effect**2 * (a.loads[:, None] * b.loads + alike)
 
     def __call__(self, shape: KernelShape) -> Array:
         distance = math.sqrt(5) / shape.length * self._distance
         matern = (1 + distance + distance**2 / 3) * np.exp(-distance)
-        of_knobs = (matern + self._trend) * self._shared_by_loads
-        return shape.amplitude**2 * (of_knobs + UNKNOWN_MEAN**2) + self._without_knobs
+        of_knobs = matern * self._shared_by_loads
+        return shape.amplitude**2 * (of_knobs + UNKNOWN_MEAN**2) + self._of_load
 
 
 class Posterior:
@@ -73,8 +67,7 @@ class Posterior:
 
     def __init__(self, evidence: Evidence, shape: KernelShape) -> None:
         self.evidence, self.shape = evidence, shape
-        rough = evidence.tuning.roughness * shape.amplitude
-        doubts = evidence.noise**2 / evidence.counts + rough**2
+        doubts = evidence.noise**2 / evidence.counts
         covariance = evidence.kernel(shape)
         covariance += np.diag(np.maximum(doubts, ROUNDING * covariance.max()))
         self._root = np.linalg.cholesky(covariance)

@@ -144,8 +144,7 @@ class Recorder:
 
     def _has_stayed_at(self, setting: Array) -> bool:
         records = self.known.records
-        distances = self.model.space.distances(records.settings[records.used], setting)
-        return bool((distances < self.tuning.same_place).all())
+        return bool(records.are_at(setting)[records.used].all())
 
     def _row_of(self, setting: Array) -> int | None:
         records, row, load = self.known.records, self.known.latest_row, self.known.demand.coordinate
@@ -153,9 +152,7 @@ class Recorder:
         is_same = records.settings[row].tolist() == setting.tolist()
         if is_same and is_at_load and records.readings.item(row):
             return row
-        return records.find(
-            self.model.space.distances(records.settings, setting), load, self.tuning
-        )
+        return records.find(setting, load, self.tuning.load_band)
 
     def _record(self, row: int, values: list[float]) -> None:
         known = self.known

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from controllers.arrays import Array, Indices
-from controllers.control.surface.tuning import SurfaceTuning
+from controllers.arrays import Array, Indices, Mask
+from controllers.control.limits import SAME_VALUE
 
 
 @dataclass
@@ -28,10 +28,15 @@ class Records:
     def used(self) -> Indices:
         return np.flatnonzero(self.readings)
 
-    def find(self, distances: Array, load: float, tuning: SurfaceTuning) -> int | None:
-        """The row of a setting at about this load, given each row's distance from that setting."""
+    def are_at(self, setting: Array) -> Mask:
+        """Which rows are records of this setting, at any load."""
+        is_other = np.abs(self.settings - setting) > SAME_VALUE * np.abs(setting)
+        return (self.readings > 0) & ~is_other.any(1)
+
+    def find(self, setting: Array, load: float, band: float) -> int | None:
+        """The row of this setting at the nearest load, if that is within `band`."""
         gaps = np.abs(self.loads - load)
-        near = (self.readings > 0) & (distances < tuning.same_place) & (gaps < tuning.load_band)
+        near = self.are_at(setting) & (gaps < band)
         return int(np.argmin(np.where(near, gaps, np.inf))) if near.any() else None
 
     def open(self, setting: Array) -> int:

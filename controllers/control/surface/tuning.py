@@ -19,10 +19,9 @@ class SurfaceTuning(Tuning):
 
     # Readings at the first setting, whose median and spread give the scale and the noise.
     first_readings: int = 5
-    # Records that are kept. Loads this near in logarithms share one, and so do settings this near.
+    # The records that are kept. Loads that are this near in logarithms share one.
     most_records: int = 64
     load_band: float = 0.15
-    same_place: float = 0.005
 
     # The Gaussian process chooses among these: how far a knob's effect reaches, and its size
     # beside the spread that was seen.
@@ -30,19 +29,14 @@ class SurfaceTuning(Tuning):
     amplitudes: tuple[float, ...] = (0.3, 0.8, 2.0)
     # A knob is expected to matter by at least this many deviations of noise.
     least_amplitude: float = 4.0
-    # Amplitudes for each unit of a knob: if more was worse, then less is worth a try.
-    trend: float = 4.0
     # The share of the knobs' effect that depends on the load.
     load_share: float = 0.25
-    # The share of the amplitude that no smooth function explains, such as a cliff's edge.
-    roughness: float = 0.02
-    # In this time a signal drifts by about its noise, as under a load that nobody measures.
-    drift_time: float = 500
 
-    # The longest step, and that of the first trial, when the operator may be at a cliff's edge.
-    step: float = 0.15
+    # The first step, when the operator may be at a cliff's edge, and the longest. That is taken
+    # once trials have a budget of so many periods' worth of the objective.
     first_step: float = 0.08
-    step_budgets: tuple[float, float] = (0.6, 3.0)
+    step: float = 0.15
+    budget_for_long_steps: float = 4.0
     # Settings that are drawn around each one from which a trial may start.
     candidates: int = 30
     # Deviations by which a signal is feared to be worse than expected.
@@ -52,14 +46,11 @@ class SurfaceTuning(Tuning):
     allowance: float = 0.03
     # It has the allowance of this many periods from the start.
     advance_periods: int = 20
-    # Under little noise a move need only gain this share of what noise does to the cost.
-    noise_price: float = 0.2
 
     # It takes no rest until it has this many readings near the present load.
     exploring: int = 45
-    # A trial takes one reading, one more for every so many so far, and at most the second number:
-    # what is left to find is small.
-    trial_length: tuple[int, int] = (12, 8)
+    # A trial takes this many readings, unless it is plainly worse before that.
+    trial_readings: int = 3
     # Between trials that fail. It never stops: a deploy may make another setting better.
     between_trials: Backoff = Backoff(first=2, growth=1.3, longest=200)
     # How long a setting that broke a limit is shunned on the word of one reading.

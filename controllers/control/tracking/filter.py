@@ -1,10 +1,12 @@
 """A Kalman filter for one signal. All of it is in the coordinates of `core.scale`."""
 
 import math
+import operator
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.linalg.blas import daxpy, dger
 
 from controllers.arrays import Array, Mask
 from controllers.control.tracking.tuning import TrackingTuning
@@ -97,20 +99,22 @@ class SignalFilter:
         spread, expected, variance = self._predict(load)
         surprise = surprise_of(value - expected, variance, tuning)
         if has_changed := self.detector.fires_on(surprise, tuning):
-            # With this much doubt, the level takes all of the step that two readings agree on.
+            # With this much doubt, the level takes most of the step that two readings agree on.
             step = corroborated(value, self.reported, expected) - expected
-            self.covariance[LEVEL, LEVEL] += tuning.outlier * step**2
+            self.covariance[LEVEL, LEVEL] += step**2
             spread, expected, variance = self._predict(load)
             surprise = surprise_of(value - expected, variance, tuning)
 
         self.noise.learn(surprise, variance, tuning)
-        deviation = math.sqrt(variance)
-        spread /= deviation
-        self.mean += spread * surprise
-        self.covariance -= spread[:, None] * spread
-        self.latest, self.reported, self.coasted = expected + surprise * deviation, value, False
+        error = surprise * math.sqrt(variance)
+        # mean += Pφ × error / variance, and P -= Pφφ'P / variance. BLAS itself takes a third of the
+        # time that numpy does, and P is its own transpose.
+        self.mean = daxpy(spread, self.mean, a=error / variance)
+        self.covariance = dger(-1 / variance, spread, spread, a=self.covariance.T).T
+        self.latest, self.reported, self.coasted = expected + error, value, False
         lag = self.mean.item(LAG)
-        if (bounded := min(max(lag, 0.0), tuning.largest_lag)) != lag:
+        if not 0 <= lag <= tuning.largest_lag:
+            bounded = min(max(lag, 0.0), tuning.largest_lag)
             self.mean[LEVEL] += (lag - bounded) * self.latest
             self.mean[LAG] = bounded
         return has_changed
@@ -127,16 +131,17 @@ class SignalFilter:
 
     def held(self, periods: int, load: float) -> float:
         """The signal after so many periods, if nothing moves."""
-        level, lag, load_gain, *_ = self.mean.tolist()
-        return lag**periods * self.latest + self.arrived(periods) * (level + load_gain * load)
+        level, lag, load_gain = self.mean.tolist()[: KNOBS.start]
+        steady = (level + load_gain * load) / (1 - lag)
+        return steady + lag**periods * (self.latest - steady)
 
     def _predict(self, load: float) -> tuple[Array, float, float]:
         """Pφ, the expected reading, and its variance φ'Pφ + σ², for φ = ∂reading/∂state."""
-        level, lag, load_gain, *_ = self.mean.tolist()
+        level, lag, load_gain = self.mean.tolist()[: KNOBS.start]
         # After an unseen period, the level and the noise have each had two periods to act.
         echo = lag * self.coasted
-        slope = np.array((1 + echo, self.latest, (1 + echo) * load))
-        spread = slope.dot(self.covariance[: len(slope)])
-        doubt = max(float(slope.dot(spread[: len(slope)])), 0.0)
+        slope = (1 + echo, self.latest, (1 + echo) * load)
+        spread = np.dot(slope, self.covariance[: KNOBS.start])
+        doubt = max(sum(map(operator.mul, slope, spread.tolist())), 0.0)
         expected = level + lag * self.latest + load_gain * load
         return spread, expected, doubt + self.noise.variance * (1 + echo * echo)

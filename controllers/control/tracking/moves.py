@@ -59,9 +59,9 @@ class MoveFinder:
         setting, move = self._best(charged)
         return setting if holding - cost(move[None])[0] > fee else None
 
-    def step_home(self, forecast: Forecast) -> Array | None:
-        """The furthest step toward `initial` that is safe by one deviation of the gains' doubt.
-        None if it neither arrives nor makes half of the longest move, as it costs a reload."""
+    def step_home(self, forecast: Forecast, shortest: float) -> Array | None:
+        """The furthest step toward `initial` that is safe by one deviation of the gains' doubt,
+        or None if it neither arrives nor brings the knobs `shortest` nearer."""
 
         def distance(moves: Array) -> Array:
             is_safe = self.objective.is_safe(*forecast.after(moves))
@@ -70,8 +70,7 @@ class MoveFinder:
         setting, move = self._best(distance, (np.minimum(self.home, 0), np.maximum(self.home, 0)))
         arrives = np.array_equal(setting, self.limits.allowed(self.limits.initial, setting))
         nearer = np.abs(self.home).sum() - np.abs(move - self.home).sum()
-        is_worth_it = arrives or nearer >= self.tuning.longest_move / 2
-        return setting if move.any() and is_worth_it else None
+        return setting if move.any() and (arrives or nearer >= shortest) else None
 
     def step_outward(self, knobs: Mask) -> Array | None:
         """The longest move of these knobs toward the bound that is further from `initial`."""

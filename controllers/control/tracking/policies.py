@@ -172,7 +172,11 @@ class Tracking(ControlPolicy):
         # knobs that have little to do with it.
         size = np.abs(forecast.gains)
         is_minor = np.where(self.hints.any(0), self.hints == 0, size < size.max(0) / 2)
-        step = self._finder(setting, standing, forecast).step_home(forecast.without(is_minor))
+        # Each step is a reload, so a short one is made only now and then.
+        tuning, finder = self.tuning, self._finder(setting, standing, forecast)
+        is_seldom = self.state.known.readings % tuning.memory == 0
+        shortest = tuning.far_miss if is_seldom else tuning.longest_move / 2
+        step = finder.step_home(forecast.without(is_minor), shortest)
         if step is None:
             return None
         self.state.supervisor.stepped_home(self.tuning)
