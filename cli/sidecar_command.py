@@ -25,6 +25,8 @@ Maker = Callable[..., "ServerType"]
 
 
 class Defaults(NamedTuple):
+    """The defaults of the shared flags that differ by type of server."""
+
     name: str
     policy: str
     period: float

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 Row = TypeVar("Row")
 
 
-class Table(list[Row]):
+class Columns(list[Row]):
     """A list of like dataclasses that is stored as one array for each field, at a fixed size."""
 
 
@@ -20,7 +20,7 @@ def encode(value: Any) -> Any:
         return {"dtype": value.dtype.str, "shape": value.shape, "data": data}
     if fields := getattr(value, "__dataclass_fields__", None):
         return {name: encode(getattr(value, name)) for name in fields}
-    if isinstance(value, Table):
+    if isinstance(value, Columns):
         return _encode_columns(value)
     if isinstance(value, list):
         return [encode(item) for item in value]
@@ -35,8 +35,8 @@ def decode(stored: Any, like: Any) -> Any:
     if dataclasses.is_dataclass(like) and not isinstance(like, type):
         names = [field.name for field in dataclasses.fields(like) if field.name in stored]
         return dataclasses.replace(like, **{n: decode(stored[n], getattr(like, n)) for n in names})
-    if isinstance(like, Table):
-        return Table(_decode_columns(stored, like))
+    if isinstance(like, Columns):
+        return Columns(_decode_columns(stored, like))
     if isinstance(like, list):
         return [decode(*pair) for pair in zip(stored, like, strict=True)]
     if isinstance(like, np.ndarray):

@@ -21,6 +21,8 @@ class NewerState(ValueError):
 
 
 class Pause(Shape):
+    """A request to stop deciding, and to give one answer until it is resumed."""
+
     action: Any = Field(None, description="What to answer meanwhile: some knobs, or an arm.")
 
 
@@ -83,7 +85,7 @@ class Controller(ABC, Generic[SpecT]):
         raise Invalid("", f"a controller of the {self.spec.kind} kind has no setting to hold")
 
     def status(self) -> Json:
-        """Its `condition`, and whatever else belongs in one row of a list of controllers."""
+        """Return its `condition`, and all else that belongs in one row of a list of controllers."""
         return {"condition": "paused" if self.paused else "fine", "paused": self.paused}
 
     def describe(self) -> Json:
@@ -101,7 +103,7 @@ class Controller(ABC, Generic[SpecT]):
                 self.policy.spec_changed()
 
     def keep_pause(self, paused: Json) -> None:
-        """Of an earlier spec. It is the operator's, so no new spec ends it."""
+        """Take over the pause of an earlier spec. It is the operator's, so no new spec ends it."""
         try:
             self.pause(paused)
         except Invalid:

@@ -19,7 +19,7 @@ class Event(NamedTuple):
 
 
 def spec_event(controller: Controller[Any], is_afresh: bool) -> Event:
-    """It notes the policy's version, if not the first, so that replay knows whose log this is."""
+    """The event for a new spec. It notes any version of the policy after the first, for replay."""
     version = controller.policy.version
     notes = ({"afresh": True} if is_afresh else {}) | ({"version": version} if version > 1 else {})
     return Event("spec", controller.spec.as_json(), notes or None)

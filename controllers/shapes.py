@@ -83,4 +83,6 @@ class Spec(Shape):
 
 
 class Request(Shape):
+    """What every request for a decision may have, whatever its kind."""
+
     id: Name | None = Field(None, description="Makes a retry safe. Left out: a new id is made.")

@@ -23,6 +23,8 @@ PERIODS_BETWEEN_OVERLOAD_LINES = 5
 
 @dataclass
 class DemoServer:
+    """One simulated server of the demo."""
+
     name: str
     policy: str
     environment: Environment

@@ -16,6 +16,8 @@ from web.client import Remote, ServiceError
 
 
 class Player(Protocol):
+    """Whatever answers an environment: a controller in this process or in a live service."""
+
     def decide(self, body: Any) -> Json: ...
 
     def reward(self, request: Json, answer: Json, reward: float) -> None: ...

@@ -17,12 +17,16 @@ from web.errors import Error, error_response, use_error_format
 
 
 class Start(Shape):
+    """A request for a new simulation."""
+
     environment: str
     seed: int | None = Field(None, ge=0, lt=SEED_LIMIT, description="Left out: drawn at random.")
     params: Json = Field(default_factory=dict)
 
 
 class Started(BaseModel):
+    """A new simulation, with its first observation."""
+
     id: str
     seed: int
     controller: Json = Field(description="A spec that the service takes as it is.")
@@ -30,10 +34,14 @@ class Started(BaseModel):
 
 
 class Step(Shape):
+    """An action to take in a simulation."""
+
     action: Any
 
 
 class Stepped(BaseModel):
+    """What an action led to."""
+
     observation: Json
     reward: float
     regret: float = Field(description="Cumulative.")

@@ -13,6 +13,8 @@ IDLE_SECONDS = 900
 
 
 class Simulations:
+    """The simulations that the server is running, by id."""
+
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
         self._by_last_use: OrderedDict[str, tuple[float, Environment]] = OrderedDict()

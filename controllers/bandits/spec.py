@@ -42,6 +42,8 @@ def check_features(arms: list[str] | dict[str, list[float]] | None, dimension: i
 
 
 class Graph(Shape):
+    """A directed graph with no cycle. Each path from one node to another is an arm."""
+
     edges: list[Annotated[list[Name], Field(min_length=2, max_length=2)]] = Field(
         min_length=1, max_length=MOST_FEATURES
     )
@@ -55,6 +57,8 @@ class Graph(Shape):
 
 
 class BanditSpec(Spec):
+    """The arms to choose among: named ones, features, paths in a graph, or a box."""
+
     kept_when_left_out = ("reward_range",)
 
     kind: Literal["bandit"]
@@ -108,9 +112,13 @@ class BanditSpec(Spec):
 
 
 class BanditRequest(Request):
+    """A request for an arm, with any context and the arms that are on offer."""
+
     arms: Arms | None = Field(None, description="Those on offer, or their features this time.")
     context: Vector | None = None
 
 
 class Reward(Shape):
+    """What an earlier decision earned."""
+
     reward: Number

@@ -15,7 +15,7 @@ from controllers.shapes import Invalid, Json
 
 
 @dataclass
-class Memory:
+class LastReading:
     """What the controller keeps from one request to the next, whatever its policy."""
 
     reading: Reading
@@ -29,12 +29,12 @@ class ControlController(KnobController[ControlSpec]):
 
     spec_shape = ControlSpec
     request_shape = ControlRequest
-    memory: Memory
+    memory: LastReading
     policy: ControlPolicy
 
     def __init__(self, spec: ControlSpec, policy: ControlPolicy) -> None:
         super().__init__(spec, policy, spec.ranges(), spec.choice_knobs())
-        self.memory = Memory(self._nothing_at(self.limits.initial), advice=self.limits.initial)
+        self.memory = LastReading(self._nothing_at(self.limits.initial), advice=self.limits.initial)
 
     def _answer(self, request: ControlRequest) -> Json:
         reading = self._read(request)
@@ -48,7 +48,7 @@ class ControlController(KnobController[ControlSpec]):
             missing = [name for name in self.spec.signals if request.signals[name] is None]
             move = self._holding(reading.knobs, missing)
         advice, answer = self._advise(move, reading.knobs)
-        self.memory = Memory(reading, advice)
+        self.memory = LastReading(reading, advice)
         if request.visitors:
             self.memory.visitors = per_second(request.visitors)
             self.memory.overload = how_they_are_failed(request.visitors)

@@ -161,12 +161,12 @@ def in_words(value: KnobValue) -> str:
 
 
 def _sort_of(value: KnobValue) -> type:
-    """To Python, true is 1. To a caller it is not, though 1.0 is."""
+    """Return bool, float or str. Python takes true for 1, but to a caller only 1.0 is that."""
     return float if type(value) is int else type(value)
 
 
 def _as_its_own_sort(knob: object, _: ValidatorFunctionWrapHandler) -> Knob | ChoiceKnob:
-    """So that an error is about the sort of knob that was meant, and not about both."""
+    """Parse a knob as the sort that was meant, so that an error is not about both sorts."""
     has_choices = isinstance(knob, dict) and "choices" in knob
     return (ChoiceKnob if has_choices else Knob).parse(knob)
 

@@ -22,6 +22,8 @@ MOST_ARMS = 2**MOST_KNOBS
 
 
 class KnobUcbOptions(Shape):
+    """How fine the grid is, and how a miss becomes a reward."""
+
     points: int | None = Field(
         None, ge=2, le=MOST_ARMS, description=f"For each knob. Left out: about {USUAL_ARMS} in all."
     )
@@ -32,6 +34,8 @@ class KnobUcbOptions(Shape):
 
 @dataclass
 class KnobUcbState:
+    """The readings at each point of the grid, and the point that is measured next."""
+
     grid: Array  # arms × knobs
     counts: Array
     rewards: Array  # summed

@@ -13,6 +13,8 @@ from controllers.shapes import Invalid, Json, Name, Number, Shape
 
 
 class PiOptions(Shape):
+    """The server's gains, and how hard to push against a miss."""
+
     gains: dict[Name, dict[Name, Number]] | None = Field(
         None,
         description="By signal and knob: the steady change in the signal for one unit of the knob. "
@@ -24,6 +26,8 @@ class PiOptions(Shape):
 
 @dataclass
 class PiState:
+    """What the next move needs to know of the last period."""
+
     change: Array  # in the signals since the last reading
     remainder: Array  # what rounding took from the last move
 

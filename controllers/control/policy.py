@@ -107,7 +107,7 @@ class ControlPolicy(Policy[ControlSpec, Reading, Move, Reading]):
         return self.describe_miss(int(worst), signals)
 
     def describe_miss(self, index: int, signals: Array) -> str:
-        """For example "cpu is 0.13 over its target"."""
+        """Put a miss into words, such as "cpu is 0.13 over its target"."""
         name, miss = self.signal_names[index], signals[index] - self.goals[index]
         goal = self.kind_of_goal(index)
         if miss == 0:

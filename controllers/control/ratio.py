@@ -12,6 +12,8 @@ LARGEST_RATIO = 2.0  # the autoscaler, too, at most doubles in one step
 
 
 class RatioOptions(Shape):
+    """How far a signal may be from its goal with no move."""
+
     tolerance: float = Field(0.1, ge=0, le=1, description="A ratio this near 1 moves nothing.")
 
 

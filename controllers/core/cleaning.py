@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Self
 
-from controllers.codec import Table
+from controllers.codec import Columns
 from controllers.core.tuning import Tuning
 from controllers.shapes import SMALLEST_NUMBER
 
@@ -17,6 +17,8 @@ def corroborated(value: float, earlier: float, expected: float) -> float:
 
 
 class Verdict(Enum):
+    """What a `Screen` makes of a reading."""
+
     HELD_BACK = "it is wild, so learn nothing from it for now"
     BELIEVED = "learn from it"
     CONFIRMS = "it bears out the reading that was held back, so learn from both"
@@ -36,15 +38,16 @@ class Screen:
 
     A number is wild if it is over `wild_factor` times each of: its usual size, the one before it,
     and a size that the caller expects. So a model is never given a lone number of the wrong order,
-    and a real jump is late by one period and loses nothing.
+    and a real jump is late by one period and loses nothing. A number that is too small needs no
+    screen: the offset in its scale bounds it, and the model clips it as an outlier.
     """
 
-    magnitudes: Table[Magnitude]
+    magnitudes: Columns[Magnitude]
     is_holding: bool = False
 
     @classmethod
     def of(cls, numbers: int) -> Self:
-        return cls(Table(Magnitude() for _ in range(numbers)))
+        return cls(Columns(Magnitude() for _ in range(numbers)))
 
     def judge(self, values: Sequence[float], sizes: Sequence[float], tuning: Tuning) -> Verdict:
         is_wild, confirms = False, self.is_holding

@@ -24,7 +24,8 @@ class Scale:
 
     With r = 1 + (value - origin) / unit, the coordinate is ln r while r ≥ bend. Below the bend it
     goes on along the tangent, so that every value has a coordinate. A bend of 1 stands for a scale
-    that is linear throughout: r - 1.
+    that is linear throughout: r - 1. With a negative unit r falls as the value rises, and the
+    coordinate is -ln r, so that it still rises with the value.
     """
 
     origin: float
@@ -35,6 +36,16 @@ class Scale:
     def logarithmic(cls, usual: float, offset: float) -> Self:
         """ln(value + offset × usual), counted from `usual`."""
         return cls(usual, usual * (1 + offset), offset / (1 + offset))
+
+    @classmethod
+    def of_goal(cls, goal: float, is_floor: bool, tuning: Tuning) -> Self:
+        """For a signal with a positive goal. A floor just under 1 or 100 is taken to be on a
+        share, such as of answers that succeed. What matters there is how much is missing."""
+        offset = tuning.signal_offset
+        for whole in (1, 100):
+            if is_floor and whole * (1 - offset) < goal < whole:
+                return cls(goal, (goal - whole) * (1 + offset), offset / (1 + offset))
+        return cls.logarithmic(goal, offset)
 
     @classmethod
     def of_knob(cls, knob: Range, tuning: Tuning) -> Self:
@@ -57,27 +68,36 @@ class Scale:
     def is_linear(self) -> bool:
         return self.bend == 1
 
+    @property
+    def is_of_a_share(self) -> bool:
+        return self.unit < 0
+
+    def is_past_bend(self, value: float) -> bool:
+        """Whether it has no logarithm here: it is negative, or a share over the whole."""
+        return self.bend < 1 and 1 + (value - self.origin) / self.unit < self.bend - ROUNDING
+
     def to_model(self, value: float) -> float:
         relative = (value - self.origin) / self.unit
         if self.bend == 1:
             return relative
-        if (ratio := 1 + relative) >= self.bend:
-            return math.log(ratio)
-        return math.log(self.bend) + ratio / self.bend - 1
+        ratio, bend = 1 + relative, self.bend
+        logarithm = math.log(ratio) if ratio >= bend else math.log(bend) + ratio / bend - 1
+        return -logarithm if self.unit < 0 else logarithm
 
     def to_user(self, coordinate: float) -> float:
         if self.bend == 1:
             return self.origin + self.unit * coordinate
-        ratio = math.exp(min(coordinate, LARGEST_COORDINATE))
+        logarithm = -coordinate if self.unit < 0 else coordinate
+        ratio = math.exp(min(logarithm, LARGEST_COORDINATE))
         if ratio < self.bend:
-            ratio = self.bend * (1 + coordinate - math.log(self.bend))
+            ratio = self.bend * (1 + logarithm - math.log(self.bend))
         return self.origin + self.unit * (ratio - 1)
 
     def slope_at(self, value: float) -> float:
         """The user's units for one unit of the coordinate, near this value."""
         if self.bend == 1:
             return self.unit
-        return max(self.unit + value - self.origin, self.unit * self.bend)
+        return abs(self.unit) * max(1 + (value - self.origin) / self.unit, self.bend)
 
 
 class Scales:
@@ -88,17 +108,19 @@ class Scales:
 
     def __init__(self, scales: Sequence[Scale]) -> None:
         self.origin, self.unit, self.bend = np.array([(s.origin, s.unit, s.bend) for s in scales]).T
-        self.is_linear = self.bend == 1
+        self.is_linear, self._sign = self.bend == 1, np.sign(self.unit)
         self._any_linear, self._bend_coordinate = self.is_linear.any(), np.log(self.bend)
 
     def to_model(self, values: Array) -> Array:
         relative = (values - self.origin) / self.unit
         curved = np.maximum(1 + relative, self.bend)
-        return self._unless_linear(np.log(curved) + (1 + relative - curved) / curved, relative)
+        logarithms = np.log(curved) + (1 + relative - curved) / curved
+        return self._unless_linear(self._sign * logarithms, relative)
 
     def to_user(self, coordinates: Array) -> Array:
-        curved = np.maximum(coordinates, self._bend_coordinate)
-        ratio = np.exp(np.minimum(curved, LARGEST_COORDINATE)) * (1 + coordinates - curved)
+        logarithms = self._sign * coordinates
+        curved = np.maximum(logarithms, self._bend_coordinate)
+        ratio = np.exp(np.minimum(curved, LARGEST_COORDINATE)) * (1 + logarithms - curved)
         return self.origin + self.unit * self._unless_linear(ratio - 1, coordinates)
 
     def _unless_linear(self, curved: Array, linear: Array) -> Array:

@@ -17,6 +17,8 @@ LONGEST_HORIZON = 1000
 
 
 class MdpSpec(Spec):
+    """A Markov decision process with numbered states and actions."""
+
     kept_when_left_out = ("reward_range",)
 
     kind: Literal["mdp"]
@@ -40,6 +42,8 @@ class MdpSpec(Spec):
 
 
 class MdpRequest(Request):
+    """The state that has been reached, and what the previous action earned."""
+
     state: int = Field(ge=0)
     reward: Number | None = Field(None, description="What the previous action earned.")
     reset: bool = Field(False, description="A new run or episode begins in this state.")

@@ -32,11 +32,15 @@ class FixedLimit(PoolPolicy):
 
 
 class LimiterOptions(Shape):
+    """What both of Netflix's limiters take."""
+
     start: Positive = Field(20.0, description="The first limit, whatever `initial` is.")
 
 
 @dataclass
 class LimiterState:
+    """A limiter's estimate of the limit, and the answer time that it compares with."""
+
     estimate: float
     usual_time: float = 0.0
     samples: int = 0
@@ -64,6 +68,8 @@ class Limiter(PoolPolicy):
 
 
 class Gradient2Options(LimiterOptions):
+    """The constants of Netflix's Gradient2 limiter."""
+
     tolerance: float = Field(
         1.5, ge=1, le=100, description="The slowing that is put up with. Netflix: 1.5."
     )
@@ -106,6 +112,8 @@ class Gradient2(Limiter):
 
 
 class VegasOptions(LimiterOptions):
+    """The constants of Netflix's Vegas limiter."""
+
     alpha: Positive = Field(5.0, description="A shorter queue than this grows. Netflix: 3.")
     beta: Positive = Field(6.0, description="A longer queue than this shrinks. Netflix: 6.")
     probe: Positive = Field(

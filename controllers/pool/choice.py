@@ -22,7 +22,9 @@ SPEED_MATTERS = 0.06
 OPTIMISM, BOLDER_EVERY = 3.0, 5.0
 
 
-class Best(NamedTuple):
+class BestLimit(NamedTuple):
+    """The limit that is worth most, and what the server is expected to do with it."""
+
     limit: float
     hope: float  # what it may gain over the present limit, as a share of the best
     throughput: float  # the median forecasts
@@ -42,7 +44,8 @@ def worth(curves: Curves, limits: Array, period: Period, demand: float, deadline
 
 
 def _share_within(seconds: Array, mean: Array) -> Array:
-    """Of answer times that are log-logistic, which is near enough to log-normal."""
+    """The share of answers that take at most `seconds`. Their times are taken as log-logistic,
+    which is near enough to log-normal."""
     odds = (np.maximum(seconds, 0) / mean) ** 4
     return odds / (1 + odds)
 
@@ -54,7 +57,7 @@ def best_limit(
     demand: float,
     deadline: float,
     lasted: float,
-) -> Best:
+) -> BestLimit:
     limits = np.unique(np.round(np.geomspace(*between, CANDIDATES)))
     with_present = np.append(limits, period.reach)
     values = worth(curves, with_present, period, demand, deadline)
@@ -63,4 +66,4 @@ def best_limit(
     hopes = np.where(gains > 0, gains, gains / optimism).mean(axis=0)
     best = limits[[hopes.argmax()]]
     throughput, time = np.median(curves.throughput(best)), np.median(curves.time(best))
-    return Best(best.item(), float(hopes.max()), min(float(throughput), demand), float(time))
+    return BestLimit(best.item(), float(hopes.max()), min(float(throughput), demand), float(time))

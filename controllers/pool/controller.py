@@ -15,20 +15,24 @@ from reflexes.overload import are_too_many
 
 
 @dataclass
-class Memory:
+class LastPeriod:
+    """What the controller keeps from one request to the next, whatever its policy."""
+
     period: Period
     advice: Array
 
 
 class PoolController(KnobController[PoolSpec]):
+    """Gives its policy complete periods only, and holds the limit through the others."""
+
     spec_shape = PoolSpec
     request_shape = PoolRequest
-    memory: Memory
+    memory: LastPeriod
     policy: PoolPolicy
 
     def __init__(self, spec: PoolSpec, policy: PoolPolicy) -> None:
         super().__init__(spec, policy, spec.knobs, choice_knobs={})
-        self.memory = Memory(Period(spec.limit.initial), advice=self.limits.initial)
+        self.memory = LastPeriod(Period(spec.limit.initial), advice=self.limits.initial)
 
     def _answer(self, request: PoolRequest) -> Json:
         period = self._read(request)
@@ -45,7 +49,7 @@ class PoolController(KnobController[PoolSpec]):
             move = Move(np.array([float(choice.limit)]), choice.reason)
             report = self.policy.next_report(period, choice)
         advice, answer = self._advise(move, in_force)
-        self.memory = Memory(period, advice)
+        self.memory = LastPeriod(period, advice)
         return answer | {"report": report}
 
     def study(self, body: object) -> int:
@@ -93,7 +97,8 @@ class PoolController(KnobController[PoolSpec]):
 
 
 def _share_in_time(period: Period, deadline: float) -> float:
-    """Of the arrivals. Only mean times are known, so they are taken to be exponential."""
+    """The share of the arrivals that were answered in time. Only mean times are known, so they are
+    taken to be exponential."""
     if period.missing:
         return math.nan
     mean = period.wait + period.answer_time

@@ -11,8 +11,8 @@ from controllers.pool import curve, steps, words
 from controllers.pool.choice import HEADROOM, best_limit
 from controllers.pool.points import Point, Points
 from controllers.pool.policy import NOTHING, Choice, Period, PoolPolicy
-from controllers.pool.probation import Abstention, Probation, is_slow_anyway
-from controllers.pool.raises import Raise
+from controllers.pool.probation import Abstention, CutProbation, is_slow_anyway
+from controllers.pool.raises import RaiseProbation
 from controllers.pool.spec import PoolSpec
 from controllers.pool.strain import (
     FEWEST,
@@ -47,16 +47,18 @@ NEARLY_AS_QUICK = 1.5  # times the usual answer time
 class PoolState:
     """What `pool-ofu` knows of the server, and the moves that it is still judging."""
 
-    screen: Screen = field(default_factory=lambda: Screen.of(2))
+    screen: Screen = field(default_factory=lambda: Screen.of(3))
     before: Period = NOTHING  # the latest period that it believed
     price: Price = field(default_factory=Price)
     points: Points = field(default_factory=Points)
     strain: Strain = field(default_factory=Strain)
     timers: Timers = field(default_factory=Timers)
-    probation: Probation = field(default_factory=Probation)  # of the latest cut
+    probation: CutProbation = field(default_factory=CutProbation)  # of the latest cut
     no_cuts: Abstention = field(default_factory=Abstention)
     held: float = 0.0  # slots that were seen not to come free
-    raised: Raise = field(default_factory=Raise)  # the latest above the operator's limit
+    raised: RaiseProbation = field(
+        default_factory=RaiseProbation
+    )  # the latest above the operator's limit
     no_raises: Abstention = field(default_factory=Abstention)
 
 
@@ -71,13 +73,20 @@ class PoolOfu(PoolPolicy):
         self.state: PoolState = PoolState(before=Period(self.own))
 
     def learn(self, observation: Period, action: Choice, outcome: Period) -> None:
-        sizes = self.tuning.ordinary_size, self.tuning.ordinary_size
-        numbers = outcome.requests_within(self.deadline), outcome.seconds
-        verdict = self.state.screen.judge(numbers, sizes, self.tuning)
+        verdict = self._screen(outcome)
         if verdict is Verdict.CONFIRMS and not observation.missing:
             self._learn(observation)
         if verdict is not Verdict.HELD_BACK:
             self._learn(outcome)
+
+    def _screen(self, period: Period) -> Verdict:
+        """Under a cut a sudden lack of answers is wild too, as it would end the cut for minutes.
+        Its square counts, because a fall by a factor of six already does that."""
+        ordinary = self.tuning.ordinary_size
+        between_answers = period.seconds / (period.answers + 1)
+        numbers = period.requests_within(self.deadline), period.seconds, between_answers**2
+        sizes = ordinary, ordinary, 0 if period.limit < self.own else math.inf
+        return self.state.screen.judge(numbers, sizes, self.tuning)
 
     def _learn(self, period: Period) -> None:
         state, tuning, usual = self.state, self.tuning, self.state.points.usual
@@ -97,7 +106,9 @@ class PoolOfu(PoolPolicy):
             abstention.advance(period, state.strain.whole, tuning.after_failure)
         state.raised = state.raised.after(before, period, self.own, self.deadline)
         is_on_probation = state.probation.promised and period.limit < self.own
-        state.probation = state.probation.after(before, period) if is_on_probation else Probation()
+        state.probation = (
+            state.probation.after(before, period) if is_on_probation else CutProbation()
+        )
         if period.in_flight < state.held or period.failures > state.held / 2:
             state.held = 0
 
@@ -126,7 +137,7 @@ class PoolOfu(PoolPolicy):
             if state.no_cuts.is_on:
                 return Choice(period.limit, words.RESTING)
             lasting = state.strain.lasting_throughput(period)
-            state.probation = Probation(period.least_throughput if is_cut else lasting)
+            state.probation = CutProbation(period.least_throughput if is_cut else lasting)
         return choice
 
     def _wish(self, period: Period) -> Choice:
@@ -149,7 +160,8 @@ class PoolOfu(PoolPolicy):
         return self._choose(period)
 
     def _use_idle_cpu(self, period: Period) -> Choice | None:
-        """To the curve, a slow upstream at the limit looks like thrashing. The CPU knows better."""
+        """Raise the limit where requests wait and the CPU is idle. The curve alone would take a
+        slow upstream at the limit for thrashing."""
         state, full = self.state, self.state.raised.at_limit
         is_raised = period.limit > self.own
         if period.limit < self.own or self.highest == self.own or math.isnan(period.idle_cpu):
@@ -173,7 +185,7 @@ class PoolOfu(PoolPolicy):
         quick = max(self.deadline, NEARLY_AS_QUICK * usual.answer_time if usual else 0)
         verdict = probation.verdict(quick)
         if verdict == "passed":
-            state.probation = Probation()
+            state.probation = CutProbation()
         if verdict in ("blocked", "lost"):
             reason = words.taken_back(probation.seen.throughput, probation.promised)
             return self._give_up(period, reason, probation.promised)
@@ -203,7 +215,7 @@ class PoolOfu(PoolPolicy):
         state = self.state
         demand = state.strain.whole.demand if state.strain.periods else period.demand
         state.no_cuts.begin(untouched, demand, self.tuning.after_failure)
-        state.probation = Probation()
+        state.probation = CutProbation()
         # What it knew has misled it. The server as it now is will become the usual.
         state.points.forget()
         state.strain, state.held = Strain(), period.in_flight * period.is_draining
@@ -217,7 +229,7 @@ class PoolOfu(PoolPolicy):
             patience = LONGEST_STUCK  # they are slowed by the work that the others left behind
         if state.timers.stuck <= patience:
             return None
-        state.held, state.probation = period.in_flight, Probation()
+        state.held, state.probation = period.in_flight, CutProbation()
         room = (ROOM_BESIDE_A_PILE if period.is_draining else ROOM) * state.held
         return Choice(math.ceil(state.held + room + steps.LEAST_ROOM), words.stuck(period))
 

@@ -15,7 +15,7 @@ BUSY = 0.1  # of the CPU, idle: with less, it is the limit
 
 @dataclass(frozen=True)
 class Period:
-    """As in a request, with NaN for what was not reported."""
+    """One period's readings, as in a request, with NaN for what was not reported."""
 
     limit: float
     seconds: float = math.nan
@@ -56,22 +56,23 @@ class Period:
 
     @property
     def least_throughput(self) -> float:
-        """Less one deviation of the count."""
+        """The answers a second, less one deviation of their count: (n - √n) / seconds."""
         return max(self.answers - math.sqrt(self.answers), 0) / self.seconds
 
     @property
     def answer_time(self) -> float:
-        """At the server, by Little's law. If none has ended, one is taken to be about to."""
+        """The mean time at the server, by Little's law: in flight / requests that end a second. If
+        none has ended, one is taken to be about to."""
         return self.in_flight * self.seconds / max(self.ended, 1)
 
     @property
     def wait(self) -> float:
-        """For a slot, by Little's law."""
+        """The mean wait for a slot, by Little's law: waiting / arrivals a second."""
         return self.waiting * self.seconds / max(self.arrivals, 1)
 
     @property
     def growth(self) -> float:
-        """Of the number in flight or waiting."""
+        """By how much the number in flight or waiting has grown."""
         return self.arrivals - self.answers - self.refusals - self.failures
 
     @property
@@ -80,7 +81,7 @@ class Period:
 
     @property
     def has_spare_cpu(self) -> bool:
-        """False where that is not reported. With any to spare, few requests wait for a core."""
+        """Whether some CPU was reported idle, so that few requests wait for a core."""
         return self.idle_cpu >= BUSY
 
     @property
@@ -123,7 +124,8 @@ class Choice(NamedTuple):
 
 
 class PoolPolicy(Policy[PoolSpec, Period, Choice, Period]):
-    """It is given complete periods only. A choice may be any number: the controller bounds it."""
+    """Chooses a pool's limit. It is given complete periods only, and may ask for any number, as the
+    controller bounds it."""
 
     def __init__(self, spec: PoolSpec) -> None:
         self.deadline = spec.deadline

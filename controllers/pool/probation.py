@@ -20,12 +20,14 @@ Verdict = Literal["open", "passed", "blocked", "lost"]
 
 
 @dataclass(frozen=True)
-class Probation:
+class CutProbation:
+    """The test of the latest cut: does the server still answer as many as it would have?"""
+
     promised: float = 0.0  # the answers a second without the cut; 0 if there is nothing to lose
     has_drained: bool = False
     seen: Period = NOTHING  # since the cut, or since it drained
 
-    def after(self, before: Period, period: Period) -> "Probation":
+    def after(self, before: Period, period: Period) -> "CutProbation":
         # The period in which a pile ends is a burst of answers.
         if not (self.has_drained or period.is_draining or before.is_draining):
             return replace(self, has_drained=True, seen=period)

@@ -24,7 +24,9 @@ Fault = Literal["", "errors", "hangs", "no gain"]
 
 
 @dataclass(frozen=True)
-class Raise:
+class RaiseProbation:
+    """The test of the latest raise: does it bring more answers, and no errors or hangs?"""
+
     origin: float = 0.0  # the limit that it would go back to; 0 while there is no raise
     before: Period = NOTHING  # the server when it was full at that limit
     is_open: bool = False  # until it has shown a gain
@@ -34,7 +36,9 @@ class Raise:
     recent: Period = NOTHING
     at_limit: Period = NOTHING  # since the present limit was last not reached
 
-    def after(self, before: Period, period: Period, own: float, deadline: float) -> "Raise":
+    def after(
+        self, before: Period, period: Period, own: float, deadline: float
+    ) -> "RaiseProbation":
         if period.limit == before.limit:
             # The period in which it filled up is partly from better times, and those just after
             # a raise are unsettled.
@@ -43,15 +47,15 @@ class Raise:
             at_limit = _joined(self.at_limit, period, RECENT_SECONDS) if is_full else NOTHING
             followed = replace(self, at_limit=at_limit)
         elif period.limit <= own:
-            followed = Raise()
+            followed = RaiseProbation()
         elif period.limit > before.limit and self.at_limit.seconds:
-            followed = Raise(max(before.limit, own), self.at_limit, is_open=True)
+            followed = RaiseProbation(max(before.limit, own), self.at_limit, is_open=True)
         else:  # it came down, or was not raised for a queue: only errors and hangs can fail it
             earlier = self.before if self.origin else before
-            followed = Raise(own, earlier if earlier.seconds > 0 else NOTHING)
+            followed = RaiseProbation(own, earlier if earlier.seconds > 0 else NOTHING)
         return followed._judged(period, deadline) if followed.origin else followed
 
-    def _judged(self, period: Period, deadline: float) -> "Raise":
+    def _judged(self, period: Period, deadline: float) -> "RaiseProbation":
         if self.fault:
             return self
         answer_time = min(self.before.answer_time, LONGEST_ANSWER)
@@ -91,7 +95,7 @@ def _has_more_errors(recent: Period, before: Period) -> bool:
 
 
 def _joined(earlier: Period, later: Period, seconds: float) -> Period:
-    """With only as much of the earlier as makes up these seconds."""
+    """The two periods as one, with only as much of the earlier as makes up `seconds` in all."""
     if not earlier.seconds or later.seconds >= seconds:
         return later
     kept = min((seconds - later.seconds) / earlier.seconds, 1)

@@ -15,6 +15,8 @@ Seconds = Annotated[float, Field(ge=SHORTEST_SECONDS, le=LONGEST_SECONDS)]
 
 
 class Limit(Range):
+    """The range of a pool's one knob."""
+
     min: float = Field(ge=1, le=LARGEST_NUMBER)
     max_change: None = Field(None, description="Not for a pool: a bad cut must be undone at once.")
     resolution: float = Field(
@@ -23,6 +25,8 @@ class Limit(Range):
 
 
 class PoolSpec(Spec):
+    """A limit on the requests that a server has at once, and the time that visitors wait."""
+
     kind: Literal["pool"]
     knobs: dict[Name, Limit] = Field(
         min_length=1, max_length=1, description="The limit, under the server's own name for it."
@@ -38,6 +42,8 @@ class PoolSpec(Spec):
 
 
 class PoolPeriod(Shape):
+    """What became of the requests in one period."""
+
     seconds: Seconds = Field(description="The length of the period.")
     arrivals: NonNegative | None = Field(description="Requests that came; null for no reading.")
     answers: NonNegative | None = Field(description="Good answers, however late.")
@@ -59,10 +65,12 @@ class PoolPeriod(Shape):
 
 
 class PoolRequest(PoolPeriod, Request):
-    pass
+    """A period, reported in order to get a decision."""
 
 
 class PoolHistory(Request):
+    """A recording to learn from."""
+
     readings: list[PoolPeriod] = Field(
         min_length=1, max_length=MOST_READINGS, description="Oldest first, each with its limit."
     )

@@ -24,6 +24,7 @@ UNMET = 0.1  # of the arrivals: they are then all that the visitors want
 def lowest(
     period: Period, strain: Strain, usual: Point | None, is_tuned: bool, deadline: float
 ) -> float:
+    """The lowest limit that the evidence so far can justify in one move."""
     is_late = period.answer_time > deadline
     is_known = comparable(usual, period) is not None
     has_slowed = is_known and is_slowed(period, usual, deadline)
@@ -44,6 +45,7 @@ def lowest(
 
 
 def highest(period: Period, curves: Curves, is_cut: bool) -> float:
+    """The highest limit that is worth trying in one move, and that memory allows."""
     if not period.is_full:
         return period.reach
     if period.idle_cpu < BUSY and not is_cut:
@@ -58,7 +60,8 @@ def highest(period: Period, curves: Curves, is_cut: bool) -> float:
 
 
 def jump(full: Period, demand: float) -> float:
-    """For a server whose requests wait while its CPU is idle. Both terms are by Little's law."""
+    """The limit for a server whose requests wait while its CPU is idle: what the demand needs, or
+    what would fill the CPU if that is less. Both are by Little's law."""
     fills_the_cpu = full.in_flight / max(1 - full.idle_cpu, LEAST_BUSY)
     wanted = max(JUMP * demand * full.answer_time, full.in_flight + full.waiting / 2)
     return _within_memory(min(wanted, AMPLE * fills_the_cpu) + LEAST_ROOM, full)

@@ -189,6 +189,7 @@ class Strain:
 
 
 def comparable(usual: Point | None, period: Period) -> Point | None:
+    """The usual point, unless it is of so little traffic that it tells nothing about now."""
     return usual if usual and usual.throughput >= TRICKLE * period.demand else None
 
 
@@ -200,6 +201,7 @@ def is_slowed(period: Period, usual: Point | None, deadline: float) -> bool:
 
 
 def holds_back(period: Period) -> bool:
+    """Whether the limit is reached, and requests are refused or wait because of it."""
     return period.is_full and (
         period.refusals > REFUSED_SHARE * period.arrivals
         or period.waiting > WAITING_SHARE * period.limit
@@ -207,7 +209,7 @@ def holds_back(period: Period) -> bool:
 
 
 def is_failing(period: Period, deadline: float) -> bool:
-    """Slowly: quick errors are the application's own, and teach nothing."""
+    """Whether most requests fail, and slowly. Quick errors are the application's own."""
     return period.failures > period.answers and period.answer_time > deadline
 
 
@@ -230,6 +232,7 @@ def _is_suspect(period: Period, usual: Point | None, deadline: float) -> bool:
 
 
 def exceeds(rate: float, other: float, seconds: float, factor: float) -> bool:
-    """By that factor, and by more than chance. The root of a count has a deviation of a half."""
+    """Whether `rate` is over `factor` times `other`, and by more than chance. The root of a count
+    has a deviation of a half."""
     apart = math.sqrt(rate * seconds) - math.sqrt(other * seconds)
     return rate > factor * other and apart > SURE / 2

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from controllers.pool.choice import Best
+from controllers.pool.choice import BestLimit
 from controllers.pool.curve import Curves
 from controllers.pool.points import Point, Points
 from controllers.pool.policy import Period
-from controllers.pool.raises import Raise
+from controllers.pool.raises import RaiseProbation
 from controllers.pool.strain import Strain
 from controllers.shapes import Json
 
@@ -53,7 +53,7 @@ def taken_back(now: float, before: float) -> str:
     )
 
 
-def raise_taken_back(raised: Raise) -> str:
+def raise_taken_back(raised: RaiseProbation) -> str:
     now, before = raised.recent, raised.before
     what = {
         "errors": f"errors followed the raise, in {now.failed_share:.0%} of the requests",
@@ -87,7 +87,7 @@ def staying(period: Period, strain: Strain) -> str:
     return f"{_trouble(period, strain)}, and no other limit that is allowed promises more"
 
 
-def moving(period: Period, strain: Strain, best: Best) -> str:
+def moving(period: Period, strain: Strain, best: BestLimit) -> str:
     return (
         f"{_trouble(period, strain)}; with {best.limit:.0f} at once it should answer about "
         f"{_about(best.throughput)} a second, each in {_about(best.answer_time)} s"

@@ -14,6 +14,8 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class ArmsEnvironment(Environment):
+    """A bandit with a few named arms."""
+
     kind = "bandit"
     names: list[str]
 

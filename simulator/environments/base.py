@@ -39,6 +39,8 @@ class Environment(ABC):
 
 
 class ControlEnvironment(Environment):
+    """An environment whose action is a number for each knob."""
+
     kind = "control"
 
     def check_action(self, action: object) -> None:

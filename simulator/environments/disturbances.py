@@ -32,6 +32,8 @@ def _foreign_cpu(period: int) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class Disturbance:
+    """One way in which a day differs from a quiet one."""
+
     start: tuple[float, float] = (5, 400)
     # Added to the steady cpu and memory.
     offset: Callable[[int], tuple[float, float]] = _nothing

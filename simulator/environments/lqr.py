@@ -18,6 +18,8 @@ LARGEST_STATE = 1e9
 
 
 class System(NamedTuple):
+    """The matrices of a linear system with quadratic cost."""
+
     a: Array
     b: Array
     q: Array

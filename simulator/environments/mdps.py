@@ -39,6 +39,8 @@ class MdpParams(Shape):
 
 
 class Mdp(Environment):
+    """A Markov decision process with known tables, so that its regret is exact."""
+
     kind = "mdp"
 
     def __init__(self, seed: int, params: Json) -> None:

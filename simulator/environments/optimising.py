@@ -96,7 +96,8 @@ class Collapsing(ControlEnvironment):
         return busy / (1 + busy**4) ** 0.25 / (1 + (np.maximum(busy - 1, 0) / self.width) ** 2)
 
     def worth(self, limit: int) -> float:
-        """As a share of the best limit's. One that breaks the ceiling is worth nothing."""
+        """What a limit gives, as a share of the best limit. One that breaks the ceiling gives
+        nothing."""
         allowed = np.arange(LIMITS[0], math.floor(min(LIMITS[1], self.most)) + 1.0)
         return float((limit <= self.most) * self.efficiency(limit) / self.efficiency(allowed).max())
 

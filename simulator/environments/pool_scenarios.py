@@ -9,6 +9,8 @@ from simulator.environments.pool_server import Phase, Traits
 
 
 class Scenario(NamedTuple):
+    """A server, and the phases of traffic that it meets."""
+
     traits: Traits
     phases: list[Phase]
     most: int | None = None  # the highest limit allowed, if that is not the operator's
@@ -108,6 +110,8 @@ def random_healthy(seed: int) -> Scenario:
 
 
 class _Draws:
+    """Draws random servers and their traffic from one seed."""
+
     def __init__(self, seed: int) -> None:
         self.rng = np.random.default_rng([seed, 2])
 

@@ -37,6 +37,8 @@ class Traits(NamedTuple):
 
 
 class Phase(NamedTuple):
+    """A stretch of time with steady traffic and a steady server."""
+
     seconds: float
     rate: float = 0.0  # of visitors who each come once
     clients: int = 0  # who each ask again once they have an answer
@@ -52,6 +54,8 @@ class Phase(NamedTuple):
 
 @dataclass
 class Totals:
+    """What became of the requests during one run of the server."""
+
     arrivals: int = 0
     answers: int = 0
     refusals: int = 0
@@ -66,6 +70,8 @@ class Totals:
 
 @dataclass(slots=True, eq=False)
 class _Request:
+    """One request, from its arrival until the server is done with it."""
+
     came: float
     work: float
     wait: float
@@ -78,6 +84,8 @@ class _Request:
 
 
 class PoolServer:
+    """A queue, a limit and a server whose cores are shared, simulated tick by tick."""
+
     def __init__(self, traits: Traits, phases: Iterable[Phase], seed: int) -> None:
         self.traits, self.limit, self.now = traits, traits.limit, 0.0
         self._phases, self._totals = itertools.cycle(phases), Totals()

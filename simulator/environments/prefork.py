@@ -25,6 +25,8 @@ PARENTS_SHARE_OF_RELOAD = 0.25  # the rest is for new workers to start and fill 
 
 
 class Site(NamedTuple):
+    """What a site's visitors ask for, and what that costs the server."""
+
     page_cpu: float  # seconds
     base_memory: float  # MiB
     worker_memory: float
@@ -38,6 +40,8 @@ WORDPRESS = Site(0.07, 45.0, 4.2, pages_per_visitor=1, visitors_hang_up=True)  #
 
 @dataclass
 class Totals:
+    """What visitors got, added up over some time."""
+
     requests: int = 0  # that were worked on
     connections: int = 0
     timeouts: int = 0
@@ -64,6 +68,8 @@ class Totals:
 
 @dataclass(slots=True)
 class Request:
+    """One request of a visitor's."""
+
     asked_at: float
     pauses: list[float]  # before each of its visitor's further requests
     generation: int = 0  # of its worker, once it has one

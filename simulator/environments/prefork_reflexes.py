@@ -6,6 +6,8 @@ from simulator.environments.prefork import PATIENCE, Prefork
 
 
 class PreforkReflexes:
+    """The sidecar's guard and shedding, applied to the simulated server."""
+
     def __init__(self, server: Prefork) -> None:
         self._server, self._guard, self.shedder = server, Guard(), Shedder(cores=1)
 

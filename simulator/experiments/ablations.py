@@ -17,7 +17,6 @@ TRACKING, SURFACE, NEVER = "tracking-ofu", "knob-thompson", 10**9
 # Each rule, and the fields of the policy's `Tuning` that turn it off.
 OF_THE_CORE: dict[str, Json] = {
     "nothing": {},
-    "holding back wild readings": {"wild_factor": NEVER},
     "the change detector": {"surprises_in_a_row": NEVER},
     "a higher price after unrest": {"unrest_fades_in": 1 / NEVER},
 }
@@ -28,7 +27,7 @@ RULES: dict[str, dict[str, Json]] = {
         "outlier clipping": {"outlier": NEVER, "surprises_in_a_row": 4 / NEVER},
         "blaming the gains for a surprise after a move": {"reopened_gains": 0},
         "skipping the reading after a change": {"skips_reloads": False},
-        "optimism": {"optimism": 0, "optimism_at_limits": 0},
+        "optimism": {"optimism": 0},
         "trying further out": {"sweeps": False},
         "the fee for moving": {"noise_tolerance": 0, "price": 0},
         "the charge for distance": {"distance_charge": 0},
@@ -40,6 +39,7 @@ RULES: dict[str, dict[str, Json]] = {
     },
     SURFACE: OF_THE_CORE
     | {
+        "holding back wild readings": {"wild_factor": NEVER},
         "short steps on a small budget": {"first_step": 0.15},
         "the budget for trials": {"allowance": NEVER},
         "a best setting for each load": {"load_share": 0},
@@ -62,7 +62,7 @@ def _bursts(time: float) -> float:
 
 
 def _miss_from_a_flat_start(periods: int, seed: int, tuning: Json) -> float:
-    """In %, at the end, where the knob does next to nothing until it is thirty times larger."""
+    """The last miss, in %, on a server whose knob does next to nothing where it starts."""
     knobs = {"n": {"min": 1, "max": 10_000, "initial": 1}}
     spec = {"kind": "control", "seed": seed, "signals": {"y": {"target": 50}}, "knobs": knobs}
     controller, noise, n = registry.create(spec, tuning=tuning), np.random.default_rng(seed), 1.0
@@ -85,6 +85,7 @@ def _of_tracking(shrink: int, rule: str, seed: int) -> dict[str, Any]:
         "targets: excess × 1000": np.mean([day.excess for day in days]),
         "changes, %": np.mean([day.changes for day in days]),
         "random servers: miss² × 1000": np.mean([on_server(name).cost for name in SERVERS]),
+        "8 targets: changes, %": on_server("8 targets, 6 knobs").changes,
         "with wild readings": on_server("wild readings").cost,
         "flat start: miss, %": _miss_from_a_flat_start(periods // 10, seed, tuning),
         "unreachable: changes, %": on_server("unreachable").changes,

@@ -25,6 +25,8 @@ QUICK_SPEEDUP = 96
 
 
 class Run(NamedTuple):
+    """The scores of one policy on one seed."""
+
     timeouts: int
     memory_kept: float  # % of periods
     changes: float  # % of periods

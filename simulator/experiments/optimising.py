@@ -19,6 +19,8 @@ SAFE_FROM, SAFE_SHARE, NEAR_BEST = 20, 0.9, 0.95
 
 
 class Scenario(NamedTuple):
+    """The parameters of a `collapsing` server, and the periods over which it is scored."""
+
     params: Json
     scored_from: int = 100
     scored_for: int = SCORED
@@ -35,6 +37,8 @@ SCENARIOS = {
 
 
 class Run(NamedTuple):
+    """The scores of one policy on one seed."""
+
     share: float  # % of the best setting's, while it is scored
     near_best: float  # 100 or 0
     safe: float  # 100 or 0

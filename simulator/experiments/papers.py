@@ -22,6 +22,8 @@ SWITCHING_FACTORS = (1.1, 1.5, 2, 4, 16, 256)
 
 
 class Contender(NamedTuple):
+    """A policy with its options, as one row of a comparison."""
+
     policy: str
     knows_noise: bool = True
     prefetch: bool = False

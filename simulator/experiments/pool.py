@@ -27,6 +27,8 @@ CHANCE = 1.0
 
 
 class Run(NamedTuple):
+    """The scores of one policy on one seed."""
+
     in_time: float  # % of the best fixed limit's
     received: int
     changes: int

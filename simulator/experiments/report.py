@@ -50,6 +50,8 @@ def number(value: float) -> str:
 
 
 class Table(NamedTuple):
+    """Estimates by row and column, under a title."""
+
     title: str
     rows: Mapping[str, Mapping[str, Estimate]]
 
@@ -80,6 +82,8 @@ def text_table(title: str, cells: list[list[str]]) -> RichTable:
 
 
 class Mark(NamedTuple):
+    """A figure that an experiment must keep within bounds."""
+
     claim: str
     value: float
     at_least: float = -np.inf
@@ -97,6 +101,8 @@ class Mark(NamedTuple):
 
 @dataclass
 class Report:
+    """All that one experiment found."""
+
     tables: list[Table]
     marks: list[Mark]
     figure: Figure

@@ -21,6 +21,8 @@ FIRST_SEED = 1000
 
 @dataclass(frozen=True)
 class Runner:
+    """How an experiment is run: at what size, on which seeds and in how many processes."""
+
     quick: bool = False
     jobs: int = -1
     first_seed: int = FIRST_SEED

@@ -26,6 +26,8 @@ NEAR, STAYS = 0.05, 5
 
 
 class Run(NamedTuple):
+    """The scores of one policy on one seed."""
+
     excess: float  # the mean excess cost, × 1000
     changes: float  # % of periods
     from_cold: float  # periods until it is on target
@@ -35,7 +37,7 @@ class Run(NamedTuple):
 
 
 def _best_fixed_setting(disturbance: str, periods: int) -> dict[str, int]:
-    """By trying every whole-numbered setting on the day as it turned out."""
+    """Find it by trying every whole-numbered setting on the day as it turned out."""
     server = ApacheLinear(0, {"disturbance": disturbance})
     curvature, slope = np.zeros((2, 2)), np.zeros(2)
     for server.period in range(periods):

@@ -35,6 +35,8 @@ LONG_RUNS: dict[str, Json] = {
 
 
 class Run(NamedTuple):
+    """The scores of one policy on one seed."""
+
     cost: float  # the mean squared miss, × 1000
     changes: float  # % of periods
     # Over the last tenth of the run:

@@ -60,6 +60,7 @@ def test_a_jump_in_the_load_waits_for_a_second(loads, believed):
 SCALES = [
     Scale(3.0, 2.0),
     Scale.logarithmic(200, 0.1),
+    Scale.of_goal(99.5, True, TUNING),
     *(
         Scale.of_knob(Knob(**knob), TUNING)
         for knob in (

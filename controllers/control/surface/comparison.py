@@ -16,7 +16,7 @@ class Comparison:
         cost = Σ weight × (± objective / its present value + target's relative miss²) / Σ weight
                + limit_priority × excess over the limits
 
-    So a difference of 0.1 is 10% of an objective. A move must gain more than `fee`.
+    So a difference of 0.1 is 10% of an objective. A move must gain more than `price`.
     """
 
     def __init__(self, model: SurfaceModel, setting: Array, price: float) -> None:
@@ -33,30 +33,30 @@ class Comparison:
         self.costs = (
             self._cost(means) + self._penalty(means) + self.tuning.limit_priority * is_risky
         )
-        self.fee = price
+        self.price = price
 
         # Other things being equal, home is the best setting, and then the present one.
         favour = np.zeros(len(self.costs))
-        favour[[HOME, PRESENT]] = 2 * self.fee, self.fee
+        favour[[HOME, PRESENT]] = 2 * self.price, self.price
         self.best = int(np.argmin(self.costs - favour))
         is_close = self.costs[HOME] < self.costs[self.best] + self.tuning.allowance
         if not self.is_plainly_worse()[HOME] and (is_close or self._penalty(means[self.best])):
             self.best = HOME  # the best of many looks better than it is
 
     def is_plainly_worse(self) -> Mask:
-        """For each setting: whether it loses to the best even with one deviation of luck."""
+        """Mark the settings that lose to the best one even with one deviation of luck."""
         doubts = self.belief.doubts_beside(self.best)
         either_way = self.belief.means + np.array([-doubts, doubts])
         hope = (self._cost(either_way) + self._penalty(either_way)).min(0)
-        return hope > self.costs[self.best] + 2 * self.fee
+        return hope > self.costs[self.best] + 2 * self.price
 
-    def trial(self, rng: Generator, roams: bool) -> Array | None:
+    def trial(self, rng: Generator, goes_far: bool) -> Array | None:
         """Thompson sampling: the best of one draw from the posterior, among the settings nearby
         that are affordable. None if that does not beat the best known."""
         budget = self._budget()
         best, home = 0, 1  # the first rows here
         settings = np.vstack(
-            [self.settings[self.best], self.known.home, *self._candidates(rng, roams, budget)]
+            [self.settings[self.best], self.known.home, *self._candidates(rng, goes_far, budget)]
         )
         belief = self.model.believe(settings)
         means, doubts = belief.means, belief.doubts_beside(best)
@@ -66,7 +66,7 @@ class Comparison:
         # A trial must keep the limits by one deviation of doubt, unless no setting is safe.
         cautious = drawn if self._penalty(means[best]) else means + self.policy.sides * doubts
         feared = means + self.tuning.fear * np.array([-doubts, doubts])
-        # Nothing else on record tells what a new choice does, so it gets the benefit of the doubt.
+        # Nothing on record tells what a new choice does, so it gets the benefit of the doubt.
         is_untried = self.model.has_untried_choice(settings)
         costs = np.where(is_untried, self._cost(feared).min(0), self._cost(drawn))
         costs += self._penalty(cautious)
@@ -78,10 +78,10 @@ class Comparison:
         is_barred = (2 * np.minimum(loss, 1) > budget) | self.model.near_a_break(settings)
         is_barred[best] = False
         pick = int(np.argmin(np.where(is_barred, np.inf, costs)))
-        return settings[pick] if costs[pick] < costs[best] - self.fee else None
+        return settings[pick] if costs[pick] < costs[best] - self.price else None
 
-    def _candidates(self, rng: Generator, roams: bool, budget: float) -> list[Array]:
-        """Settings around the best, the present one and, if it `roams`, an outermost one that may
+    def _candidates(self, rng: Generator, goes_far: bool, budget: float) -> list[Array]:
+        """Settings around the best, the present one and, if it `goes_far`, an outermost one that may
         be as good as the best: a collapsed server shows no slope, and is only left by going on."""
         tuning, space, best = self.tuning, self.model.space, self.settings[self.best]
         is_hopeful = ~self.is_plainly_worse()
@@ -93,18 +93,20 @@ class Comparison:
         # A cliff is in no model until it is found, so steps grow only with what can be lost.
         budgets = tuning.allowance * tuning.advance_periods, tuning.budget_for_long_steps
         step = float(np.interp(budget, budgets, [tuning.first_step, tuning.step]))
-        return [space.nearby(at, step, rng) for at in (best, present, outermost if roams else best)]
+        return [
+            space.nearby(at, step, rng) for at in (best, present, outermost if goes_far else best)
+        ]
 
     def _cost(self, values: Array, reference: Array | None = None) -> Array:
-        """Of the objectives and targets, for signals in the model's coordinates."""
+        """What the objectives and targets cost, for signals in the model's coordinates."""
         policy, signals = self.policy, self.scales.to_user(values)
         weights = policy.weights * ~policy.is_limit
         shares = policy.senses * signals / (self.reference if reference is None else reference)
         return (shares + policy.relative_misses(signals) ** 2) @ weights / (weights.sum() or 1)
 
     def _penalty(self, values: Array) -> Array:
-        """For coming within `fear` deviations of noise of a limit. The least noise does not count,
-        so that a signal that is always zero can keep a ceiling of zero."""
+        """What it costs to come within `fear` deviations of noise of a limit. The least noise does
+        not count, so that a signal that is always zero can keep a ceiling of zero."""
         policy, tuning = self.policy, self.tuning
         margin = tuning.fear * np.maximum(self.noise - tuning.wild_factor * tuning.least_noise, 0)
         excess = np.maximum(
@@ -134,7 +136,7 @@ class Comparison:
         changes, so there its noise is taken to be a tenth of its size."""
         scales, tuning = self.scales, self.tuning
         noise = scales.unit * self.noise * scales.is_linear
-        least = np.maximum(noise, tuning.least_noise * scales.unit) / tuning.signal_offset
+        least = np.maximum(noise, tuning.least_noise * np.abs(scales.unit)) / tuning.signal_offset
         return np.maximum(np.abs(scales.to_user(values)), least)
 
 

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from controllers.arrays import Array
-from controllers.codec import Table
+from controllers.codec import Columns
 from controllers.control.surface.records import Records
 from controllers.control.surface.tuning import SurfaceTuning
 from controllers.core.change import ChangeDetector, Noise
@@ -21,7 +21,7 @@ class SignalKnowledge:
     scale: Scale
     noise: Noise
     detector: ChangeDetector = field(default_factory=ChangeDetector)
-    negatives: int = 0  # readings under zero, which a logarithm cannot take
+    past_bend: int = 0  # readings that had no logarithm on its scale, such as negative ones
     length: float = 1.0  # these two are the shape of its Gaussian process
     amplitude: float = 1.0
     load_gain: float = 0.0  # the process's slope with the load at the last fit, and its variance
@@ -33,9 +33,9 @@ class SurfaceKnowledge:
     """All that is known since the server last changed."""
 
     records: Records
-    signals: Table[SignalKnowledge]
+    signals: Columns[SignalKnowledge]
     first: Array  # the first readings × signals, in the user's units
-    home: Array  # the setting at which this knowledge began
+    home: Array  # the setting at which this knowledge began: `initial`, until a deploy
     demand: Demand = field(default_factory=Demand)
     latest_row: int = 0  # of the records, which spares a quiet period the search
     readings: int = 0
@@ -46,7 +46,7 @@ class SurfaceKnowledge:
     def blank(cls, signals: int, home: Array, tuning: SurfaceTuning) -> Self:
         return cls(
             Records.empty(tuning.most_records, len(home), signals),
-            Table(
+            Columns(
                 SignalKnowledge(Scale(0.0, 1.0), Noise(tuning.noise_prior**2))
                 for _ in range(signals)
             ),

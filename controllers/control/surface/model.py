@@ -64,11 +64,13 @@ class SurfaceModel:
     def refit(self, setting: Array) -> None:
         """Choose each process's shape, and note how the load bears on it at this setting."""
         known, tuning = self.known, self.tuning
-        for signal, evidence, sense in zip(
-            known.signals, self._evidence(), self.policy.senses, strict=True
+        for signal, evidence, is_limit in zip(
+            known.signals, self._evidence(), self.policy.is_limit, strict=True
         ):
             least = tuning.least_amplitude * signal.noise.deviation
-            if not sense and not signal.scale.is_linear:  # so that steps shorten near a limit
+            # However quiet a signal is, a knob may matter to it. But a count that sits at its
+            # ceiling of zero would then forbid every trial.
+            if not (is_limit and signal.scale.is_linear):
                 least = max(least, tuning.hinted_gain / 2)
             signal.length, signal.amplitude = likeliest_shape(evidence, least)
         if known.demand.first:
@@ -80,7 +82,7 @@ class SurfaceModel:
                 signal.load_gain, signal.load_gain_variance = float(gain), float(doubt**2)
 
     def breaks_a_limit(self, values: Array) -> Mask:
-        """For each row of signals in the model's coordinates."""
+        """Mark the rows of signals, in the model's coordinates, that break a ceiling or a floor."""
         policy = self.policy
         beyond = policy.sides * (self.scales.to_user(values) - policy.goals)
         return (beyond > ROUNDING * policy.goal_sizes).any(-1)
@@ -106,6 +108,12 @@ class SurfaceModel:
     def has_untried_choice(self, settings: Array) -> Mask:
         records = self.known.records
         return self.space.has_untried_choice(settings, records.settings[records.used])
+
+    def has_untried_names(self) -> bool:
+        records = self.known.records
+        tried = records.settings[records.used]
+        knobs = np.flatnonzero(self.space.is_unordered)
+        return any(len(set(tried[:, knob])) <= self.policy.limits.high[knob] for knob in knobs)
 
     def distance_to_known(self, setting: Array) -> float:
         records = self.known.records

@@ -108,10 +108,10 @@ class KnobThompson(ControlPolicy):
             was_wild = was_held and not is_confirmed
             self._take(recorder, reading, before.signals * np.nan if was_wild else before.signals)
 
-    def _take(self, recorder: Recorder, reading: Reading, witness: Array) -> None:
+    def _take(self, recorder: Recorder, reading: Reading, neighbour: Array) -> None:
         """An idle server shows nothing."""
         state = self.state
-        if reading.load != 0 and recorder.take(reading, witness):
+        if reading.load != 0 and recorder.take(reading, neighbour):
             state.travel, state.stay, state.rest = 0, 0, Rest()
 
     def act(self, observation: Reading, rng: Generator) -> Move:
@@ -192,8 +192,8 @@ class KnobThompson(ControlPolicy):
         state.rest.end()
         # A trial that has won may have a better one beyond it.
         has_lost = state.on_trial and not is_at_best
-        roams = experience < 2 * tuning.exploring
-        trial = None if has_lost and is_familiar else compared.trial(rng, roams)
+        goes_far = experience < 2 * tuning.exploring
+        trial = None if has_lost and is_familiar else compared.trial(rng, goes_far)
         if trial is None:
             if is_familiar:
                 state.rest.begin(tuning.between_trials)
@@ -217,6 +217,10 @@ class KnobThompson(ControlPolicy):
         if not state.known.readings or not (was_broken or state.on_trial):
             return None
 
+        if not state.on_trial and self._contradicts_its_record(reading):
+            # Fleeing leaves the change detector no time, and old records would lead it back here.
+            Recorder(self.model).start_afresh(reading)
+            state.refuge, state.rest = reading.knobs, Rest()
         had_given_up = self.unreachable
         self._watch_progress(reading)
         if self.unreachable:
@@ -229,6 +233,16 @@ class KnobThompson(ControlPolicy):
             return self._end_trial(reading)
         return self._flee(reading, rng) if state.settled else None
 
+    def _contradicts_its_record(self, reading: Reading) -> bool:
+        """Whether a limit is broken by far more than noise where it was known to be kept."""
+        model, known, tuning = self.model, self.state.known, self.tuning
+        row = known.records.find(reading.knobs, known.demand.coordinate, tuning.load_band)
+        if row is None or not self.state.settled or model.breaks_a_limit(known.records.means[row]):
+            return False
+        worse_by = self.sides * (model.scales.to_model(reading.signals) - known.records.means[row])
+        is_far = worse_by > 2 * tuning.outlier * model.noise
+        return bool((is_far & self.broken_limits(reading.signals)).any())
+
     def _watch_progress(self, reading: Reading) -> None:
         state, model, is_broken = self.state, self.model, self.broken_limits(reading.signals)
         value, goal = model.scales.to_model(np.array([reading.signals, self.goals]))
@@ -236,7 +250,7 @@ class KnobThompson(ControlPolicy):
         if excess < state.least_excess - self.tuning.outlier * model.noise @ is_broken:
             state.fruitless_readings, state.least_excess = 0, excess
             state.fled_from = state.refuge if state.on_trial else reading.knobs
-        else:
+        elif not model.has_untried_names():
             state.fruitless_readings += reading.followed and state.settled
 
     def _end_trial(self, reading: Reading) -> Move:
@@ -294,7 +308,7 @@ class KnobThompson(ControlPolicy):
         state.refuge = self.limits.allowed(state.refuge, state.refuge)
 
     def upgrade(self, stored: Json, version: int) -> Json:
-        return upgrades.from_version_1(stored, self.tuning)
+        return upgrades.from_version_1(stored, self.senses != 0, self.tuning)
 
     def learned(self) -> Json:
         return findings(self.model)

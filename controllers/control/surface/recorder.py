@@ -30,21 +30,24 @@ class Recorder:
         if not known.readings or (
             known.readings < self.tuning.first_readings and self._has_stayed_at(setting)
         ):
-            self._gauge(reading)
+            self._take_first(reading)
             return False
         signals = reading.signals.tolist()
-        if min(signals) < 0:
-            self._note_negatives(signals, setting)
+        self._mend_scales(signals, setting)
         known.readings += 1
         if (row := self._row_of(setting)) is None:
             self._record(known.records.open(setting), self._first_values(reading, earlier))
             self._refit(setting)
             return False
         if has_changed := self._add_to(row, signals, earlier.tolist()):
-            known.deploys += 1
-            known.forget()
-            self._gauge(reading)
+            self.start_afresh(reading)
         return has_changed
+
+    def start_afresh(self, reading: Reading) -> None:
+        """Forget the server as it was, and begin with this reading of it as it is."""
+        self.known.deploys += 1
+        self.known.forget()
+        self._take_first(reading)
 
     def _add_to(self, row: int, signals: list[float], earlier: list[float]) -> bool:
         """A record knows its own place better than a smooth model does, so it judges a reading."""
@@ -74,7 +77,8 @@ class Recorder:
             known.noise.variance = max(known.noise.variance, (size / self.tuning.outlier) ** 2)
 
     def _first_values(self, reading: Reading, earlier: Array) -> list[float]:
-        """At a new setting, only the reading before can tell an outlier from a cliff."""
+        """Clean the first reading of a new record. Only the reading before can tell an outlier from
+        a cliff there."""
         model, outlier = self.model, self.tuning.outlier
         values, befores = model.scales.to_model(np.array([reading.signals, earlier]))
         if self.defers_fits:
@@ -85,15 +89,18 @@ class Recorder:
         for value, before, expected, spread, noise, sense in np.transpose(
             [values, befores, belief.means[0], spreads, model.noise, model.policy.senses]
         ).tolist():
-            # The reading before held the reload, so this one has no reason to be much worse.
-            is_worse = sense * (value - expected) > 0 and not math.isnan(before)
-            doubt = outlier * (noise if is_worse else spread)
-            plausible = min(max(value, expected - doubt), expected + doubt)
-            witness = expected if math.isnan(before) else before + is_worse * sense * doubt
-            cleaned.append(corroborated(value, witness, plausible))
+            before = expected if math.isnan(before) else before
+            plausible = min(max(value, expected - outlier * spread), expected + outlier * spread)
+            value = corroborated(value, before, plausible)
+            # The reading before held the reload, so this one has no reason to be much worse. Where
+            # it is, hope wins: a record that is too good gets measured again, and a bad one not.
+            if sense * (value - before) > outlier * noise:
+                hoped = expected - sense * spread
+                value = corroborated(before + sense * outlier * noise, hoped, value)
+            cleaned.append(value)
         return cleaned
 
-    def _gauge(self, reading: Reading) -> None:
+    def _take_first(self, reading: Reading) -> None:
         """Find the scale and the noise by medians, as nothing else can yet tell an outlier."""
         known, tuning = self.known, self.tuning
         known.home, known.first[known.readings] = reading.knobs, reading.signals
@@ -101,8 +108,10 @@ class Recorder:
         middles = []
         for index, signal in enumerate(known.signals):
             readings = known.first[: known.readings, index]
-            signal.negatives = int((readings < 0).sum())
-            signal.scale, signal.detector = self._scale_of(index, readings), ChangeDetector()
+            scale = self._scale_of(index, readings)
+            signal.past_bend = sum(map(scale.is_past_bend, readings.tolist()))
+            signal.scale = _straightened(scale) if signal.past_bend > 1 else scale
+            signal.detector = ChangeDetector()
             values = list(map(signal.scale.to_model, readings.tolist()))
             middles.append(float(np.median(values)))
             signal.noise = Noise(tuning.noise_prior**2)
@@ -118,25 +127,27 @@ class Recorder:
         self._refit(reading.knobs)
 
     def _scale_of(self, index: int, readings: Array) -> Scale:
-        """Logarithms, in which a heavy tail is tame, unless the signal can be negative."""
+        """Logarithms, in which a heavy tail is tame, unless the goal is zero or under."""
         goal, sense = self.model.policy.goals.item(index), self.model.policy.senses[index]
         sizes = [abs(goal), float(np.median(np.abs(readings))), float(np.abs(readings).max()), 1.0]
         size = next(size for size in sizes if size > SMALLEST_NUMBER)
-        if self.known.signals[index].negatives > 1 or not (goal > 0 or sense):
+        if goal > 0:
+            return Scale.of_goal(goal, self.model.policy.sides[index] < 0, self.tuning)
+        if not sense:
             return Scale(0.0, size)
         offset = self.tuning.offset_to_minimize if sense > 0 else self.tuning.signal_offset
         return Scale.logarithmic(size, offset)
 
-    def _note_negatives(self, signals: list[float], setting: Array) -> None:
-        """The second negative reading of a signal shows that it needs a linear scale."""
+    def _mend_scales(self, signals: list[float], setting: Array) -> None:
+        """The second reading of a signal that has no logarithm shows that it needs none."""
         records = self.known.records
         for index, (known, signal) in enumerate(zip(self.known.signals, signals, strict=True)):
-            known.negatives += signal < 0
-            if known.negatives > 1 and not known.scale.is_linear:
-                curved, known.scale = known.scale, Scale(0.0, known.scale.unit)
+            known.past_bend += known.scale.is_past_bend(signal)
+            if known.past_bend > 1 and not known.scale.is_linear:
+                curved, known.scale = known.scale, _straightened(known.scale)
                 means = np.array(list(map(curved.to_user, records.means[:, index].tolist())))
-                records.means[:, index] = means / curved.unit
-                slope = curved.slope_at(means.item(np.argmax(records.readings))) / curved.unit
+                records.means[:, index] = means / known.scale.unit
+                slope = curved.slope_at(means.item(np.argmax(records.readings))) / known.scale.unit
                 known.noise.variance = max(
                     known.noise.variance * slope**2, self.tuning.least_noise**2
                 )
@@ -162,3 +173,7 @@ class Recorder:
     def _refit(self, setting: Array) -> None:
         if not self.defers_fits:
             self.model.refit(setting)
+
+
+def _straightened(curved: Scale) -> Scale:
+    return Scale(0.0, curved.origin)

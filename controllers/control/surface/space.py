@@ -32,7 +32,7 @@ class SettingSpace:
         self._names = [(k, np.arange(limits.high[k] + 1)) for k in np.flatnonzero(is_unordered)]
 
     def points(self, settings: Array) -> Array:
-        """A row for each setting."""
+        """The coordinates of these settings, a row for each."""
         ordered = self._along_knobs(settings) * ~self.is_unordered
         apart = self.tuning.step / math.sqrt(2)
         named = [apart * (settings[:, [knob]] == positions) for knob, positions in self._names]
@@ -49,7 +49,7 @@ class SettingSpace:
         return is_new.sum(1) > 0
 
     def logarithms(self, settings: Array) -> Array:
-        """Of the knobs that have one, and zero for the others."""
+        """The logarithm of each knob that has a logarithmic scale, and zero for the others."""
         return self.scales.to_model(settings) * ~self.scales.is_linear
 
     def nearby(self, setting: Array, step: float, rng: Generator) -> Array:

@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
+from controllers.arrays import Mask
 from controllers.codec import array_of, encode
 from controllers.control.surface.tuning import SurfaceTuning
 from controllers.shapes import Json
 
 
-def from_version_1(old: Json, tuning: SurfaceTuning) -> Json:
+def from_version_1(old: Json, is_objective: Mask, tuning: SurfaceTuning) -> Json:
     """Release 0.2.0. The records and their coordinates carry over exactly."""
     known = old["known"]
     # Its coordinate was ln(value / size + offset) where it was curved, and else value / size.
@@ -39,4 +40,10 @@ def from_version_1(old: Json, tuning: SurfaceTuning) -> Json:
         "length": max(known["readings"] - tuning.exploring, 0) / 5,
     }
     known = known | {"signals": signals, "demand": demand if first else {}}
+    # A bad first reading could make a scale so large that the signal vanished under its offset.
+    # The records then hold nothing, and it starts again from where it is.
+    usual = np.median(np.abs(array_of(known["first"])), axis=0)
+    has_vanished = is_objective & (usual > 0) & (usual < size * offset / tuning.wild_factor)
+    if has_vanished.any() and known["readings"] >= tuning.first_readings:
+        return {"known": {name: known[name] for name in ("home", "demand", "clock", "deploys")}}
     return old | {"known": known, "rest": rest}

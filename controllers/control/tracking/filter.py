@@ -56,6 +56,7 @@ class SignalFilter:
     detector: ChangeDetector = field(default_factory=ChangeDetector)
     latest: float = 0.0  # the last value, with an outlier clipped
     reported: float = 0.0  # the last value as it came
+    was_outlier: bool = False  # and no earlier one bore it out
     coasted: bool = False  # whether `latest` is only what was expected
 
     @classmethod
@@ -78,19 +79,21 @@ class SignalFilter:
 
     def coast(self, load: float) -> None:
         """Let a period pass with no reading to trust."""
-        self.latest, self.coasted = self._predict(load)[1], True
+        self.latest, self.coasted, self.was_outlier = self._predict(load)[1], True, False
 
     def test_move(
         self, move: Array, value: float, load: float, prior: FilterPrior, tuning: TrackingTuning
     ) -> None:
-        """A surprise just after a move may be a flipped sign, unless a hint rules that out."""
+        """Blame the gains for a large surprise just after a move. A knob with hints cannot have
+        changed its sign, so it is blamed only for doing more than was expected."""
         _, expected, variance = self._predict(load)
         if abs(surprise_of(value - expected, variance, tuning)) < tuning.outlier:
             return
         # As if the gains had been this doubtful before the move, which carries into the level.
         carried = np.eye(len(self.mean))[KNOBS]
         carried[:, LEVEL] = move
-        doubt = tuning.reopened_gains * prior.variance[KNOBS] * ~prior.has_hints
+        is_blamed = ~prior.has_hints | (prior.signs * move * (value - expected) > 0)
+        doubt = tuning.reopened_gains * prior.variance[KNOBS] * is_blamed
         self.covariance += carried.T * doubt @ carried
 
     def update(self, value: float, load: float, tuning: TrackingTuning) -> bool:
@@ -112,6 +115,7 @@ class SignalFilter:
         self.mean = daxpy(spread, self.mean, a=error / variance)
         self.covariance = dger(-1 / variance, spread, spread, a=self.covariance.T).T
         self.latest, self.reported, self.coasted = expected + error, value, False
+        self.was_outlier = abs(surprise) == tuning.outlier and not has_changed
         lag = self.mean.item(LAG)
         if not 0 <= lag <= tuning.largest_lag:
             bounded = min(max(lag, 0.0), tuning.largest_lag)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from controllers.arrays import Array, Mask
-from controllers.codec import Table
+from controllers.codec import Columns
 from controllers.control.limits import same_setting
 from controllers.control.policy import ControlPolicy, Reading
 from controllers.control.tracking.filter import KNOBS, FilterPrior, SignalFilter, obey_hints
@@ -28,12 +28,13 @@ class Forecast(NamedTuple):
         return np.sqrt(self.gain_covariance.diagonal(axis1=1, axis2=2))
 
     def without(self, ignored: Mask) -> "Forecast":
-        """As if the gains marked in `ignored` were known to be zero."""
+        """The same forecast, as if the gains marked in `ignored` were known to be zero."""
         covariance = self.gain_covariance * ~ignored[:, :, None] * ~ignored[:, None, :]
         return self._replace(gains=self.gains * ~ignored, gain_covariance=covariance)
 
     def after(self, moves: Array) -> tuple[Array, Array]:
-        """For each row of `moves`: the signals, and their doubt from the knobs' gains."""
+        """The signals after each row of `moves`, and their deviations from doubt about the
+        gains."""
         variance = ((moves @ self.gain_covariance) * moves).sum(2).T
         return self.held + moves @ self.gains.T, np.sqrt(np.maximum(variance, 0))
 
@@ -42,9 +43,9 @@ class Forecast(NamedTuple):
 class GainKnowledge:
     """The part of the state that `GainModel` keeps."""
 
-    signal_scales: Table[Scale]
-    knob_scales: Table[Scale]
-    filters: Table[SignalFilter]
+    signal_scales: Columns[Scale]
+    knob_scales: Columns[Scale]
+    filters: Columns[SignalFilter]
     setting: Array  # the knobs that the filters' levels describe
     untested_move: Array  # since the last reading that was learned from
     demand: Demand = field(default_factory=Demand)
@@ -63,22 +64,24 @@ class GainModel:
     def blank(self) -> GainKnowledge:
         limits, tuning = self.policy.limits, self.tuning
         return GainKnowledge(
-            signal_scales=Table(map(self._scale_around, self.policy.goals.tolist())),
-            knob_scales=Table(Scale.of_knob(knob, tuning) for knob in limits.knobs),
-            filters=Table(SignalFilter.blank(prior, tuning) for prior in self.priors),
+            signal_scales=Columns(
+                map(self._scale_around, self.policy.goals.tolist(), self.policy.sides < 0)
+            ),
+            knob_scales=Columns(Scale.of_knob(knob, tuning) for knob in limits.knobs),
+            filters=Columns(SignalFilter.blank(prior, tuning) for prior in self.priors),
             setting=limits.initial,
             untested_move=np.zeros(len(limits.knobs)),
         )
 
     def skip(self, known: GainKnowledge, reading: Reading) -> None:
-        """Let a period pass whose signals are missing, or are not to be trusted."""
+        """Let a period pass whose signals are missing, or hold a reload."""
         self._follow_knobs(known, reading.knobs)
         if known.readings:
             for each in known.filters:
                 each.coast(known.demand.coordinate)
 
-    def learn(self, known: GainKnowledge, reading: Reading, neighbour: Reading) -> None:
-        """`neighbour` is the reading before or after, which may bear this one out."""
+    def learn(self, known: GainKnowledge, reading: Reading, before: Reading) -> None:
+        """`before` is the reading of the period before, which may bear this one out."""
         tuning, signals = self.tuning, reading.signals.tolist()
         known.demand.observe(reading.load, tuning)
         load = known.demand.coordinate
@@ -86,7 +89,7 @@ class GainModel:
             self.skip(known, reading)
             return
 
-        self._find_units(known, signals, neighbour)
+        self._mend_scales(known, signals, before)
         values = _coordinates(known.signal_scales, signals)
         if known.readings < 2:
             self._start(known, values)
@@ -116,16 +119,16 @@ class GainModel:
 
     def fit_new_ranges(self, known: GainKnowledge) -> None:
         """A linear knob's unit comes from its range, and is useless for one of another size."""
-        scales = Table(Scale.of_knob(knob, self.tuning) for knob in self.policy.limits.knobs)
+        scales = Columns(Scale.of_knob(knob, self.tuning) for knob in self.policy.limits.knobs)
         pairs = zip(known.knob_scales, scales, strict=True)
         ratios = [new.unit / old.unit for old, new in pairs if old.is_linear]
         if any(max(ratio, 1 / ratio) > self.tuning.wild_factor for ratio in ratios):
             known.knob_scales = scales
             self.forget_gains(known)
 
-    def _scale_around(self, goal: float) -> Scale:
+    def _scale_around(self, goal: float, is_floor: bool) -> Scale:
         if goal > 0:
-            return Scale.logarithmic(goal, self.tuning.signal_offset)
+            return Scale.of_goal(goal, is_floor, self.tuning)
         return Scale(goal, unit=-goal or 1.0)
 
     def _follow_knobs(self, known: GainKnowledge, setting: Array) -> bool:
@@ -141,19 +144,26 @@ class GainModel:
         known.setting = setting
         return True
 
-    def _find_units(self, known: GainKnowledge, signals: list[float], neighbour: Reading) -> None:
-        """A goal of zero gives no unit. Where two readings are plainly not relative, they are
-        taken to be an ordinary miss: that is, well within one unit."""
+    def _mend_scales(self, known: GainKnowledge, signals: list[float], before: Reading) -> None:
+        """Start a signal's filter again on another scale, if two readings refute its own."""
         for index, scale in enumerate(known.signal_scales):
-            if scale.origin or scale.unit != 1:
+            if scale.origin and not scale.is_of_a_share:
                 continue
-            size = min(abs(neighbour.signals.item(index)), abs(signals[index]))  # NaN if missing
-            if size > self.tuning.largest_relative:
-                scale = known.signal_scales[index] = Scale(0.0, size * self.tuning.wild_factor)
-                known.filters[index] = SignalFilter.blank(self.priors[index], self.tuning)
-                known.filters[index].start_from(
-                    scale.to_model(signals[index]), known.demand.coordinate
-                )
+            if better := self._better_scale(scale, before.signals.item(index), signals[index]):
+                fresh = SignalFilter.blank(self.priors[index], self.tuning)
+                fresh.start_from(better.to_model(signals[index]), known.demand.coordinate)
+                known.signal_scales[index], known.filters[index] = better, fresh
+
+    def _better_scale(self, scale: Scale, one: float, other: float) -> Scale | None:
+        """Only two scales are guesses: that a floor is on a share, and that a signal with a goal
+        of zero is relative. If that is far larger, its unit is put well above its size."""
+        tuning = self.tuning
+        if scale.is_of_a_share:
+            is_no_share = scale.is_past_bend(one) and scale.is_past_bend(other)
+            return Scale.logarithmic(scale.origin, tuning.signal_offset) if is_no_share else None
+        if scale.unit == 1 and all(abs(value) > tuning.largest_relative for value in (one, other)):
+            return Scale(0.0, min(abs(one), abs(other)) * tuning.wild_factor)
+        return None
 
     def _start(self, known: GainKnowledge, values: list[float]) -> None:
         """Either of the first two readings may be an outlier, so it starts from the one that is

@@ -35,14 +35,17 @@ class MoveFinder:
         self.knob_weights = given * weights.sum() / (objective.sizes**2 @ weights)
 
     def correction(
-        self, forecast: Forecast, optimism: Array | float, price: float, is_homesick: bool
+        self, forecast: Forecast, optimism: float, price: float, prefers_home: bool
     ) -> Array | None:
         """The best setting within reach, or None if it gains no more than noise could explain
-        and `price` times the cost of holding."""
+        and `price` times the cost of holding. Where `max_change` allows only a part of the longest
+        move, it need gain only that part."""
         holding = self.objective.cost_of_holding() + float(self._effort(self.here))
         fee = self.objective.cost_within_noise() + price * holding
         if holding <= fee:
             return None
+        reach = np.abs(self.scales.to_model(self._reach()) - self.here).max()
+        fee *= min(reach / self.tuning.longest_move, 1)
         each_knob = forecast.gain_doubt
 
         def cost(moves: Array) -> Array:
@@ -53,7 +56,7 @@ class MoveFinder:
             return self.objective.cost(signals, optimism * doubt) + self._effort(self.here + moves)
 
         def charged(moves: Array) -> Array:
-            distance = (moves**2 + is_homesick * (moves - self.home) ** 2).sum(1)
+            distance = (moves**2 + prefers_home * (moves - self.home) ** 2).sum(1)
             return cost(moves) + holding * self.tuning.distance_charge * distance
 
         setting, move = self._best(charged)

@@ -28,12 +28,12 @@ class Objective:
     ) -> None:
         self.scales = scales
         self.goals, self.sides, self.weights = np.array(goals).T
-        self.held, _, self.tolerance, self.sizes, counts = np.array(standing.misses).T
+        self.held, _, self.tolerance, self.sizes, matters = np.array(standing.misses).T
         self.is_limit = self.sides != 0
         # A limit is aimed at from a safe distance, but one that is kept may stay as near as it is.
         inside = scales.to_model(self.goals - self.sides * tuning.margin * self.sizes)
         inside = self.misses(inside - self.sides * forecast.noise)
-        may_stay = (counts == 0) & (self.sides * (self.held - inside) > 0)
+        may_stay = (matters == 0) & (self.sides * (self.held - inside) > 0)
         self.aims = np.where(may_stay, self.held, inside) * self.is_limit
 
     def misses(self, signals: Array) -> Array:

@@ -19,7 +19,6 @@ from controllers.control.tracking.objective import Objective
 from controllers.control.tracking.standing import Goal, Standing
 from controllers.control.tracking.supervisor import Supervisor
 from controllers.control.tracking.tuning import TrackingTuning
-from controllers.core.cleaning import Screen, Verdict
 from controllers.core.price import Price
 from controllers.core.scale import Scales
 from controllers.shapes import Json
@@ -32,7 +31,6 @@ class TrackingState:
     """All that a tracking policy has learned."""
 
     known: GainKnowledge
-    screen: Screen
     supervisor: Supervisor
     last_move: Array  # in the model's coordinates
     draw: Array  # for sampling: the error of each gain, in standard deviations
@@ -56,37 +54,30 @@ class Tracking(ControlPolicy):
         self.quick = self.hints.size <= QUICK_GAINS
         weights = self.weights * np.where(self.is_limit, tuning.limit_priority, 1)
         self.each_goal = list(map(Goal, *np.array([self.goals, self.sides, weights]).tolist()))
-        self._sizes, self._has_limits = self.goal_sizes.tolist(), bool(self.is_limit.any())
+        self._has_limits = bool(self.is_limit.any())
         self._knobs_have_weights = any(knob.weight for knob in self.limits.knobs)
         self._home = self.limits.allowed(self.limits.initial, self.limits.initial)
         self.state = TrackingState(
             self.model.blank(),
-            Screen.of(len(self.goals)),
             Supervisor(self.goals, last_good=self.limits.initial),
             last_move=np.zeros(len(self.knob_names)),
             draw=np.zeros(self.hints.shape),
         )
 
     @abstractmethod
-    def explore(self, forecast: Forecast, rng: Generator) -> tuple[Forecast, Array | float]:
+    def explore(self, forecast: Forecast, rng: Generator) -> tuple[Forecast, float]:
         """The forecast to act on, and how many deviations of its doubt to hope for."""
 
     def learn(self, observation: Reading, action: Move, outcome: Reading) -> None:
-        known, screen = self.state.known, self.state.screen
-        was_held = screen.is_holding
-        verdict = screen.judge(outcome.signals.tolist(), self._sizes, self.tuning)
-        if not observation.complete or (was_held and verdict is not Verdict.CONFIRMS):
-            self.model.skip(known, observation)
-        elif was_held:
-            self.model.learn(known, observation, outcome)
-        if verdict is not Verdict.HELD_BACK:
-            self.model.learn(known, outcome, observation)
+        if not observation.complete:
+            self.model.skip(self.state.known, observation)
+        self.model.learn(self.state.known, outcome, observation)
 
     def act(self, observation: Reading, rng: Generator) -> Move:
         state, known, setting = self.state, self.state.known, observation.knobs
         if known.readings < 2:
             return Move(setting, "holding: one reading is too few to act on")
-        if state.screen.is_holding:
+        if any(each.was_outlier for each in known.filters):
             return Move(setting, "holding: a reading this far out needs a second to confirm it")
         standing = Standing.of(self.each_goal, known, observation.signals.tolist(), self.tuning)
         state.price.advance(1, self.tuning)
@@ -127,7 +118,7 @@ class Tracking(ControlPolicy):
         is_resting = supervisor.retry.is_on
         believed, optimism = (forecast, 0.0) if is_resting else self.explore(forecast, rng)
         price = state.price.share(tuning)
-        setting = finder.correction(believed, optimism, price, standing.breaks_a_limit)
+        setting = finder.correction(believed, optimism, price, prefers_home=standing.breaks_a_limit)
         if setting is None:
             return None
         step = finder.scales.to_model(setting) - finder.here
@@ -155,7 +146,7 @@ class Tracking(ControlPolicy):
         return Move(setting, f"{trouble}, and no knob has an effect here: trying further out")
 
     def _has_no_effect(self, forecast: Forecast) -> Mask:
-        """For each signal and knob: whether the gain has been measured, and may well be none."""
+        """Mark the gains (signals × knobs) that have been measured, and may well be zero."""
         tuning, doubt = self.tuning, forecast.gain_doubt
         is_slight = np.abs(forecast.gains) < np.maximum(2 * doubt, tuning.slight_gain)
         return is_slight & (doubt < tuning.gain_doubt / 2) & (self.hints == 0)
@@ -214,7 +205,7 @@ class Tracking(ControlPolicy):
         self.model.fit_new_ranges(state.known)
 
     def upgrade(self, stored: Json, version: int) -> Json:
-        return upgrades.from_version_1(stored, self.tuning)
+        return upgrades.from_version_1(stored, self.model)
 
     @property
     def unreachable(self) -> bool:
@@ -241,9 +232,8 @@ class TrackingOfu(Tracking):
     A move is priced as if each signal came out `optimism` deviations nearer to its goal.
     """
 
-    def explore(self, forecast: Forecast, rng: Generator) -> tuple[Forecast, Array | float]:
-        tuning = self.tuning
-        return forecast, np.where(self.is_limit, tuning.optimism_at_limits, tuning.optimism)
+    def explore(self, forecast: Forecast, rng: Generator) -> tuple[Forecast, float]:
+        return forecast, self.tuning.optimism
 
 
 class TrackingPsrl(Tracking):
@@ -253,7 +243,7 @@ class TrackingPsrl(Tracking):
     until the determinant of their covariance has halved or doubled.
     """
 
-    def explore(self, forecast: Forecast, rng: Generator) -> tuple[Forecast, Array | float]:
+    def explore(self, forecast: Forecast, rng: Generator) -> tuple[Forecast, float]:
         state = self.state
         root = np.linalg.cholesky(forecast.gain_covariance)
         log_det = 2 * float(np.log(root.diagonal(axis1=1, axis2=2)).sum())

@@ -23,9 +23,9 @@ class Miss(NamedTuple):
     forecast: float
     measured: float  # in the latest reading, with an outlier clipped
     tolerance: float  # a smaller miss may be noise
-    size: float  # of the goal, or the unit that was found for a goal of zero
+    size: float  # of the goal; the scale's unit for a goal of zero, or a floor on a share
     # Whether it needs a move if it is large enough: a target's always, a limit's if it is broken.
-    counts: bool
+    matters: bool
 
 
 class Standing(NamedTuple):
@@ -51,14 +51,14 @@ class Standing(NamedTuple):
         worst, worst_rank, worst_measured = 0, (False, 0.0), 0.0
         for index, goal in enumerate(goals):
             misses.append(miss := _miss(goal, known, index, signals[index], tuning))
-            if not miss.counts:
+            if not miss.matters:
                 continue
             off = abs(miss.forecast)
             if goal.side:
                 breaks_a_limit = True
             else:
                 is_settled &= off <= miss.tolerance
-                slack.append(miss.forecast < tuning.idle_share - 1)
+                slack.append(_is_slack(goal, miss, tuning))
             rank = (off > max(2 * miss.tolerance, tuning.far_miss), goal.weight * off * off)
             if rank > worst_rank:
                 worst, worst_rank = index, rank
@@ -74,11 +74,17 @@ class Standing(NamedTuple):
         )
 
 
+def _is_slack(goal: Goal, miss: Miss, tuning: TrackingTuning) -> bool:
+    """Only an amount can fall to a share of its target, or a signal that is relative to one."""
+    is_relative = goal.value == 0 and miss.size == 1 and miss.forecast > -1 - miss.tolerance
+    return miss.forecast < tuning.idle_share - 1 and (goal.value > 0 or is_relative)
+
+
 def _miss(
     goal: Goal, known: GainKnowledge, index: int, signal: float, tuning: TrackingTuning
 ) -> Miss:
     scale, model, demand = known.signal_scales[index], known.filters[index], known.demand
-    size = abs(goal.value) or scale.unit
+    size = -scale.unit if scale.is_of_a_share else abs(goal.value) or scale.unit
     expected = scale.to_user(model.held(tuning.horizon, demand.coordinate))
     if goal.side * (expected - goal.value) > 0:
         # A limit is broken only as far as the reading agrees, so a forecast alone moves nothing.
@@ -91,5 +97,5 @@ def _miss(
     is_broken = goal.side * forecast > ROUNDING
     # With no visitors, a floor on what they are served cannot be kept, and need not be.
     is_excused = goal.side < 0 and demand.load == 0
-    counts = not goal.side or (is_broken and not is_excused)
-    return Miss(forecast, measured, max(tuning.noise_tolerance * noise, smallest), size, counts)
+    matters = not goal.side or (is_broken and not is_excused)
+    return Miss(forecast, measured, max(tuning.noise_tolerance * noise, smallest), size, matters)

@@ -28,7 +28,7 @@ class Supervisor:
     retry: Rest = field(default_factory=Rest)
 
     homeward: Rest = field(default_factory=Rest)
-    on_trial: bool = False  # whether the last move was a step home
+    has_stepped_home: bool = False  # and that step has yet to prove safe
 
     def observe(
         self, standing: Standing, reading: Reading, load: float, tuning: TrackingTuning
@@ -49,7 +49,7 @@ class Supervisor:
 
     def stepped_home(self, tuning: TrackingTuning) -> None:
         self.homeward.begin(tuning.homeward, is_longer=False)
-        self.on_trial = True
+        self.has_stepped_home = True
 
     def _demand_has_gone(self, load: float, tuning: TrackingTuning) -> bool:
         still_loaded = load > tuning.idle_share * self.good_load  # false if either is unknown
@@ -83,11 +83,11 @@ class Supervisor:
 
     def _watch_calm(self, standing: Standing, tuning: TrackingTuning) -> None:
         if standing.breaks_a_limit or standing.is_far:
-            has_failed = self.on_trial and standing.breaks_a_limit
+            has_failed = self.has_stepped_home and standing.breaks_a_limit
             self.homeward.begin(tuning.homeward, is_longer=has_failed)
-            self.on_trial &= not has_failed
+            self.has_stepped_home &= not has_failed
             return
         self.homeward.advance(1, tuning.homeward)
-        if self.on_trial and not self.homeward.is_on:
+        if self.has_stepped_home and not self.homeward.is_on:
             self.homeward.length /= tuning.homeward.growth
-            self.on_trial = False
+            self.has_stepped_home = False

@@ -31,7 +31,7 @@ class TrackingTuning(Tuning):
     horizon: int = 5
 
     # A miss is left alone while it is under this many deviations of noise, or this share of the
-    # goal. It is far beyond twice that, and at least the third figure.
+    # goal. It is called far once it is twice as large as that, and at least `far_miss`.
     noise_tolerance: float = 1.2
     smallest_miss: float = 0.015
     far_miss: float = 0.05
@@ -42,10 +42,8 @@ class TrackingTuning(Tuning):
     # For a move of one unit, as a share of the cost of holding. Among moves that cure a miss, it
     # chooses the shortest and, where a limit is broken, the one that ends nearest to `initial`.
     distance_charge: float = 0.02
-    # Deviations of a forecast's doubt that `tracking-ofu` takes off a miss: of a target, and of a
-    # limit, where hope is riskier.
+    # The deviations of a forecast's doubt that `tracking-ofu` takes off a miss.
     optimism: float = 0.4
-    optimism_at_limits: float = 0.12
 
     # The worst miss has to shrink to this share of its least so far to count as progress.
     progress: float = 0.8

@@ -3,13 +3,14 @@
 import numpy as np
 
 from controllers.codec import array_of, encode
-from controllers.control.tracking.tuning import TrackingTuning
+from controllers.control.tracking.model import GainModel
 from controllers.shapes import Json
 
 
-def from_version_1(old: Json, tuning: TrackingTuning) -> Json:
+def from_version_1(old: Json, today: GainModel) -> Json:
     """Releases 0.1.0 and 0.2.0. Their levels are for the latest load, so loads are counted from
     that one. The filters and their coordinates carry over exactly."""
+    old, tuning = _without_false_units(old, today), today.tuning
     model, supervisor, load = old["model"], old["supervisor"], old["demand"]["latest"]
     rise, fall = array_of(model["cusum"])
     signals = len(rise)
@@ -40,7 +41,26 @@ def from_version_1(old: Json, tuning: TrackingTuning) -> Json:
     calm_to_come = max(supervisor["patience"] - supervisor["calm_periods"], 0)
     supervisor = supervisor | {
         "unreachable": has_given_up,
+        "has_stepped_home": supervisor["on_trial"],
         "retry": {"remaining": rest, "length": rest},
         "homeward": {"remaining": calm_to_come, "length": supervisor["patience"]},
     }
     return {"known": known, "supervisor": supervisor} | {n: old[n] for n in ("draw", "drawn_at")}
+
+
+def _without_false_units(old: Json, today: GainModel) -> Json:
+    """One bad reading could give a goal of zero a unit so large that the signal vanished in it.
+    Nothing true was learned of such a signal, so its filter starts again."""
+    scale, model, tuning = old["signal_scale"], old["model"], today.tuning
+    names = "mean", "covariance", "noise_variance", "latest"
+    mean, covariance, noise, latest = (array_of(model[name]) for name in names)
+    unit = array_of(scale["unit"])
+    is_guessed = (array_of(scale["origin"]) == 0) & (unit != 1)
+    has_vanished = (noise < 2 * tuning.least_noise**2) & (
+        abs(latest * unit) < tuning.largest_relative
+    )
+    for row in np.flatnonzero(is_guessed & has_vanished):
+        mean[row], covariance[row] = today.priors[row].mean, np.diag(today.priors[row].variance)
+        noise[row], latest[row], unit[row] = tuning.noise_prior**2, latest[row] * unit[row], 1
+    model = model | dict(zip(names, map(encode, (mean, covariance, noise, latest)), strict=True))
+    return old | {"model": model, "signal_scale": scale | {"unit": encode(unit)}}
