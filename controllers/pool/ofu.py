@@ -82,11 +82,12 @@ class PoolOfu(PoolPolicy):
     def _screen(self, period: Period) -> Verdict:
         """Under a cut a sudden lack of answers is wild too, as it would end the cut for minutes.
         Its square counts, because a fall by a factor of six already does that."""
-        ordinary = self.tuning.ordinary_size
+        state, ordinary = self.state, self.tuning.ordinary_size
         between_answers = period.seconds / (period.answers + 1)
         numbers = period.requests_within(self.deadline), period.seconds, between_answers**2
-        sizes = ordinary, ordinary, 0 if period.limit < self.own else math.inf
-        return self.state.screen.judge(numbers, sizes, self.tuning)
+        could_end_a_cut = state.probation.promised or state.before.limit < self.own
+        sizes = ordinary, ordinary, 0 if could_end_a_cut else math.inf
+        return state.screen.judge(numbers, sizes, self.tuning)
 
     def _learn(self, period: Period) -> None:
         state, tuning, usual = self.state, self.tuning, self.state.points.usual

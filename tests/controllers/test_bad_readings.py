@@ -1,5 +1,6 @@
 """No single reading poisons a default policy, whatever it says and whenever it comes."""
 
+import json
 import math
 from collections.abc import Callable
 from functools import cache
@@ -16,6 +17,7 @@ from simulator.environments.pool_scenarios import Scenario
 from simulator.environments.pool_server import Phase, Traits
 from simulator.play import controller_for
 from tests.seeds import SEED, generator
+from tests.support import DATA
 
 LIMIT = {"min": 1, "max": 1000, "initial": 100, "resolution": 1}
 NOISE = 0.02
@@ -26,7 +28,8 @@ class Server(NamedTuple):
     goals: dict
     signals: Callable  # of the knob and the load, without noise
     knob: dict = LIMIT
-    same_within: float = 0.1  # of the knob; an optimum is flat, so there it is wider
+    # Of the knob. A limit is kept anywhere in a band, and an optimum is flat, so those get more.
+    same_within: float = 0.1
 
 
 # The load changes at SHIFT_AT, so that a policy which has stopped working ends up elsewhere.
@@ -34,10 +37,10 @@ SERVERS = {
     "a target": Server({"y": {"target": 0.6}}, lambda u, load: {"y": 80 * load / u}),
     "a target of zero": Server({"y": {"target": 0}}, lambda u, load: {"y": 150 * load / u - 1}),
     "a ceiling": Server(
-        {"y": {"ceiling": 200}}, lambda u, load: {"y": 4 * u * load}, LIMIT | {"raises": ["y"]}
+        {"y": {"ceiling": 200}}, lambda u, load: {"y": 4 * u * load}, LIMIT | {"raises": ["y"]}, 0.2
     ),
     "a floor": Server(
-        {"y": {"floor": 200}}, lambda u, load: {"y": u / load}, LIMIT | {"raises": ["y"]}
+        {"y": {"floor": 200}}, lambda u, load: {"y": u / load}, LIMIT | {"raises": ["y"]}, 0.2
     ),
     "maximize": Server(
         {"y": {"maximize": True}}, lambda u, load: {"y": load / (u / 30 + 30 / u) ** 2}, LIMIT, 0.3
@@ -97,12 +100,14 @@ def assert_ends_as_without(name, at, spoil):
         ("a target of zero", 30, "y", lambda _: -(2**32) / 15),
         ("a target of zero", 30, "y", lambda _: -3),
         ("maximize", 0, "y", lambda value: 1e6 * value),
+        ("minimize", 6, "y", lambda value: 3 * value),  # in its first trial
+        ("maximize under a ceiling", 5, "z", lambda _: 1e9),
         ("minimize", 0, "y", lambda value: 1e-6 * value),
         ("a ceiling", 30, "load", lambda value: 1e6 * value),
         ("maximize", 0, "load", lambda value: 1e6 * value),
     ],
 )
-def test_a_counter_that_wraps_or_a_wrong_unit(name, at, field, how):
+def test_readings_that_are_known_to_be_dangerous(name, at, field, how):
     assert_ends_as_without(name, at, spoiling(field, how))
 
 
@@ -152,6 +157,7 @@ def answers_at_the_end(at=math.inf, field=None, how=None):
         (15, "answers", lambda _: 1000),
         (30, "answers", lambda _: 2**32),
         (30, "seconds", lambda _: 1e6),
+        (46, "answers", lambda _: 0),
         (65, "answers", lambda value: value / 8),
     ],
 )
@@ -163,3 +169,15 @@ def test_a_pool_is_saved_from_a_rush_after_a_bad_period(at, field, how):
 @given(st.floats(0, 70), st.sampled_from(POOL_NUMBERS), wrong_numbers)
 def test_with_one_arbitrary_reading_a_pool_ends_up_as_without(at, field, how):
     assert answers_at_the_end(at, field, how) > 0.7 * answers_at_the_end()
+
+
+@pytest.mark.parametrize(("name", "right"), [("a target of zero", 300), ("maximize", 30)])
+def test_a_state_that_one_reading_poisoned_in_0_2_0_recovers(name, right):
+    """Release 0.2.0 stored these after 20 periods, one of which had a wild reading."""
+    stored = json.loads((DATA / "released/poisoned-0.2.0.json").read_text())[name]
+    controller, knobs = registry.create(stored["spec"]), [stored["knob"]]
+    controller.restore(stored["state"])
+    for _ in range(120):
+        request = {"signals": SERVERS[name].signals(knobs[-1], 2)}
+        knobs.append(controller.decide(request)["action"]["u"])
+    assert np.median(knobs[-20:]) == pytest.approx(right, rel=SERVERS[name].same_within)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from controllers import registry
+from controllers.control.surface.model import SurfaceModel
 from controllers.shapes import Conflict, Invalid
 from simulator.environments.optimising import Collapsing, TwoKnobs
 from simulator.experiments import optimising
@@ -173,3 +174,34 @@ def test_a_restart_changes_no_action_through_a_deploy():
     straight = registry.create(spec)
     assert actions(Restarting(spec, every=3)) == actions(straight)
     assert straight.policy.learned()["changes_detected"] == 1
+
+
+def test_it_starts_on_a_signal_with_no_noise():
+    assert limits_tried(lambda limit, _: {"latency": limit / 100 + 100 / limit}, 60)[-1] < 130
+
+
+@sample_sizes(2, 20)
+def test_a_ceiling_that_a_deploy_breaks_is_soon_kept_again(sample):
+    def periods_broken(seed):
+        sizes = iter([1 / 400] * 60 + [1 / 50] * 80)
+
+        def signals(limit, rng):
+            latency = (limit / 200 + 200 / limit) * rng.normal(1, 0.05)
+            return {"latency": latency, "memory": limit * next(sizes) * rng.normal(1, 0.05)}
+
+        spec = changed(SPEC, seed=seed, signals__memory={"ceiling": 1})
+        return (limits_tried(signals, 140, spec)[60:] > 50).sum()
+
+    assert np.median([periods_broken(seed) for seed in sample]) <= 25
+
+
+def test_a_recording_fits_the_model_once(monkeypatch):
+    fits, refit = [], SurfaceModel.refit
+    monkeypatch.setattr(SurfaceModel, "refit", lambda *given: fits.append(refit(*given)))
+    controller, rng = registry.create(SPEC), generator()
+    limits = rng.integers(5, 200, 300).repeat(3).tolist()
+    controller.study(
+        {"readings": [{"signals": valley(n, rng), "knobs": {"limit": n}} for n in limits]}
+    )
+    assert len(fits) == 1
+    assert 12 <= controller.policy.learned()["best"]["knobs"]["limit"] <= 32

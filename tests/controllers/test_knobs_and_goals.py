@@ -168,3 +168,32 @@ def test_choices_may_come_in_any_order_but_others_are_another_problem():
         registry.revise(controller, booleans)
     fresh = registry.start_afresh(controller, booleans)
     assert json.dumps(fresh.decide({"signals": {"y": 1}})["action"]) == '{"u": false}'
+
+
+@pytest.mark.parametrize("whole", [1, 100])
+def test_a_floor_on_a_share_does_just_what_a_ceiling_on_the_rest_does(whole):
+    def limits(goal, hint, shown):
+        controller, rng = registry.create(spec_of(goal, LIMIT | {hint: ["y"]})), generator()
+        tried = [100]
+        for period in range(160):
+            failed = 0.02 * (100 / tried[-1]) ** 3 if 20 < period < 60 else 0.001
+            signals = {"y": whole * shown(failed * rng.normal(1, 0.1))}
+            tried.append(controller.decide({"signals": signals})["action"]["u"])
+        return tried
+
+    by_floor = limits({"floor": 0.99 * whole}, "raises", lambda failed: 1 - failed)
+    by_ceiling = limits({"ceiling": 0.01 * whole}, "lowers", lambda failed: failed)
+    assert max(by_floor) > 125
+    assert by_floor[-1] == by_ceiling[-1] == 100
+    assert np.mean(by_floor) == pytest.approx(np.mean(by_ceiling), rel=0.1)
+
+
+@pytest.mark.parametrize("policy", ["tracking-ofu", "knob-thompson"])
+@sample_sizes(2, 20)
+def test_a_floor_of_95_need_not_be_on_a_share(policy, sample):
+    ends = []
+    for seed in sample:
+        spec = spec_of({"floor": 95}, LIMIT, seed=seed, policy=policy)
+        per_worker = iter([3] * 30 + [0.5] * 100)
+        ends.append(settings_tried(spec, lambda n, each=per_worker: n * next(each), 130, 0.02)[-1])
+    assert 190 <= np.median(ends) <= 300

@@ -285,3 +285,15 @@ def test_a_knob_that_was_pinned_at_zero_can_be_given_a_range():
     new = one_knob({"y": {"target": 0.6}}, min=0, initial=0)
     new.inherit(old)
     assert settle(new, lambda u: {"y": 0.4 + u / 2000}, 60, 0)[-1] == pytest.approx(400, rel=0.15)
+
+
+def test_a_small_max_change_does_not_price_out_the_only_cure():
+    controller = one_knob({"y": {"ceiling": 1}}, initial=100, max_change=2)
+    assert settle(controller, lambda u: {"y": u / 40}, 200, 100)[-1] <= 41
+
+
+@pytest.mark.parametrize("target", [0, -5])
+def test_a_signal_far_under_a_target_that_is_no_amount_is_not_idle(target):
+    controller = one_knob({"y": {"target": target}}, initial=20, raises=["y"])
+    knobs = settle(controller, lambda u: {"y": u - 60}, 150, 20)
+    assert knobs[-1] == pytest.approx(60 + target, abs=2)

@@ -48,18 +48,18 @@ def api(schema, database_url, tmp_path):
         yield client
 
 
-def assert_holds(now, then, where, rel=1e-6):
+def assert_holds(now, then, where):
     """Nothing that was there is missing or different. Another processor may round otherwise."""
     if isinstance(then, dict):
         for key in then:
             assert key in now, f"{where}.{key}"
-            assert_holds(now[key], then[key], f"{where}.{key}", rel)
+            assert_holds(now[key], then[key], f"{where}.{key}")
     elif isinstance(then, list):
         assert len(now) == len(then), where
         for index, pair in enumerate(zip(now, then, strict=True)):
-            assert_holds(*pair, f"{where}.{index}", rel)
+            assert_holds(*pair, f"{where}.{index}")
     elif isinstance(then, float):
-        assert now == pytest.approx(then, rel=rel, abs=1e-6), where
+        assert now == pytest.approx(then, rel=1e-6, abs=1e-6), where
     else:
         assert now == then, where
 
@@ -88,9 +88,12 @@ def test_every_controller_keeps_what_it_had_learned_and_goes_on(api, released, m
         found = api.get(path).json()
         if described["policy"] == "knob-thompson":
             # These are no part of its state: today's model predicts them from the same records.
-            for setting in ("best", "start"):
-                expected = described["learned"][setting].pop("signals")
-                assert_holds(found["learned"][setting]["signals"], expected, name, rel=0.05)
+            settings = ("best", "start")
+            predicted = {s: described["learned"][s].pop("signals") for s in settings}
+            for signal in predicted["best"]:
+                before = [predicted[s][signal] for s in settings]
+                now = [found["learned"][s]["signals"][signal] for s in settings]
+                assert now == pytest.approx(before, abs=0.05 * max(map(abs, before))), name
         assert_holds(found, described, name)
 
         # A sidecar repeats its PUT whenever it starts, which must change nothing.

@@ -2,5 +2,5 @@
 
 The `model` keeps `records` of what each setting gave, and fits a Gaussian `process` to them, over
 the `space` of settings. A `comparison` finds the best setting that is known and one that is worth
-a trial. The `policy` travels between those, rests, and flees a setting that breaks a limit.
+a trial. The `policy` travels between those, rests, and takes `flight` from a broken limit.
 """

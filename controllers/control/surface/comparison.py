@@ -6,9 +6,6 @@ from numpy.random import Generator
 from controllers.arrays import Array, Mask
 from controllers.control.surface.model import SurfaceModel
 
-# The first rows of a comparison's settings. Those on record follow.
-HOME, PRESENT = 0, 1
-
 
 class Comparison:
     """Prices every setting on record at the present load, and names the `best`.
@@ -19,6 +16,8 @@ class Comparison:
     So a difference of 0.1 is 10% of an objective. A move must gain more than `price`.
     """
 
+    HOME, PRESENT = 0, 1  # the first rows of `settings`; those on record follow
+
     def __init__(self, model: SurfaceModel, setting: Array, price: float) -> None:
         self.model, self.policy, self.known = model, model.policy, model.known
         self.tuning, self.scales, self.noise = model.tuning, model.scales, model.noise
@@ -28,7 +27,7 @@ class Comparison:
         self.settings = np.vstack([self.known.home, setting, recorded[within]])
         self.belief = model.believe(self.settings)
         means = self.belief.means
-        self.reference = self._size_of(means[PRESENT])
+        self.reference = self._size_of(means[self.PRESENT])
         is_risky = model.near_a_break(self.settings)
         self.costs = (
             self._cost(means) + self._penalty(means) + self.tuning.limit_priority * is_risky
@@ -37,11 +36,11 @@ class Comparison:
 
         # Other things being equal, home is the best setting, and then the present one.
         favour = np.zeros(len(self.costs))
-        favour[[HOME, PRESENT]] = 2 * self.price, self.price
+        favour[[self.HOME, self.PRESENT]] = 2 * self.price, self.price
         self.best = int(np.argmin(self.costs - favour))
-        is_close = self.costs[HOME] < self.costs[self.best] + self.tuning.allowance
-        if not self.is_plainly_worse()[HOME] and (is_close or self._penalty(means[self.best])):
-            self.best = HOME  # the best of many looks better than it is
+        is_close = self.costs[self.HOME] < self.costs[self.best] + self.tuning.allowance
+        if not self.is_plainly_worse()[self.HOME] and (is_close or self._penalty(means[self.best])):
+            self.best = self.HOME  # the best of many looks better than it is
 
     def is_plainly_worse(self) -> Mask:
         """Mark the settings that lose to the best one even with one deviation of luck."""
@@ -81,15 +80,15 @@ class Comparison:
         return settings[pick] if costs[pick] < costs[best] - self.price else None
 
     def _candidates(self, rng: Generator, goes_far: bool, budget: float) -> list[Array]:
-        """Settings around the best, the present one and, if it `goes_far`, an outermost one that may
-        be as good as the best: a collapsed server shows no slope, and is only left by going on."""
+        """Settings around the best, the present one and, if it `goes_far`, an outermost one that
+        may be as good: a collapsed server shows no slope, and is only left by going on."""
         tuning, space, best = self.tuning, self.model.space, self.settings[self.best]
         is_hopeful = ~self.is_plainly_worse()
         points = space.points(self.settings[is_hopeful])
         outermost = self.settings[is_hopeful][
             np.argmax(points @ rng.standard_normal(points.shape[1]))
         ]
-        present = self.settings[PRESENT] if is_hopeful[PRESENT] else best
+        present = self.settings[self.PRESENT] if is_hopeful[self.PRESENT] else best
         # A cliff is in no model until it is found, so steps grow only with what can be lost.
         budgets = tuning.allowance * tuning.advance_periods, tuning.budget_for_long_steps
         step = float(np.interp(budget, budgets, [tuning.first_step, tuning.step]))

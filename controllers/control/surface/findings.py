@@ -3,7 +3,7 @@
 import numpy as np
 
 from controllers.control.knob_spec import in_words
-from controllers.control.surface.comparison import HOME, Comparison
+from controllers.control.surface.comparison import Comparison
 from controllers.control.surface.model import SurfaceModel
 from controllers.shapes import Json
 
@@ -23,7 +23,11 @@ def findings(model: SurfaceModel) -> Json:
         }
 
     tried = len(np.unique(compared.settings, axis=0))
-    return summary | {"settings": tried, "best": describe(compared.best), "start": describe(HOME)}
+    return summary | {
+        "settings": tried,
+        "best": describe(compared.best),
+        "start": describe(compared.HOME),
+    }
 
 
 def sentences(found: Json) -> list[str]:

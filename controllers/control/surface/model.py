@@ -98,10 +98,11 @@ class SurfaceModel:
         bad, good = (apart[:, telling & side].min(1, initial=np.inf) for side in (broke, ~broke))
         return np.isfinite(good) & (bad < 2 * good)
 
-    def forget_lone_breaks(self) -> None:
-        """Drop the records in which a limit was broken by one reading, which may have been bad."""
+    def forget_lone_break(self, setting: Array) -> None:
+        """Drop the record of this setting if one reading broke a limit there, as it may be bad."""
         records = self.known.records
-        is_lone = (records.readings == 1) & self.breaks_a_limit(records.means)
+        is_lone = records.are_at(setting) & (records.readings == 1)
+        is_lone &= self.breaks_a_limit(records.means)
         if records.readings[~is_lone].any():
             records.readings[is_lone] = 0
 

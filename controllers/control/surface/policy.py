@@ -1,6 +1,5 @@
 """`knob-thompson`: when to hold, when to try another setting, and when to flee one."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -13,8 +12,9 @@ from controllers.control.limits import same_setting
 from controllers.control.policy import ControlPolicy, Move, Reading
 from controllers.control.spec import ControlSpec
 from controllers.control.surface import upgrades
-from controllers.control.surface.comparison import PRESENT, Comparison
+from controllers.control.surface.comparison import Comparison
 from controllers.control.surface.findings import findings, sentences
+from controllers.control.surface.flight import Flight, contradicts_its_record, excess_of, way_out
 from controllers.control.surface.knowledge import SurfaceKnowledge
 from controllers.control.surface.model import SurfaceModel
 from controllers.control.surface.recorder import Recorder
@@ -25,8 +25,6 @@ from controllers.core.price import Price
 from controllers.core.rest import Rest
 from controllers.shapes import Json
 
-AT_REST = "holding: this is the best setting found for this load"
-
 
 @dataclass
 class SurfaceState:
@@ -36,7 +34,8 @@ class SurfaceState:
     screen: Screen
     heading: Array  # the setting to reach, and then to stay at
     refuge: Array  # the setting to flee to
-    fled_from: Array  # the last setting at which fleeing brought progress
+    flight: Flight
+    shunned: Array  # the last trial that broke a limit
     travel: int = 0  # periods left in which to reach the heading
     on_trial: bool = False  # whether the heading is a trial
     stay: int = 0  # readings that the trial has still to take
@@ -45,11 +44,7 @@ class SurfaceState:
     settled: bool = True  # whether the latest reading was the second or later at its setting
     load: float = 0.0  # smoothed
     chosen_at_load: float = 0.0
-
-    was_broken: bool = False  # whether the reading before broke a limit
-    fruitless_readings: int = 0  # with a limit broken, and no progress
-    least_excess: float = math.inf  # since it broke
-    shunning: Rest = field(default_factory=Rest)  # of the trials that broke one
+    shunning: Rest = field(default_factory=Rest)  # until `shunned` may be tried again
 
 
 class KnobThompson(ControlPolicy):
@@ -69,7 +64,7 @@ class KnobThompson(ControlPolicy):
         self._sizes, self._has_limits = np.abs(self.goals).tolist(), bool(self.is_limit.any())
         own, signals = self.limits.initial, len(self.goals)
         known = SurfaceKnowledge.blank(signals, own, tuning)
-        self.state = SurfaceState(known, Screen.of(signals), own, own, own)
+        self.state = SurfaceState(known, Screen.of(signals), own, own, Flight(own), own)
 
     @property
     def model(self) -> SurfaceModel:
@@ -77,8 +72,8 @@ class KnobThompson(ControlPolicy):
 
     @property
     def unreachable(self) -> bool:
-        """After so many readings with no progress, the knobs are not what breaks the limit."""
-        return self.state.fruitless_readings > self.tuning.first_readings
+        """Whether so many readings have shown no progress that the knobs cannot be the cause."""
+        return self.state.flight.fruitless_readings > self.tuning.first_readings
 
     def learn(self, observation: Reading, action: Move, outcome: Reading) -> None:
         self._learn(Recorder(self.model), observation, outcome)
@@ -120,7 +115,7 @@ class KnobThompson(ControlPolicy):
         if state.shunning.is_on:
             state.shunning.advance(1, tuning.shunning)
             if not state.shunning.is_on:
-                self.model.forget_lone_breaks()
+                self.model.forget_lone_break(state.shunned)
         move = self._move(observation, rng)
         if self.unreachable:
             limit = (
@@ -169,12 +164,12 @@ class KnobThompson(ControlPolicy):
             state.rest.end()
         elif state.on_trial:
             state.stay -= 1
-            if state.stay > 0 and not self._compare(setting).is_plainly_worse()[PRESENT]:
+            if state.stay > 0 and not self._compare(setting).is_plainly_worse()[Comparison.PRESENT]:
                 return Move(setting, "holding: measuring a trial setting")
         elif state.rest.is_on:
             state.rest.advance(1, tuning.between_trials)
             if state.rest.is_on and abs(state.load - state.chosen_at_load) <= tuning.load_band:
-                return Move(setting, AT_REST)
+                return _at_rest(setting)
         return None
 
     def _choose(self, setting: Array, rng: Generator) -> Move:
@@ -208,83 +203,47 @@ class KnobThompson(ControlPolicy):
     def _mind_limits(self, reading: Reading, rng: Generator) -> Move | None:
         """A trial ends at the first sign of harm. Elsewhere that sign may be a reload or a bad
         reading, so it takes two in a row."""
-        state, was_broken = self.state, self.state.was_broken
-        state.was_broken = any(self.broken_limits(reading.signals).tolist())
-        if not state.was_broken:
-            if state.settled:
-                state.fruitless_readings, state.least_excess = 0, math.inf
-            return None
-        if not state.known.readings or not (was_broken or state.on_trial):
+        state, flight, model, setting = self.state, self.state.flight, self.model, reading.knobs
+        earlier_excess, flight.excess = flight.excess, excess_of(reading, model)
+        if not flight.excess and not earlier_excess:
+            flight.end()
+        if not (flight.excess and state.known.readings and (earlier_excess or state.on_trial)):
             return None
 
-        if not state.on_trial and self._contradicts_its_record(reading):
+        if state.settled and not state.on_trial and contradicts_its_record(reading, model):
             # Fleeing leaves the change detector no time, and old records would lead it back here.
-            Recorder(self.model).start_afresh(reading)
-            state.refuge, state.rest = reading.knobs, Rest()
+            Recorder(model).start_afresh(reading)
+            state.refuge, state.rest = setting, Rest()
         had_given_up = self.unreachable
-        self._watch_progress(reading)
+        if flight.has_progressed(max(flight.excess, earlier_excess), reading, model):
+            flight.fled_from = state.refuge if state.on_trial else setting
+        elif reading.followed and state.settled and not model.has_untried_names():
+            flight.fruitless_readings += 1
         if self.unreachable:
-            if had_given_up:
-                return None
-            state.refuge = state.known.home = state.fled_from
-            state.rest.remaining = self.tuning.longest_way
-            return self._head_for(state.fled_from, reading.knobs)
-        if state.on_trial and not same_setting(state.refuge, reading.knobs):
+            return None if had_given_up else self._give_up(setting)
+        if state.on_trial and not same_setting(state.refuge, setting):
             return self._end_trial(reading)
-        return self._flee(reading, rng) if state.settled else None
+        if not state.settled:
+            return None
+        way = way_out(reading, state.refuge, model, rng)
+        state.rest.end()
+        self._head_for(way, setting)
+        return Move(way, self.describe_worst_miss(reading.signals))
 
-    def _contradicts_its_record(self, reading: Reading) -> bool:
-        """Whether a limit is broken by far more than noise where it was known to be kept."""
-        model, known, tuning = self.model, self.state.known, self.tuning
-        row = known.records.find(reading.knobs, known.demand.coordinate, tuning.load_band)
-        if row is None or not self.state.settled or model.breaks_a_limit(known.records.means[row]):
-            return False
-        worse_by = self.sides * (model.scales.to_model(reading.signals) - known.records.means[row])
-        is_far = worse_by > 2 * tuning.outlier * model.noise
-        return bool((is_far & self.broken_limits(reading.signals)).any())
-
-    def _watch_progress(self, reading: Reading) -> None:
-        state, model, is_broken = self.state, self.model, self.broken_limits(reading.signals)
-        value, goal = model.scales.to_model(np.array([reading.signals, self.goals]))
-        excess = float(self.sides * (value - goal) @ is_broken)
-        if excess < state.least_excess - self.tuning.outlier * model.noise @ is_broken:
-            state.fruitless_readings, state.least_excess = 0, excess
-            state.fled_from = state.refuge if state.on_trial else reading.knobs
-        elif not model.has_untried_names():
-            state.fruitless_readings += reading.followed and state.settled
+    def _give_up(self, setting: Array) -> Move:
+        state = self.state
+        state.refuge = state.known.home = state.flight.fled_from
+        state.rest.remaining = self.tuning.longest_way
+        return self._head_for(state.refuge, setting)
 
     def _end_trial(self, reading: Reading) -> Move:
         state = self.state
         if not state.settled or state.screen.is_holding:  # no second reading will bear it out
             Recorder(self.model).take(reading, reading.signals)
+        state.shunned = reading.knobs
         state.shunning.begin(self.tuning.shunning)
         self._head_for(state.refuge, reading.knobs)
         return Move(state.refuge, self.describe_worst_miss(reading.signals))
-
-    def _flee(self, reading: Reading, rng: Generator) -> Move:
-        """Go to the refuge if that is safe, and else a step the way that the model suggests."""
-        state, model, setting, tuning = self.state, self.model, reading.knobs, self.tuning
-        refuge = state.refuge
-        if same_setting(refuge, setting) or model.breaks_a_limit(
-            model.believe(refuge[None]).means[0]
-        ):
-            has_moved = np.ptp(state.known.records.settings[state.known.records.used], axis=0).any()
-            options = self.space.nearby(
-                setting, tuning.step if has_moved else tuning.first_step, rng
-            )
-            if (is_untried := model.has_untried_choice(options)).any():
-                options = options[is_untried]
-            model.refit(setting)
-            belief = model.believe(np.vstack([setting, options]))
-            hope = belief.doubts_beside(0) * rng.standard_normal(belief.means.shape) / 2
-            scores = (belief.means + hope)[1:] @ (self.sides * self.broken_limits(reading.signals))
-            refuge = options[np.argmin(np.where((options != setting).any(1), scores, np.inf))]
-            # It stops after a few moves of `max_change`, to see whether the way is right.
-            leg = tuning.longest_way // tuning.patience * self.limits.max_change
-            refuge = refuge.clip(setting - leg, setting + leg)
-        state.rest.end()
-        self._head_for(refuge, setting)
-        return Move(refuge, self.describe_worst_miss(reading.signals))
 
     def _head_for(self, goal: Array, setting: Array, trial_readings: int = 0) -> Move:
         state = self.state
@@ -292,7 +251,7 @@ class KnobThompson(ControlPolicy):
         state.travel, state.chosen_at_load = self.tuning.longest_way, state.load
         state.stay, state.on_trial = trial_readings, trial_readings > 0
         if same_setting(state.heading, setting):
-            return Move(setting, AT_REST)
+            return _at_rest(setting)
         return Move(self.space.step_toward(setting, state.heading), self._purpose())
 
     def _purpose(self) -> str:
@@ -302,8 +261,8 @@ class KnobThompson(ControlPolicy):
 
     def spec_changed(self) -> None:
         state = self.state
-        state.travel = state.stay = state.fruitless_readings = 0
-        state.least_excess, state.rest, state.price = math.inf, Rest(), Price()
+        state.travel, state.stay, state.rest, state.price = 0, 0, Rest(), Price()
+        state.flight.end()
         state.known.home = self.limits.allowed(state.known.home, state.known.home)
         state.refuge = self.limits.allowed(state.refuge, state.refuge)
 
@@ -315,3 +274,7 @@ class KnobThompson(ControlPolicy):
 
     def explain(self) -> list[str]:
         return sentences(self.learned())
+
+
+def _at_rest(setting: Array) -> Move:
+    return Move(setting, "holding: this is the best setting found for this load")

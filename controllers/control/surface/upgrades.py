@@ -46,4 +46,5 @@ def from_version_1(old: Json, is_objective: Mask, tuning: SurfaceTuning) -> Json
     has_vanished = is_objective & (usual > 0) & (usual < size * offset / tuning.wild_factor)
     if has_vanished.any() and known["readings"] >= tuning.first_readings:
         return {"known": {name: known[name] for name in ("home", "demand", "clock", "deploys")}}
-    return old | {"known": known, "rest": rest}
+    flight = {name: old[name] for name in ("fled_from", "least_excess", "fruitless_readings")}
+    return old | {"known": known, "rest": rest, "flight": flight}

@@ -56,7 +56,6 @@ class SignalFilter:
     detector: ChangeDetector = field(default_factory=ChangeDetector)
     latest: float = 0.0  # the last value, with an outlier clipped
     reported: float = 0.0  # the last value as it came
-    was_outlier: bool = False  # and no earlier one bore it out
     coasted: bool = False  # whether `latest` is only what was expected
 
     @classmethod
@@ -79,7 +78,7 @@ class SignalFilter:
 
     def coast(self, load: float) -> None:
         """Let a period pass with no reading to trust."""
-        self.latest, self.coasted, self.was_outlier = self._predict(load)[1], True, False
+        self.latest, self.coasted = self._predict(load)[1], True
 
     def test_move(
         self, move: Array, value: float, load: float, prior: FilterPrior, tuning: TrackingTuning
@@ -115,7 +114,6 @@ class SignalFilter:
         self.mean = daxpy(spread, self.mean, a=error / variance)
         self.covariance = dger(-1 / variance, spread, spread, a=self.covariance.T).T
         self.latest, self.reported, self.coasted = expected + error, value, False
-        self.was_outlier = abs(surprise) == tuning.outlier and not has_changed
         lag = self.mean.item(LAG)
         if not 0 <= lag <= tuning.largest_lag:
             bounded = min(max(lag, 0.0), tuning.largest_lag)

@@ -77,8 +77,6 @@ class Tracking(ControlPolicy):
         state, known, setting = self.state, self.state.known, observation.knobs
         if known.readings < 2:
             return Move(setting, "holding: one reading is too few to act on")
-        if any(each.was_outlier for each in known.filters):
-            return Move(setting, "holding: a reading this far out needs a second to confirm it")
         standing = Standing.of(self.each_goal, known, observation.signals.tolist(), self.tuning)
         state.price.advance(1, self.tuning)
         if state.supervisor.observe(standing, observation, known.demand.load, self.tuning):

@@ -56,9 +56,9 @@ def _without_false_units(old: Json, today: GainModel) -> Json:
     mean, covariance, noise, latest = (array_of(model[name]) for name in names)
     unit = array_of(scale["unit"])
     is_guessed = (array_of(scale["origin"]) == 0) & (unit != 1)
-    has_vanished = (noise < 2 * tuning.least_noise**2) & (
-        abs(latest * unit) < tuning.largest_relative
-    )
+    least = tuning.least_noise**2
+    has_vanished = (noise < 2 * least) | (abs(latest) < least)
+    has_vanished &= abs(latest * unit) < tuning.largest_relative
     for row in np.flatnonzero(is_guessed & has_vanished):
         mean[row], covariance[row] = today.priors[row].mean, np.diag(today.priors[row].variance)
         noise[row], latest[row], unit[row] = tuning.noise_prior**2, latest[row] * unit[row], 1
