@@ -104,7 +104,7 @@ class KnobThompson(ControlPolicy):
             self._take(recorder, reading, before.signals * np.nan if was_wild else before.signals)
 
     def _take(self, recorder: Recorder, reading: Reading, neighbour: Array) -> None:
-        """An idle server shows nothing."""
+        """Record a reading, unless the server was idle and so shows nothing."""
         state = self.state
         if reading.load != 0 and recorder.take(reading, neighbour):
             state.travel, state.stay, state.rest = 0, 0, Rest()
@@ -118,11 +118,8 @@ class KnobThompson(ControlPolicy):
                 self.model.forget_lone_break(state.shunned)
         move = self._move(observation, rng)
         if self.unreachable:
-            limit = (
-                "floor"
-                if (self.sides[self.broken_limits(observation.signals)] < 0).any()
-                else "ceiling"
-            )
+            sides = self.sides[self.broken_limits(observation.signals)]
+            limit = "floor" if (sides < 0).any() else "ceiling"
             return Move(move.knobs, f"a {limit} looks unreachable; {move.reason}")
         return move
 
@@ -138,6 +135,7 @@ class KnobThompson(ControlPolicy):
         if not reading.followed and not state.settled:
             self._follow_someone_to(setting)
         if state.travel > 0 and not same_setting(setting, state.heading):
+            # A step that is advised and not made uses up the way in `patience` periods.
             state.travel -= 1 if reading.followed else tuning.longest_way // tuning.patience
             return Move(self.space.step_toward(setting, state.heading), self._purpose())
         state.travel = 0

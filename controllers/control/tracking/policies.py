@@ -59,7 +59,7 @@ class Tracking(ControlPolicy):
         self._home = self.limits.allowed(self.limits.initial, self.limits.initial)
         self.state = TrackingState(
             self.model.blank(),
-            Supervisor(self.goals, last_good=self.limits.initial),
+            self._new_supervisor(),
             last_move=np.zeros(len(self.knob_names)),
             draw=np.zeros(self.hints.shape),
         )
@@ -193,13 +193,17 @@ class Tracking(ControlPolicy):
             signals[worst] = self.goals[worst] + miss.forecast * miss.size
         return self.describe_miss(worst, signals)
 
+    def _new_supervisor(self) -> Supervisor:
+        supervisor = Supervisor(self.goals, last_good=self.limits.initial)
+        supervisor.homeward.begin(self.tuning.homeward)  # it has seen no calm yet
+        return supervisor
+
     def spec_changed(self) -> None:
         state, old = self.state, self.state.supervisor
-        state.supervisor = Supervisor(self.goals, last_good=self.limits.initial)
+        state.supervisor, state.price = self._new_supervisor(), Price()
         if old.has_met_goals and np.array_equal(old.goals, self.goals):
-            state.supervisor = Supervisor(self.goals, old.last_good, old.good_load, True)
-        state.supervisor.homeward.begin(self.tuning.homeward)
-        state.price = Price()
+            new = state.supervisor
+            new.last_good, new.good_load, new.has_met_goals = old.last_good, old.good_load, True
         self.model.fit_new_ranges(state.known)
 
     def upgrade(self, stored: Json, version: int) -> Json:
