@@ -26,6 +26,7 @@ RULES: dict[str, dict[str, Json]] = {
         # The detector's threshold is counted in outliers, and stays as it was.
         "outlier clipping": {"outlier": NEVER, "surprises_in_a_row": 4 / NEVER},
         "blaming the gains for a surprise after a move": {"reopened_gains": 0},
+        "forgetting gains": {"gain_forgetting": 0},
         "skipping the reading after a change": {"skips_reloads": False},
         "optimism": {"optimism": 0},
         "trying further out": {"sweeps": False},
@@ -47,7 +48,7 @@ RULES: dict[str, dict[str, Json]] = {
         "shunning what broke a limit": {"shunning": Backoff(1, 1, 1)},
     },
 }
-DAYS = ("load-steps", "flipped-sign", "idle-night", "foreign-cpu", "outliers", "costly-reloads")
+DAYS = ("flipped-sign", "idle-night", "foreign-cpu", "outliers", "costly-reloads")
 SERVERS = ("3 targets, 3 knobs", "2 targets, 2 ceilings", "every sign flips")
 BURST_SECONDS = 300  # as in a load balancer's recorded counts
 
@@ -108,7 +109,7 @@ def compare(runner: Runner) -> Report:
     """What it costs to take each rule out of tracking-ofu and of knob-thompson."""
     sizes = {
         TRACKING: (_of_tracking, *runner.size((1, 4), (DAY // 12, 1))),
-        SURFACE: (_of_surface, *runner.size((1, 20), (7, 1))),
+        SURFACE: (_of_surface, *runner.size((1, 12), (7, 1))),
     }
     figure, axes = panels(1, len(sizes), height=6)
     tables = []

@@ -74,3 +74,15 @@ def test_a_late_reward_from_before_is_logged_and_not_learned_from(api, tmp_path)
     assert api.get(WEB).json()["learned"] != learned
     assert "Confirmed all 2 actions" in invoke("replay", exported(api, tmp_path)).stdout
     assert "The 1 logged decisions" in invoke("evaluate", exported(api, tmp_path)).stdout
+
+
+def test_numbers_and_booleans_are_other_choices_though_python_calls_them_equal(api):
+    def switch(off, on):
+        return changed(SPEC, knobs={"cache": {"choices": [off, on], "initial": on}})
+
+    api.put(WEB, json=switch(0, 1))
+    assert api.put(WEB, json=switch(False, True)).status_code == 409
+    assert api.put(WEB, json=switch(False, True), params=AFRESH).status_code == 200
+    assert api.post(f"{WEB}/decisions", json=reading(0)).json()["action"]["cache"] is True
+    notes = [event["answer"] for event in events_of(api, "web") if event["type"] == "spec"]
+    assert notes == [{"version": 2}, {"afresh": True, "version": 2}]

@@ -121,10 +121,17 @@ class SignalFilter:
             self.mean[LAG] = bounded
         return has_changed
 
+    def doubt_gains(self, share: float, prior: FilterPrior) -> None:
+        """Move the doubt about the knobs' gains this share of the way back to the prior's."""
+        kept = np.ones(len(self.mean))
+        kept[KNOBS] = math.sqrt(1 - share)
+        self.covariance = kept[:, None] * self.covariance * kept + np.diag(
+            (1 - kept**2) * prior.variance
+        )
+
     def forget_gains(self, prior: FilterPrior) -> None:
         self.mean[KNOBS] = prior.mean[KNOBS]
-        self.covariance[KNOBS] = self.covariance[:, KNOBS] = 0
-        self.covariance[KNOBS, KNOBS] = np.diag(prior.variance[KNOBS])
+        self.doubt_gains(1, prior)
 
     def arrived(self, periods: int) -> float:
         """What a step of 1 in the level has done to the signal after so many periods."""

@@ -100,6 +100,9 @@ class GainModel:
         changes = [f.update(v, load, tuning) for f, v in zip(known.filters, values, strict=True)]
         known.alarms += any(changes)
         known.readings += 1
+        if known.readings % tuning.horizon == 0:  # not in each period, to keep those cheap
+            for each, prior in zip(known.filters, self.priors, strict=True):
+                each.doubt_gains(tuning.horizon * tuning.gain_forgetting, prior)
 
     def forecast(self, known: GainKnowledge) -> Forecast:
         filters, horizon = known.filters, self.tuning.horizon

@@ -39,13 +39,13 @@ class MoveFinder:
     ) -> Array | None:
         """The best setting within reach, or None if it gains no more than noise could explain
         and `price` times the cost of holding. Where `max_change` allows only a part of the longest
-        move, it need gain only that part."""
+        move, it pays only that part of the price."""
         holding = self.objective.cost_of_holding() + float(self._effort(self.here))
+        reach = np.abs(self.scales.to_model(self._reach()) - self.here).max()
+        price *= min(reach / self.tuning.longest_move, 1)
         fee = self.objective.cost_within_noise() + price * holding
         if holding <= fee:
             return None
-        reach = np.abs(self.scales.to_model(self._reach()) - self.here).max()
-        fee *= min(reach / self.tuning.longest_move, 1)
         each_knob = forecast.gain_doubt
 
         def cost(moves: Array) -> Array:

@@ -21,6 +21,8 @@ class TrackingTuning(Tuning):
     largest_lag: float = 0.9
     # The level's random walk in each period, as a share of the noise's variance.
     level_drift: float = 0.005
+    # The share of their prior doubt that gains get back in each period, as no gain is constant.
+    gain_forgetting: float = 0.001
     # The first reading after a change holds the reload.
     skips_reloads: bool = True
     # The share of their prior doubt that gains get back when a move does something unexpected.
