@@ -62,3 +62,11 @@ def test_a_dask_cluster_gives_the_same_results(tmp_path):
         assert cluster.scheduler.n_tasks > 0
     here = EXPERIMENTS["finite-arms"](Runner(quick=True, jobs=1)).as_json()["tables"]
     assert json.loads((tmp_path / "finite-arms-quick.json").read_text())["tables"] == here
+
+
+def test_every_ablation_sets_constants_that_its_policy_has():
+    for policy, rules in ablations.RULES.items():
+        usual = registry.create(SPEC | {"policy": policy}).policy.tuning
+        for rule, tuning in rules.items():
+            ablated = registry.create(SPEC | {"policy": policy}, tuning=tuning).policy.tuning
+            assert (ablated == usual) == (rule == "nothing")

@@ -20,7 +20,7 @@ class TrackingTuning(Tuning):
     lag_prior: tuple[float, float] = (0.3, 0.2)
     largest_lag: float = 0.9
     # The level's random walk in each period, as a share of the noise's variance.
-    level_drift: float = 0.005
+    level_drift: float = 0.003
     # The share of their prior doubt that gains get back in each period, as no gain is constant.
     gain_forgetting: float = 0.001
     # The first reading after a change holds the reload.
