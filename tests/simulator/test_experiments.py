@@ -3,12 +3,13 @@ import json
 import numpy as np
 import pytest
 
-from simulator.experiments import targets
+from controllers import registry
+from simulator.experiments import ablations, targets
 from simulator.experiments.catalogue import EXPERIMENTS
 from simulator.experiments.report import Mark, mean, median
 from simulator.experiments.runner import Runner
 from tests.seeds import SEED, generator
-from tests.support import invoke, trimtab
+from tests.support import SPEC, invoke, trimtab
 
 
 def test_with_no_name_it_lists_the_experiments():

@@ -110,7 +110,8 @@ class Tracking(ControlPolicy):
         forecast, trouble = self._forecast(standing), self._describe_trouble(reading, standing)
         finder = self._finder(reading.knobs, standing, forecast)
         may_sweep = supervisor.stuck_periods > tuning.horizon and tuning.sweeps
-        if may_sweep and (move := self._sweep(finder, forecast, standing.worst, trouble)):
+        no_effect = self._has_no_effect(forecast, most_doubt=tuning.gain_doubt / 2)
+        if may_sweep and (move := self._sweep(finder, no_effect, standing.worst, trouble)):
             return move
 
         is_resting = supervisor.retry.is_on
@@ -118,7 +119,13 @@ class Tracking(ControlPolicy):
         price = state.price.share(tuning)
         setting = finder.correction(believed, optimism, price, prefers_home=standing.breaks_a_limit)
         if setting is None:
-            return None
+            # A gain that noise has turned round can pin a knob to its bound, and is then never
+            # measured any better. So with nothing else left to try, a rougher one will do.
+            is_last_resort = supervisor.stuck_periods > tuning.doubt_after
+            if not (may_sweep and is_last_resort) or supervisor.unreachable:
+                return None
+            no_effect = self._has_no_effect(forecast, most_doubt=tuning.gain_doubt)
+            return self._sweep(finder, no_effect, standing.worst, trouble)
         step = finder.scales.to_model(setting) - finder.here
         if reading.followed:
             state.price.note_unrest(float(step @ state.last_move < 0))
@@ -126,11 +133,11 @@ class Tracking(ControlPolicy):
         return Move(setting, trouble)
 
     def _sweep(
-        self, finder: MoveFinder, forecast: Forecast, worst: int, trouble: str
+        self, finder: MoveFinder, has_no_effect: Mask, worst: int, trouble: str
     ) -> Move | None:
         """Where no knob does anything to a signal, one may do so further out: gains are local.
         Knobs that show no effect on any signal are taken there, and back if that was no use."""
-        supervisor, has_no_effect = self.state.supervisor, self._has_no_effect(forecast)
+        supervisor = self.state.supervisor
         if not has_no_effect[worst].all():
             return None
         knobs = (~has_no_effect).sum(0) == 0
@@ -143,11 +150,11 @@ class Tracking(ControlPolicy):
             return None
         return Move(setting, f"{trouble}, and no knob has an effect here: trying further out")
 
-    def _has_no_effect(self, forecast: Forecast) -> Mask:
-        """Mark the gains (signals × knobs) that have been measured, and may well be zero."""
+    def _has_no_effect(self, forecast: Forecast, most_doubt: float) -> Mask:
+        """Mark the gains (signals × knobs) that are known this well, and may well be zero."""
         tuning, doubt = self.tuning, forecast.gain_doubt
         is_slight = np.abs(forecast.gains) < np.maximum(2 * doubt, tuning.slight_gain)
-        return is_slight & (doubt < tuning.gain_doubt / 2) & (self.hints == 0)
+        return is_slight & (doubt < most_doubt) & (self.hints == 0)
 
     def _looks_homeward(self, setting: Array) -> bool:
         """A step home is never urgent, so it is not searched for in every period."""
