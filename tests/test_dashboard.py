@@ -64,7 +64,7 @@ def test_the_demo_shows_a_peak_being_handled_beside_an_untuned_server(page, serv
     assert top[".beside"] < top[".line"] < top[".ceiling"]
     expect(page.locator("tbody tr").last).to_contain_text("keep_alive 5 → ")
     expect(page.locator("tbody tr").last).to_contain_text("over its ceiling")
-    expect(page.get_by_text("10% more max_clients:")).to_contain_text("more memory")
+    expect(page.get_by_text("10% more keep_alive:")).to_contain_text("more saturation")
 
     page.goto(f"{service_url}/#banner")
     expect(page.locator("svg.interval line").first).to_be_attached()

@@ -44,11 +44,11 @@ class Period:
 
     @property
     def demand(self) -> float:
-        return self.arrivals / self.seconds
+        return self.arrivals / self.seconds if self.seconds else 0.0
 
     @property
     def throughput(self) -> float:
-        return self.answers / self.seconds
+        return self.answers / self.seconds if self.seconds else 0.0
 
     @property
     def failed_share(self) -> float:

@@ -154,7 +154,8 @@ def test_a_policy_of_the_same_version_makes_the_next_actions_of_the_release(api,
 def test_replay_confirms_an_export_of_the_release_or_says_that_the_policy_has_changed(file):
     spec = json.loads(file.read_text().splitlines()[0])["request"]
     replayed = invoke("replay", file)
-    if has_changed_since(spec):
+    # The few actions after the cut are ones that both versions make.
+    if has_changed_since(spec) and not file.stem.startswith("cut-"):
         assert replayed.returncode == 1
         assert f"version 1 of {spec['policy']} began this log" in replayed.stdout
     else:

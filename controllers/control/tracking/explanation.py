@@ -55,7 +55,7 @@ def _gain(mean: float, deviation: float) -> Json:
 
 def _load_gain(each: SignalFilter, horizon: int) -> tuple[float, float]:
     arrived = each.arrived(horizon)
-    return arrived * each.mean.item(LOAD), arrived * math.sqrt(each.covariance[LOAD, LOAD])
+    return arrived * each.mean.item(LOAD), arrived * math.sqrt(max(each.covariance[LOAD, LOAD], 0))
 
 
 def _is_measured(each: SignalFilter, prior: FilterPrior, column: int) -> bool:

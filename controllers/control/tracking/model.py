@@ -12,7 +12,7 @@ from controllers.control.policy import ControlPolicy, Reading
 from controllers.control.tracking.filter import KNOBS, FilterPrior, SignalFilter, obey_hints
 from controllers.control.tracking.tuning import TrackingTuning
 from controllers.core.cleaning import Demand, corroborated
-from controllers.core.scale import LARGEST_COORDINATE, Scale
+from controllers.core.scale import LARGEST_COORDINATE, ROUNDING, Scale
 
 
 class Forecast(NamedTuple):
@@ -112,7 +112,7 @@ class GainModel:
         return Forecast(
             held=np.array([each.held(horizon, known.demand.coordinate) for each in filters]),
             gains=arrived * gains,
-            gain_covariance=arrived[:, None] ** 2 * covariances,
+            gain_covariance=arrived[:, None] ** 2 * _positive_definite(covariances),
             noise=np.array([each.noise.deviation for each in filters]),
         )
 
@@ -182,3 +182,12 @@ def _coordinates(scales: list[Scale], values: list[float]) -> list[float]:
         min(max(scale.to_model(value), -LARGEST_COORDINATE), LARGEST_COORDINATE)
         for scale, value in zip(scales, values, strict=True)
     ]
+
+
+def _positive_definite(covariances: Array) -> Array:
+    """Absurd knobs or loads can cost a filter so much precision that a variance is negative."""
+    variances, directions = np.linalg.eigh(covariances)
+    least = ROUNDING * np.maximum(variances[:, -1:], ROUNDING)
+    if (variances >= least).all():
+        return covariances
+    return directions * np.maximum(variances, least)[:, None] @ directions.swapaxes(1, 2)
