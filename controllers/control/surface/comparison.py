@@ -22,7 +22,7 @@ class Comparison:
         self.model, self.policy, self.known = model, model.policy, model.known
         self.tuning, self.scales, self.noise = model.tuning, model.scales, model.noise
         limits, records = self.policy.limits, self.known.records
-        recorded = np.unique(records.settings[records.used], axis=0)
+        recorded = np.unique(records.tried, axis=0)
         within = ((recorded >= limits.low) & (recorded <= limits.high)).all(1)
         self.settings = np.vstack([self.known.home, setting, recorded[within]])
         self.belief = model.believe(self.settings)

@@ -53,17 +53,12 @@ def contradicts_its_record(reading: Reading, model: SurfaceModel) -> bool:
 
 def way_out(reading: Reading, refuge: Array, model: SurfaceModel, rng: Generator) -> Array:
     """The refuge if that is expected to be safe, and else a long step the way that looks best."""
-    setting, policy, tuning, records = (
-        reading.knobs,
-        model.policy,
-        model.tuning,
-        model.known.records,
-    )
+    setting, policy, tuning = reading.knobs, model.policy, model.tuning
     is_elsewhere = not np.array_equal(refuge, setting)
     if is_elsewhere and not model.breaks_a_limit(model.believe(refuge[None]).means[0]):
         return refuge
 
-    step = tuning.step if not records.are_at(setting)[records.used].all() else tuning.first_step
+    step = tuning.first_step if model.known.records.are_all_at(setting) else tuning.step
     options = model.space.nearby(setting, step, rng)
     # A short step would show too little, and it could dither about one bad record for ever.
     distances = model.space.distances(options, setting)

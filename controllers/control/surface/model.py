@@ -107,20 +107,14 @@ class SurfaceModel:
             records.readings[is_lone] = 0
 
     def has_untried_choice(self, settings: Array) -> Mask:
-        records = self.known.records
-        return self.space.has_untried_choice(settings, records.settings[records.used])
+        return self.space.has_untried_choice(settings, self.known.records.tried)
 
     def has_untried_names(self) -> bool:
-        records = self.known.records
-        tried = records.settings[records.used]
-        knobs = np.flatnonzero(self.space.is_unordered)
+        tried, knobs = self.known.records.tried, np.flatnonzero(self.space.is_unordered)
         return any(len(set(tried[:, knob])) <= self.policy.limits.high[knob] for knob in knobs)
 
     def distance_to_known(self, setting: Array) -> float:
-        records = self.known.records
-        return float(
-            self.space.distances(records.settings[records.used], setting).min(initial=np.inf)
-        )
+        return float(self.space.distances(self.known.records.tried, setting).min(initial=np.inf))
 
     def _hinted(self, settings: Array) -> Array:
         """The prior mean. Only its differences matter."""

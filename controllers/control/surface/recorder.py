@@ -28,7 +28,7 @@ class Recorder:
         Returns whether the server has changed, and all else was forgotten."""
         known, setting = self.known, reading.knobs
         if not known.readings or (
-            known.readings < self.tuning.first_readings and self._has_stayed_at(setting)
+            known.readings < self.tuning.first_readings and known.records.are_all_at(setting)
         ):
             self._take_first(reading)
             return False
@@ -152,10 +152,6 @@ class Recorder:
                     known.noise.variance * slope**2, self.tuning.least_noise**2
                 )
                 self._refit(setting)
-
-    def _has_stayed_at(self, setting: Array) -> bool:
-        records = self.known.records
-        return bool(records.are_at(setting)[records.used].all())
 
     def _row_of(self, setting: Array) -> int | None:
         records, row, load = self.known.records, self.known.latest_row, self.known.demand.coordinate

@@ -28,6 +28,15 @@ class Records:
     def used(self) -> Indices:
         return np.flatnonzero(self.readings)
 
+    @property
+    def tried(self) -> Array:
+        """The setting of each record that is in use."""
+        return self.settings[self.used]
+
+    def are_all_at(self, setting: Array) -> bool:
+        """Whether no other setting is on record."""
+        return bool(self.are_at(setting)[self.used].all())
+
     def are_at(self, setting: Array) -> Mask:
         """Which rows are records of this setting, at any load."""
         is_other = np.abs(self.settings - setting) > SAME_VALUE * np.abs(setting)
