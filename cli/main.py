@@ -2,10 +2,25 @@
 
 import os
 from collections.abc import Callable
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
-from cli import backup, demo, experiment, logs, recordings, serve, sidecar, simulate, steer, tokens
+from cli import (
+    backup,
+    demo,
+    experiment,
+    fleet,
+    logs,
+    recordings,
+    report,
+    serve,
+    sidecar,
+    simulate,
+    steer,
+    tokens,
+)
 
 # The matrices here are small, and BLAS threads cost more to wake than they save.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -18,8 +33,23 @@ app = typer.Typer(
 )
 COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Run": [demo.demo, serve.serve],
-    "Operate": [steer.pause, steer.pin, steer.resume, backup.backup, backup.restore],
-    "Look back": [logs.export, logs.replay, logs.evaluate, recordings.fit, recordings.teach],
+    "Operate": [
+        fleet.status,
+        steer.pause,
+        steer.pin,
+        steer.resume,
+        fleet.delete,
+        backup.backup,
+        backup.restore,
+    ],
+    "Look back": [
+        report.report,
+        logs.export,
+        logs.replay,
+        logs.evaluate,
+        recordings.fit,
+        recordings.teach,
+    ],
     "Simulate": [simulate.simulate, experiment.experiment, serve.simulator],
 }
 for panel, commands in COMMANDS.items():
@@ -27,3 +57,19 @@ for panel, commands in COMMANDS.items():
         app.command(rich_help_panel=panel)(command)
 app.add_typer(sidecar.app, name="sidecar", rich_help_panel="Run")
 app.add_typer(tokens.app, name="token", rich_help_panel="Operate")
+
+
+def _print_version(is_wanted: bool) -> None:
+    if is_wanted:
+        typer.echo(f"trimtab {version('trimtab')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    _: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass

@@ -49,6 +49,7 @@ def json_or_text(text: str) -> Any:
         return text
 
 
+AsJson = Annotated[bool, Option("--json", help="For a program to read.")]
 Db = Annotated[str, Option(envvar="TRIMTAB_DB", help="A sqlite:/// or postgresql:// URL.")]
 Service = Annotated[str, Option(envvar="TRIMTAB_SERVICE", help="The service's URL.")]
 Token = Annotated[

@@ -1,4 +1,4 @@
-"""How the command line reports failure."""
+"""How the command line reports failure, and prints what others wrote."""
 
 import sys
 from collections.abc import Iterator
@@ -17,6 +17,11 @@ def plain_errors(*expected: type[Exception]) -> Iterator[None]:
     except expected as error:
         typer.echo(f"error: {error}", err=True)
         raise typer.Exit(1) from None
+
+
+def printable(text: str) -> str:
+    """Text from a controller's caller must not steer the terminal."""
+    return "".join(each if each.isprintable() else " " for each in text)
 
 
 def print_table(title: str, rows: list[list[str]]) -> None:

@@ -28,14 +28,14 @@ def pin(
         found = remote.call_about(name, "GET")
         action: Any = values[0]
         if found["kind"] != "bandit" or len(values) > 1:
-            earlier = (found["paused"] or {}).get("action") if found.get("knobs") else None
             knobs = found["spec"].get("knobs", {})
-            action = (earlier or {}) | {
+            action = {
                 knob: _value_meant(text, knobs.get(knob, {}).get("choices", []))
                 for knob, text in assigned_texts(values, "VALUES").items()
             }
-        remote.call_about(name, "POST", "/pause", {"action": action})
-    typer.echo(f"{name} is paused, and pinned to {json.dumps(action, ensure_ascii=False)}")
+        receipt = remote.call_about(name, "POST", "/pause", {"action": action, "keep_pins": True})
+    pins = json.dumps(receipt["paused"]["action"], ensure_ascii=False)
+    typer.echo(f"{name} is paused, and pinned to {pins}")
 
 
 def resume(name: str, service: Service = SERVICE_URL, token: Token = None) -> None:

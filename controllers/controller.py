@@ -24,6 +24,9 @@ class Pause(Shape):
     """A request to stop deciding, and to give one answer until it is resumed."""
 
     action: Any = Field(None, description="What to answer meanwhile: some knobs, or an arm.")
+    keep_pins: bool = Field(
+        False, description="Keep the pins that `action` does not name. A null there lifts one."
+    )
 
 
 class Controller(ABC, Generic[SpecT]):
@@ -75,7 +78,11 @@ class Controller(ABC, Generic[SpecT]):
         raise Invalid("readings", f"a controller of the {self.spec.kind} kind takes no recordings")
 
     def pause(self, body: object) -> None:
-        self.paused = {"action": self._read_pin(Pause.parse(body).action)}
+        wanted = Pause.parse(body)
+        action = wanted.action
+        if wanted.keep_pins:
+            action = _laid_over((self.paused or {}).get("action"), action)
+        self.paused = {"action": self._read_pin(action)}
 
     def resume(self, body: object) -> None:
         Shape.parse(body)
@@ -99,7 +106,7 @@ class Controller(ABC, Generic[SpecT]):
         # If it has learned nothing yet, the new spec makes a better start.
         if earlier.step > earlier.began or earlier.studied:
             self.restore(earlier.snapshot())
-            if self.spec != earlier.spec:
+            if not self.spec.steers_like(earlier.spec):
                 self.policy.spec_changed()
 
     def keep_pause(self, paused: Json) -> None:
@@ -150,3 +157,10 @@ class Controller(ABC, Generic[SpecT]):
         for version in range(stored["version"], self.policy.version):
             state = self.policy.upgrade(state, version)
         self.policy.state = codec.decode(state, self.policy.state)
+
+
+def _laid_over(pinned: Any, wanted: Any) -> Any:
+    if not isinstance(wanted, dict):
+        return pinned if wanted is None else wanted
+    both = (pinned if isinstance(pinned, dict) else {}) | wanted
+    return {name: value for name, value in both.items() if value is not None}

@@ -14,6 +14,7 @@ MOST_FAULTS = 5000  # listing more would take a hundred times the memory of the 
 Number = Annotated[float, Field(ge=-LARGEST_NUMBER, le=LARGEST_NUMBER)]
 NonNegative = Annotated[float, Field(ge=0, le=LARGEST_NUMBER)]
 Positive = Annotated[float, Field(ge=SMALLEST_NUMBER, le=LARGEST_NUMBER)]
+Share = Annotated[float, Field(ge=0, le=1)]
 PRINTABLE = r"^[^\x00-\x1f]*$"
 Name = Annotated[str, Field(min_length=1, max_length=128, pattern=PRINTABLE)]
 Json = dict[str, Any]
@@ -75,6 +76,10 @@ class Spec(Shape):
 
     def as_json(self) -> Json:
         return self.model_dump(by_alias=True, exclude_none=True)
+
+    def steers_like(self, other: "Spec") -> bool:
+        """Whether the two differ at most in the description of the server, which no policy sees."""
+        return self.as_json() | {"server": None} == other.as_json() | {"server": None}
 
     def fixed_parts(self) -> Json:
         """The fields, by path, that cannot change without spoiling what was learned."""

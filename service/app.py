@@ -14,6 +14,7 @@ from service.metrics import Metrics
 from service.routes.controllers import controller_routes
 from service.routes.dashboard import dashboard_routes
 from service.routes.decisions import decision_routes
+from service.routes.looking_back import log_routes
 from service.routes.probes import probe_routes
 from service.routes.schema import describe_bodies
 from service.routes.tokens import token_routes
@@ -68,6 +69,7 @@ def create_app(
     decisions, shortcuts = decision_routes(write_path, metrics)
     app.include_router(controller_routes(threads, housekeeper))
     app.include_router(decisions)
+    app.include_router(log_routes(threads))
     app.include_router(token_routes(threads, token_checker, has_admin=bool(token)))
     app.include_router(probe_routes(threads, metrics, most_series))
     pages = dashboard_routes()

@@ -21,7 +21,8 @@ TRUSTED_IN_AN_OUTAGE = 120.0
 _ABOUT_A_CONTROLLER = re.compile(r"/v1/controllers/([^/]+)(.*)", re.DOTALL)
 # Not DELETE, and not pause or resume: those are the operator's.
 _OWN_CALLS = re.compile(
-    r"PUT |(GET|HEAD) (|/decisions|/events)|POST /(dry-run|decisions|decisions/.+/reward)"
+    r"PUT |(GET|HEAD) (|/decisions|/events|/timeline|/report)"
+    r"|POST /(dry-run|decisions|decisions/.+/reward)"
 )
 
 

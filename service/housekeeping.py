@@ -1,21 +1,23 @@
-"""Work in the background: retention, and deletions that a restart cut short."""
+"""Work in the background: digests, retention, and deletions that a restart cut short."""
 
 import logging
 import threading
+import time
 from itertools import chain
 
 from service.metrics import Metrics
-from service.storage import trimming
+from service.storage import digests, trimming
 from service.storage.database import FAILURES, Database, cause_of
 
 log = logging.getLogger(__name__)
 
-LONGEST_REST = 3600.0  # seconds between rounds
+# Seconds between rounds. Digests are made often, so that each round has few to make.
+DIGEST_EVERY, TRIM_EVERY = 10.0, 3600.0
 PAUSE_BETWEEN_STEPS = 0.005  # seconds between transactions, in which decisions are committed
 
 
 class Housekeeper:
-    """A thread that cuts logs to the retention, and finishes deleting removed controllers.
+    """A thread that digests logs, cuts them to the retention, and finishes deleting controllers.
 
     It works in short transactions, so that decisions are not held up. A round in which the database
     fails is counted and logged, and the next round tries again.
@@ -38,17 +40,22 @@ class Housekeeper:
                 return
 
     def _run(self) -> None:
-        rest = LONGEST_REST
+        trim_every, trim_at = TRIM_EVERY, time.monotonic()
         if self._retention:
-            rest = min(rest, self._retention / trimming.CHECKPOINTS_PER_RETENTION)
+            trim_every = min(trim_every, self._retention / trimming.CHECKPOINTS_PER_RETENTION)
         while True:
-            steps = trimming.finish_purges(self._database)
-            if self._retention:
-                steps = chain(steps, trimming.apply_retention(self._database, self._retention))
+            steps = digests.catch_up(self._database)
+            if time.monotonic() >= trim_at:
+                steps, trim_at = chain(self._trimming(), steps), time.monotonic() + trim_every
             try:
                 self.run_steps(steps)
             except FAILURES as failure:
                 self._metrics.housekeeping_failures.inc()
                 log.error("housekeeping failed, and will be tried again: %s", cause_of(failure))
-            if self._stop.wait(rest):
+            if self._stop.wait(min(DIGEST_EVERY, trim_every)):
                 return
+
+    def _trimming(self) -> trimming.Steps:
+        yield from trimming.finish_purges(self._database)
+        if self._retention:
+            yield from trimming.apply_retention(self._database, self._retention)

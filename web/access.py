@@ -30,6 +30,7 @@ class AccessGuard:
 
     With no `token`, the Host header must name this machine. With one, a request must bear that
     token, or another that `admit_others` accepts. The probes and `open_paths` are open to all.
+    A route finds in `request.state.is_admin` whether the caller may do everything.
     """
 
     def __init__(
@@ -46,27 +47,26 @@ class AccessGuard:
         app = self.app
         if scope["type"] == "http" and scope["path"] not in self.open_paths:
             try:
-                await self._check(scope)
+                scope.setdefault("state", {})["is_admin"] = await self._is_admin(scope)
             except HTTPException as refusal:
                 app = error_response(refusal.status_code, refusal.detail, headers=refusal.headers)
         await app(scope, receive, send)
 
-    async def _check(self, scope: Scope) -> None:
+    async def _is_admin(self, scope: Scope) -> bool:
+        """Return whether the caller may do everything. Raise if it may not even do this."""
         headers = Headers(scope=scope)
         if not self.token:
             # A web page can point its own name at 127.0.0.1, but then it sends that name as Host.
             if not _names_this_machine(headers.get("host", "")):
                 detail = "without a token, Host must be localhost or a loopback address"
                 raise HTTPException(403, detail)
-            return
+            return True
         scheme, _, given = headers.get("authorization", "").partition(" ")
-        if scheme.lower() == "bearer" and (
-            hmac.compare_digest(given.encode(), self.token.encode())
-            or (
-                self.admit_others and await self.admit_others(given, scope["method"], scope["path"])
-            )
-        ):
-            return
+        if scheme.lower() == "bearer":
+            if hmac.compare_digest(given.encode(), self.token.encode()):
+                return True
+            if self.admit_others and await self.admit_others(given, scope["method"], scope["path"]):
+                return False
         detail = "send a valid token as Authorization: Bearer"
         raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
 

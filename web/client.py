@@ -56,9 +56,11 @@ class Remote:
             raise ServiceError(detail or f"{url} answered {status}", status)
         return answer
 
-    def call_about(self, name: str, method: str, rest: str = "", body: object = None) -> Any:
+    def call_about(
+        self, name: str, method: str, rest: str = "", body: object = None, **query: Any
+    ) -> Any:
         """Call the path `rest` under the controller of this name."""
-        return self.call(method, f"{_path_of(name)}{rest}", body)
+        return self.call(method, f"{_path_of(name)}{rest}", body, **query)
 
     def events(self, name: str) -> Iterator[Any]:
         """Yield the pages of a controller's log, oldest first."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from controllers.arrays import Array
-from controllers.control.knobs import KnobController, refuse_unknown
+from controllers.control.knobs import KnobController, for_status, refuse_unknown
 from controllers.control.limits import same_setting
 from controllers.control.policy import ControlPolicy, Move, Reading
 from controllers.control.spec import ControlRequest, ControlSpec, History, Period
@@ -22,6 +22,7 @@ class LastReading:
     advice: Array
     visitors: Json | None = None  # their latest readings
     overload: str | None = None  # how the server is failing them
+    sidecar: Json | None = None  # what it said of itself
 
 
 class ControlController(KnobController[ControlSpec]):
@@ -48,7 +49,7 @@ class ControlController(KnobController[ControlSpec]):
             missing = [name for name in self.spec.signals if request.signals[name] is None]
             move = self._holding(reading.knobs, missing)
         advice, answer = self._advise(move, reading.knobs)
-        self.memory = LastReading(reading, advice)
+        self.memory = LastReading(reading, advice, sidecar=for_status(request.sidecar))
         if request.visitors:
             self.memory.visitors = per_second(request.visitors)
             self.memory.overload = how_they_are_failed(request.visitors)
@@ -56,6 +57,7 @@ class ControlController(KnobController[ControlSpec]):
             # That the policy's own goals are met must not sound as if all were well.
             more = f"; {answer['reason']}" if answer["changed"] or self.paused else ""
             answer["reason"] = f"overloaded: {overload}{more}"
+            answer["overloaded"] = True
         return answer
 
     def study(self, body: object) -> int:
@@ -81,13 +83,13 @@ class ControlController(KnobController[ControlSpec]):
         elif self.step > self.began and not reading.complete:
             status["condition"] = "no_reading"
         values = zip(self.spec.signals.items(), reading.signals.tolist(), strict=True)
-        return status | {
-            "signals": {
-                name: {"value": None if math.isnan(value) else value} | signal.aim
-                for (name, signal), value in values
-            },
-            "knobs": self.policy.named(reading.knobs),
+        signals = {
+            name: {"value": None if math.isnan(value) else value} | signal.aim
+            for (name, signal), value in values
         }
+        if status["condition"] == "unreachable":
+            signals[self.policy.worst_missed(reading.signals)]["unreachable"] = True
+        return status | {"signals": signals} | self._knobs_status(reading.knobs)
 
     def _nothing_at(self, knobs: Array) -> Reading:
         return Reading(np.full(len(self.spec.signals), np.nan), knobs)

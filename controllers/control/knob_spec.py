@@ -25,6 +25,7 @@ from controllers.shapes import (
     Shape,
 )
 
+MOST_KNOBS = 16  # several times what one server has, and few enough for a quick replan
 MOST_SIGNALS = 32  # in a spec, and so in a hint: several times what one server has
 MOST_CHOICES = 16  # each has to be tried on the server before anything is known of it
 

@@ -10,6 +10,7 @@ from controllers.arrays import Array
 from controllers.control.knob_spec import ChoiceKnob, KnobValue, Range, with_choices
 from controllers.control.limits import Limits, nearest_allowed, same_setting
 from controllers.control.policy import Move
+from controllers.control.sidecar_report import SidecarReport
 from controllers.control.spec import Pins
 from controllers.controller import Controller
 from controllers.policy import Policy, SpecT
@@ -51,6 +52,26 @@ class KnobController(Controller[SpecT]):
             elif name in self.knobs and not isinstance(value, str | bool):
                 kept[name] = nearest_allowed(self.knobs[name], value, value)
         self.paused = {"action": kept or None}
+
+    def status(self) -> Json:
+        status = super().status()
+        if self.step == self.began and not self.paused:
+            status["condition"] = "waiting"
+        return status | ({"sidecar": self.memory.sidecar} if self.memory.sidecar else {})
+
+    def _knobs_status(self, in_force: Array) -> Json:
+        """The knobs in force, and the latest advice if it is to move them."""
+        values = dict(zip(self.knobs, in_force.tolist(), strict=True))
+        status = {"knobs": with_choices(values, self.choice_knobs)}
+        if self.step > self.began and not same_setting(self.memory.advice, in_force):
+            status["advice"] = self._action_for(self.memory.advice)
+        return status
+
+    def _action_for(self, setting: Array) -> Json:
+        values: Json = dict(zip(self.knobs, setting.tolist(), strict=True))
+        for name in self._whole:
+            values[name] = int(values[name])
+        return with_choices(values, self.choice_knobs)
 
     def _number_of(self, name: str, value: KnobValue, group: str) -> float:
         if name in self.choice_knobs:
@@ -97,10 +118,7 @@ class KnobController(Controller[SpecT]):
         reason = move.reason
         if changed and same_setting(move.knobs, in_force):
             reason = "a knob in force is outside its bounds or off its resolution"
-        values: Json = dict(zip(self.knobs, action.tolist(), strict=True))
-        for name in self._whole:
-            values[name] = int(values[name])
-        answer = {"action": with_choices(values, self.choice_knobs), "changed": changed}
+        answer = {"action": self._action_for(action), "changed": changed}
         return action, answer | {"reason": reason} | ({"paused": True} if self.paused else {})
 
     def _read_pin(self, action: object) -> Json | None:
@@ -115,6 +133,10 @@ class KnobController(Controller[SpecT]):
             if nearest_allowed(knob, value, in_force=value) != value:
                 raise Invalid(f"action.{name}", f"must be a multiple of {knob.resolution:g}")
         return with_choices(numbers, self.choice_knobs) or None
+
+
+def for_status(report: SidecarReport | None) -> Json | None:
+    return report.model_dump(exclude={"resources"}, exclude_defaults=True) if report else None
 
 
 def refuse_unknown(group: str, given: Collection[str], known: Collection[str]) -> None:

@@ -6,7 +6,15 @@ import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from controllers.arrays import Array
-from controllers.control.knob_spec import MOST_SIGNALS, AnyKnob, ChoiceKnob, Knob, KnobValue
+from controllers.control.knob_spec import (
+    MOST_KNOBS,
+    MOST_SIGNALS,
+    AnyKnob,
+    ChoiceKnob,
+    Knob,
+    KnobValue,
+)
+from controllers.control.sidecar_report import ServerDescription, SidecarReport
 from controllers.shapes import (
     SMALLEST_NUMBER,
     Invalid,
@@ -20,8 +28,6 @@ from controllers.shapes import (
     Spec,
 )
 
-# Several times what one server has, and small enough that a replan takes well under a second.
-MOST_KNOBS = 16
 MOST_READINGS = 2000  # in one request: a few seconds of learning at most
 
 
@@ -73,6 +79,7 @@ class ControlSpec(Spec):
     kind: Literal["control"]
     signals: dict[Name, Signal] = Field(min_length=1, max_length=MOST_SIGNALS)
     knobs: dict[Name, AnyKnob] = Field(min_length=1, max_length=MOST_KNOBS)
+    server: ServerDescription | None = None
 
     @field_validator("signals", "knobs")
     @classmethod
@@ -149,6 +156,7 @@ class ControlRequest(Period, Request):
     """A period, reported in order to get a decision."""
 
     visitors: Visitors | None = None
+    sidecar: SidecarReport | None = None
 
 
 class History(Request):

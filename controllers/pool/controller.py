@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from controllers.arrays import Array
-from controllers.control.knobs import KnobController
+from controllers.control.knobs import KnobController, for_status
 from controllers.control.policy import Move
 from controllers.pool.policy import Choice, Period, PoolPolicy
 from controllers.pool.spec import PoolHistory, PoolPeriod, PoolRequest, PoolSpec
@@ -20,6 +20,7 @@ class LastPeriod:
 
     period: Period
     advice: Array
+    sidecar: Json | None = None  # what it said of itself
 
 
 class PoolController(KnobController[PoolSpec]):
@@ -49,7 +50,9 @@ class PoolController(KnobController[PoolSpec]):
             move = Move(np.array([float(choice.limit)]), choice.reason)
             report = self.policy.next_report(period, choice)
         advice, answer = self._advise(move, in_force)
-        self.memory = LastPeriod(period, advice)
+        self.memory = LastPeriod(period, advice, for_status(request.sidecar))
+        if not missing and self._is_overloaded(period):
+            answer["overloaded"] = True
         return answer | {"report": report}
 
     def study(self, body: object) -> int:
@@ -80,10 +83,8 @@ class PoolController(KnobController[PoolSpec]):
             "answer_seconds": period.answer_time,
             "in_time": _share_in_time(period, self.spec.deadline),
         }
-        return status | {
-            "signals": {n: {"value": None if math.isnan(v) else v} for n, v in signals.items()},
-            "knobs": {min(self.knobs): period.limit},
-        }
+        values = {n: {"value": None if math.isnan(v) else v} for n, v in signals.items()}
+        return status | {"signals": values} | self._knobs_status(np.array([period.limit]))
 
     def _is_overloaded(self, period: Period) -> bool:
         # Quick errors are the application's, and no limit would cure them.
@@ -93,7 +94,8 @@ class PoolController(KnobController[PoolSpec]):
 
     def _read(self, reading: PoolPeriod, within: str = "") -> Period:
         (limit,) = self._in_force(reading.knobs, self.memory.advice, within).tolist()
-        return Period(limit, **reading.model_dump(exclude={"id", "knobs"}, exclude_none=True))
+        numbers = reading.model_dump(exclude={"id", "knobs", "sidecar"}, exclude_none=True)
+        return Period(limit, **numbers)
 
 
 def _share_in_time(period: Period, deadline: float) -> float:

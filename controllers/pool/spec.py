@@ -5,12 +5,22 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from controllers.control.knob_spec import Range
+from controllers.control.sidecar_report import ServerDescription, SidecarReport
 from controllers.control.spec import MOST_READINGS
-from controllers.shapes import LARGEST_NUMBER, Json, Name, NonNegative, Number, Request, Shape, Spec
+from controllers.shapes import (
+    LARGEST_NUMBER,
+    Json,
+    Name,
+    NonNegative,
+    Number,
+    Request,
+    Shape,
+    Share,
+    Spec,
+)
 
 SHORTEST_SECONDS, LONGEST_SECONDS = 0.001, 1e6
 
-Share = Annotated[float, Field(ge=0, le=1)]
 Seconds = Annotated[float, Field(ge=SHORTEST_SECONDS, le=LONGEST_SECONDS)]
 
 
@@ -32,6 +42,7 @@ class PoolSpec(Spec):
         min_length=1, max_length=1, description="The limit, under the server's own name for it."
     )
     deadline: Seconds = Field(1.0, description="Seconds within which an answer is in time.")
+    server: ServerDescription | None = None
 
     @property
     def limit(self) -> Limit:
@@ -66,6 +77,8 @@ class PoolPeriod(Shape):
 
 class PoolRequest(PoolPeriod, Request):
     """A period, reported in order to get a decision."""
+
+    sidecar: SidecarReport | None = None
 
 
 class PoolHistory(Request):

@@ -1,7 +1,7 @@
 """The routes that create, show and delete controllers."""
 
 import json
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import JSONResponse
@@ -12,7 +12,7 @@ from controllers.shapes import Json
 from service.housekeeping import Housekeeper
 from service.routes import schema
 from service.routes.parameters import USUAL_PAGE, Afresh, Limit, Name, Position, Text
-from service.storage import overview, pages, store, trimming
+from service.storage import overview, store, trimming
 from service.threads import ThreadPools
 from service.write_path import specs
 from service.write_path.loaded import LoadedController
@@ -78,28 +78,12 @@ def controller_routes(threads: ThreadPools, housekeeper: Housekeeper) -> APIRout
         def read(connection: Connection) -> Response:
             found = overview.by_urgency(connection, limit, offset, search, condition)
             rows = [overview.summary_of(row) | overview.status_of(row) for row in found]
+            counts = overview.counts(connection, search)
             return JSONResponse(
-                {"counts": overview.counts(connection, search), "controllers": rows}
+                {"counts": counts, "trouble": overview.TROUBLE, "controllers": rows}
             )
 
         return await threads.read(read)
-
-    @router.get("/controllers/{name}/decisions", response_model=schema.DecisionPage)
-    async def list_decisions(
-        name: Name,
-        after: Position = 0,
-        limit: Limit = USUAL_PAGE,
-        order: Literal["oldest", "newest"] = "oldest",
-    ) -> Response:
-        """The log of decisions."""
-        return JSONResponse(
-            await threads.read(pages.of_decisions, name, after, limit, order == "newest")
-        )
-
-    @router.get("/controllers/{name}/events", response_model=schema.EventPage)
-    async def list_events(name: Name, after: Position = 0, limit: Limit = USUAL_PAGE) -> Response:
-        """The whole log, oldest first, as `trimtab replay` takes it."""
-        return JSONResponse(await threads.read(pages.of_events, name, after, limit))
 
     @router.get("/policies", response_model=list[schema.PolicyEntry])
     def list_policies() -> list[Json]:

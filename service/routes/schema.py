@@ -39,6 +39,10 @@ class ControllerStatus(ControllerSummary):
     knobs: dict[str, float | bool | str] = Field(
         {}, description="For `control` and `pool`: the values in force."
     )
+    advice: dict[str, float | bool | str] = Field(
+        {}, description="The latest action, while it differs from the values in force."
+    )
+    sidecar: Json = Field({}, description="What its sidecar last said of itself.")
 
 
 class ControllerDetail(ControllerStatus):
@@ -55,6 +59,7 @@ class FleetPage(BaseModel):
     """One page of the controllers, with those in trouble first."""
 
     counts: dict[str, int] = Field(description="Of all that match the search, by condition.")
+    trouble: list[Condition] = Field(description="The conditions that count as trouble.")
     controllers: list[ControllerStatus]
 
 
@@ -80,20 +85,6 @@ class RewardReceipt(BaseModel):
     reward: float
 
 
-class LoggedDecision(Decision):
-    """A decision from the log, with its request, and its reward if one has come."""
-
-    time: str
-    request: Json
-
-
-class DecisionPage(BaseModel):
-    """One page of a controller's decisions."""
-
-    decisions: list[LoggedDecision]
-    next: int | None = Field(description="Pass as `after` for the next page; null on the last.")
-
-
 class PauseReceipt(BaseModel):
     """Confirms a pause or a resume. `paused` is null after a resume."""
 
@@ -105,24 +96,6 @@ class HistoryReceipt(BaseModel):
 
     id: str | None
     readings: int
-
-
-class LoggedEvent(BaseModel, extra="allow"):
-    """One event of a controller's log. A log that has been cut begins with a snapshot."""
-
-    sequence: int
-    time: str
-    type: str
-    request: Json
-
-
-class EventPage(BaseModel):
-    """One page of a controller's log, oldest first."""
-
-    events: list[LoggedEvent]
-    next: int | None = Field(description="Pass as `after` for the next page; null on the last.")
-    log: int = Field(description="Another number, if the controller is deleted and made again.")
-    latest: int = Field(description="No event so far has a higher sequence number.")
 
 
 class WantedToken(Shape):
@@ -142,6 +115,12 @@ class WantedToken(Shape):
         if self.read_only == bool(self.controller):
             raise Invalid("controller", 'give either this or "read_only": true')
         return self
+
+
+class Access(BaseModel):
+    """What the caller may do."""
+
+    may_steer: bool = Field(description="Whether it may pause, pin, resume and delete.")
 
 
 class Token(BaseModel):

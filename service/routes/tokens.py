@@ -1,4 +1,4 @@
-"""The routes by which the admin issues and revokes tokens."""
+"""The routes by which the admin issues and revokes tokens, and a caller asks about its own."""
 
 from fastapi import APIRouter, Request
 
@@ -12,10 +12,10 @@ from web.body import read_json
 
 
 def token_routes(threads: ThreadPools, token_checker: TokenChecker, has_admin: bool) -> APIRouter:
-    router = APIRouter(prefix="/v1/tokens", tags=["tokens"])
+    router = APIRouter(prefix="/v1", tags=["tokens"])
 
     @router.post(
-        "",
+        "/tokens",
         status_code=201,
         response_model=schema.IssuedToken,
         openapi_extra=schema.body_of([schema.WantedToken]),
@@ -27,14 +27,19 @@ def token_routes(threads: ThreadPools, token_checker: TokenChecker, has_admin: b
             raise Conflict("", "the service has no TRIMTAB_TOKEN, so it would check no token")
         return await threads.write(tokens.issue, wanted.controller, wanted.note)
 
-    @router.get("", response_model=schema.TokenPage)
+    @router.get("/tokens", response_model=schema.TokenPage)
     async def list_tokens(after: Text = "", limit: Limit = USUAL_PAGE) -> Json:
         """The tokens that are in force, without their secrets."""
         return await threads.read(tokens.page, after, limit)
 
-    @router.delete("/{id}", status_code=204)
+    @router.delete("/tokens/{id}", status_code=204)
     async def revoke_token(id: Id) -> None:
         """Revoke a token. Other replicas follow within two seconds."""
         token_checker.forget(await threads.write(tokens.revoke, id))
+
+    @router.get("/access", response_model=schema.Access)
+    async def show_access(request: Request) -> Json:
+        """What the caller's token allows, so that a page can offer only that."""
+        return {"may_steer": request.state.is_admin}
 
     return router

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, case, func, select
 
 from controllers.registry import KINDS
 from controllers.shapes import Json
-from service.storage.pages import iso_time
+from hindsight.words import iso_time
 from service.storage.store import LIVE
 from service.storage.tables import controllers, statuses
 
@@ -22,9 +22,11 @@ Condition = Literal[
     "silent",
     "no_reading",
     "paused",
+    "waiting",
     "fine",
 ]
 CONDITIONS = get_args(Condition)
+TROUBLE = CONDITIONS[: CONDITIONS.index("paused")]
 ROWS_AT_A_TIME = 250
 
 _SUMMARY = [

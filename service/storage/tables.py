@@ -8,6 +8,7 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     String,
     Table,
@@ -50,6 +51,17 @@ events = Table(
     Column("request", Text, nullable=False),
     Column("answer", Text),
     Index("events_by_decision", "controller_id", "decision_id", "type", unique=True),
+    Index("events_by_time", "controller_id", "time", "sequence"),
+)
+
+# The decisions of each full block of events, as columns. Any may be dropped: the log has it all.
+digests = Table(
+    "digests",
+    metadata,
+    Column("controller_id", ForeignKey("controllers.id", ondelete="CASCADE"), primary_key=True),
+    Column("block", BigInteger, primary_key=True),
+    Column("paths", Text, nullable=False),
+    Column("numbers", LargeBinary, nullable=False),
 )
 
 # Apart from `controllers`, so that a look at the whole fleet reads no states.

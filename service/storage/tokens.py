@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, delete, insert, select
 
 from controllers.shapes import Json
-from service.storage.pages import iso_time
+from hindsight.words import iso_time
 from service.storage.store import NotFound
 from service.storage.tables import tokens
 

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from sqlalchemy import Connection, delete, exists, false, func, insert, literal, select, update
 
 from service.storage.database import Database
+from service.storage.digests import BLOCK
 from service.storage.store import LIVE
-from service.storage.tables import checkpoints, controllers, events
+from service.storage.tables import checkpoints, controllers, digests, events
 
 EVENTS_AT_A_TIME = 2000
 CONTROLLERS_AT_A_TIME = 100
@@ -89,6 +90,8 @@ def _cut(database: Database, controller_id: int, sequence: int) -> Steps:
         connection.execute(delete(checkpoints).where(its, taken.sequence < sequence))
         done = update(checkpoints).where(its, taken.sequence == sequence)
         connection.execute(done.values(swept=True))
+        emptied = digests.c.block < (sequence + 1) // BLOCK
+        connection.execute(delete(digests).where(digests.c.controller_id == controller_id, emptied))
 
 
 def _delete_events(database: Database, controller_id: int, up_to: int | None = None) -> Steps:

@@ -10,11 +10,8 @@ from controllers import registry
 from controllers.controller import Controller, NewerState
 from controllers.events import Event
 from controllers.shapes import Json
+from hindsight.periods import LEAST_SILENCE, SILENT_PERIODS
 from service.storage.store import EventsById, LogPosition, PendingWrite
-
-# A caller is silent once it has missed this many of its usual periods, and at least these seconds.
-SILENT_PERIODS = 4
-LEAST_SILENCE = 60
 
 # Bytes in memory, as measured: of the objects around any controller, for each byte of a spec or
 # of a state as they are stored, and of one small decision that awaits its reward.
@@ -70,6 +67,8 @@ class LoadedController:
             self.seen_at = self.silent_at = None
         elif "decision" in types:
             self._note_caller_seen()
+        elif self.silent_at is None:
+            self.silent_at = time.time() + LEAST_SILENCE  # unless a first report comes
         status = self._status() if controller.periodic or types - {"decision", "reward"} else None
         return PendingWrite(
             self.position.id,

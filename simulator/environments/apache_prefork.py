@@ -13,6 +13,7 @@ from simulator.environments.traffic import PERIOD, SHAPES, Traffic
 
 CEILINGS = {"memory": 230.0, "saturation": 0.7}
 THINK_TIME = 3.0
+NO_RELOAD = "no reload into an overload"
 SITES = {"small-page": SMALL_PAGE, "wordpress": WORDPRESS}
 
 
@@ -70,12 +71,22 @@ class ApachePrefork(ControlEnvironment):
                     "lowers": ["saturation"],
                 },
             },
+            "server": {"type": "apache"},
         }
+        self._outcome: Json = {}
         self._run_period()
 
-    def step(self, action: Json) -> float:
+    def heed(self, answer: Json) -> None:
+        result = {"result": "held", "why": NO_RELOAD} if self._is_holding else {"result": "applied"}
+        self._outcome = {"outcome": {"step": answer["step"]} | result} if answer["changed"] else {}
+
+    @property
+    def _is_holding(self) -> bool:
         is_overloaded = self.reflexes is not None and self.reflexes.shedder.in_episode
-        if not is_overloaded or self.server.memory > self.ceilings["memory"]:
+        return is_overloaded and self.server.memory <= self.ceilings["memory"]
+
+    def step(self, action: Json) -> float:
+        if not self._is_holding:
             self.server.configure(action["keep_alive"], round(action["max_clients"]))
         self._run_period()
         signals = self.observation["signals"]
@@ -109,4 +120,14 @@ class ApachePrefork(ControlEnvironment):
                 "left": period.timeouts,
                 "shed": period.shed,
             },
+            "sidecar": {
+                "applies": True,
+                "reflexes": {"guard_seconds": guarded_share * PERIOD},
+                "resources": {
+                    "idle_cpu": max(1 - period.cpu_seconds / PERIOD, 0),
+                    "idle_workers": period.idle_seconds / PERIOD,
+                },
+            }
+            | self._outcome,
         }
+        self._outcome = {}

@@ -53,6 +53,7 @@ class Totals:
     # Integrals over time.
     demand_seconds: float = 0.0  # of open and queued connections
     waiting_seconds: float = 0.0  # of the requests that wait for a worker or the core
+    idle_seconds: float = 0.0  # of the workers that idle connections hold
 
     def __add__(self, other: "Totals") -> "Totals":
         return Totals(
@@ -168,7 +169,9 @@ class Prefork:
         seconds, totals, queued = time - self.now, self.totals, len(self.queue)
         totals.demand_seconds += (self.busy + queued) * seconds
         totals.waiting_seconds += queued * seconds
-        if running := len(self._jobs):
+        running = len(self._jobs)
+        totals.idle_seconds += max(self.busy - running, 0) * seconds
+        if running:
             totals.waiting_seconds += (running - 1) * seconds
             totals.cpu_seconds += seconds
             self._progress += seconds / running

@@ -86,6 +86,8 @@ def test_every_controller_keeps_what_it_had_learned_and_goes_on(api, released, m
         path, described = f"/v1/controllers/{name}", then["described"]
         described.pop("explanation", None)  # its words may change
         found = api.get(path).json()
+        if described["kind"] == "control" and not described["step"]:
+            described["condition"] = "waiting"  # 0.2.0 called it fine
         if described["policy"] == "knob-thompson":
             # These are no part of its state: today's model predicts them from the same records.
             settings = ("best", "start")

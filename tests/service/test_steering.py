@@ -100,7 +100,7 @@ def test_a_recording_is_learned_once_or_not_at_all(api):
 @pytest.fixture
 def fleet(api, monkeypatch):
     """One controller in each condition, named so that the alphabet would give another order."""
-    for name in ("a-fine", "b-paused", "c-blind", "d-gone", "e-stuck", "f-over"):
+    for name in ("a-fine", "c-blind", "d-gone", "e-stuck", "f-over"):
         api.put(f"/v1/controllers/{name}", json=CEILING)
     decide(api, "/v1/controllers/d-gone")
     clock = time.time
@@ -114,6 +114,8 @@ def fleet(api, monkeypatch):
     api.post("/v1/controllers/g-swamped/decisions", json={"seconds": 5} | counts)
     api.put("/v1/controllers/h-under", json=CHOICE_SPEC)
     api.post("/v1/controllers/h-under/decisions", json=choice_reading(hits=0.7, cache=SPITEFUL))
+    for name in ("b-paused", "i-new"):
+        api.put(f"/v1/controllers/{name}", json=CEILING)
     api.post("/v1/controllers/b-paused/pause", json={})
     for name, memory in (("a-fine", 0.5), ("c-blind", None), ("f-over", 0.7)):
         decide(api, f"/v1/controllers/{name}", signals={"cpu": 0.5, "memory": memory})
@@ -133,6 +135,7 @@ def test_the_fleet_is_listed_with_those_in_trouble_first(api, fleet):
         ("d-gone", "silent"),
         ("c-blind", "no_reading"),
         ("b-paused", "paused"),
+        ("i-new", "waiting"),
         ("a-fine", "fine"),
     ]
     assert set(api.get("/v1/fleet").json()["counts"].values()) == {1}
@@ -167,7 +170,7 @@ def test_the_gauges_keep_to_their_limit_and_to_those_in_trouble(api, database, f
     with service_on(database, most_series=20) as limited:
         values = samples(limited.get("/metrics").text)
     reported = {key[1] for key in values if key[0] == "trimtab_knob"}
-    assert (reported, values["trimtab_unreported_controllers",]) == ({"g-swamped", "f-over"}, 6)
+    assert (reported, values["trimtab_unreported_controllers",]) == ({"g-swamped", "f-over"}, 7)
     assert values["trimtab_controllers", "fine"] == 1
 
 

@@ -45,7 +45,7 @@ def test_a_sidecars_token_reaches_its_own_controller_and_nothing_else(admin):
     own, at = issue(admin, controller="web")["token"], "/v1/controllers/{name}"
     assert allowed(admin, own) == {
         f"PUT {at}",
-        *(f"GET {at}{rest}" for rest in ("", "/decisions", "/events")),
+        *(f"GET {at}{rest}" for rest in ("", "/decisions", "/events", "/timeline", "/report")),
         *(f"POST {at}/{rest}" for rest in ("dry-run", "decisions", "decisions/{id}/reward")),
     }
     assert admin.put(WEB, json=ARMS, headers=bearer(own)).status_code == 201

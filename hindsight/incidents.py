@@ -1,0 +1,56 @@
+"""Finds each overload, and each time that a signal was beyond its ceiling or its floor."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from controllers.arrays import Mask
+from hindsight.periods import Periods
+
+# Trouble that is back within this many seconds has not ended: shedding and bursts both come and go.
+SHORTEST_CALM = 60
+BROKEN = {"over_ceiling": "ceiling", "under_floor": "floor"}
+
+
+class Incident(NamedTuple):
+    """One spell of trouble, from the period `first` to the period `last`."""
+
+    kind: str  # "overloaded", or a key of BROKEN
+    signal: str | None
+    first: int
+    last: int
+    start: float
+    end: float
+    seconds: float
+
+
+def troubles(periods: Periods) -> Iterator[tuple[str, str | None, Mask]]:
+    """Yield each kind of trouble with its signal, and the periods inside the range that had it."""
+    yield "overloaded", None, periods.overloaded & periods.inside
+    for signal in periods.signals:
+        for kind, limit in BROKEN.items():
+            yield kind, signal, periods.breaks(signal, limit) & periods.inside
+
+
+def find(periods: Periods) -> list[Incident]:
+    """Return the incidents, oldest first."""
+    ends, found = periods.elapsed, []
+    starts = ends - periods.seconds
+    for kind, signal, is_troubled in troubles(periods):
+        rows = np.flatnonzero(is_troubled)
+        follows = (np.diff(rows) == 1) & ~periods.after_silence[rows[1:]]
+        goes_on = follows | (starts[rows[1:]] - ends[rows[:-1]] < SHORTEST_CALM)
+        firsts, lasts = rows[1:][~goes_on], rows[:-1][~goes_on]
+        for first, last in zip([*rows[:1], *firsts], [*lasts, *rows[-1:]], strict=True):
+            times = periods.began_at(first), float(periods.time[last])
+            seconds = float(ends[last] - starts[first])
+            found.append(Incident(kind, signal, int(first), int(last), *times, seconds))
+    return sorted(found, key=lambda incident: incident.first)
+
+
+def gravest(incidents: list[Incident], most: int) -> list[Incident]:
+    """Return at most so many, in their order. Overloads stay first of all, and then the longest."""
+    ranked = sorted(incidents, key=lambda each: (each.kind == "overloaded", each.seconds))
+    kept = set(ranked[-most:])
+    return [incident for incident in incidents if incident in kept]

@@ -1,0 +1,133 @@
+"""The OpenAPI description of what the routes of the log answer."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from controllers.shapes import Json
+from service.routes.schema import Decision
+
+Trouble = Literal["overloaded", "over_ceiling", "under_floor"]
+Setting = dict[str, float | bool | str]
+
+
+class LoggedDecision(Decision):
+    """A decision from the log, with its request, and its reward or its outcome if one has come."""
+
+    time: str
+    request: Json
+    outcome: Json = Field({}, description="What its sidecar says became of it.")
+
+
+class DecisionPage(BaseModel):
+    """One page of a controller's decisions."""
+
+    decisions: list[LoggedDecision]
+    next: int | None = Field(description="Pass as `after` for the next page; null on the last.")
+
+
+class LoggedEvent(BaseModel, extra="allow"):
+    """One event of a controller's log. A log that has been cut begins with a snapshot."""
+
+    sequence: int
+    time: str
+    type: str
+    request: Json
+
+
+class EventPage(BaseModel):
+    """One page of a controller's log, oldest first."""
+
+    events: list[LoggedEvent]
+    next: int | None = Field(description="Pass as `after` for the next page; null on the last.")
+    log: int = Field(description="Another number, if the controller is deleted and made again.")
+    latest: int = Field(description="No event so far has a higher sequence number.")
+
+
+class Points(BaseModel):
+    """A thinned series. Times are seconds since 1970, and a null value is a gap."""
+
+    times: list[float]
+    values: list[float | None]
+
+
+class Series(Points):
+    """One chart of a timeline."""
+
+    group: Literal["visitors", "signals", "knobs", "reflexes"]
+    name: str
+    detail: str
+    goals: list[Json] = Field([], description="A signal's `kind` and `value`, each `from` a time.")
+    choices: list[float | bool | str] = Field([], description="The values are positions in this.")
+    advice: Points | None = Field(None, description="For a knob: advice that was not applied.")
+
+
+class Change(BaseModel):
+    """An advice with what became of it, or a move of the knobs that had none."""
+
+    time: float
+    until: float
+    repeats: int
+    before: Setting = Field(alias="from")
+    to: Setting
+    result: Literal[
+        "applied", "held", "rolled_back", "recommended", "not_applied", "pending", "outside"
+    ]
+    reason: str = Field(description="The policy's.")
+    why: str = Field(description="The sidecar's.")
+
+
+class Timeline(BaseModel):
+    """A range of the log, for charts."""
+
+    since: float
+    until: float
+    decisions: int
+    series: list[Series]
+    changes: list[Change]
+    change_count: int
+    incidents: list[Json] = Field(description="Each has `kind`, `signal`, `start` and `end`.")
+    latest: Json | None = Field(description="The `time` and `reason` of the last decision.")
+    log: Json = Field(description="The times of the `first` and `last` decision of the whole log.")
+
+
+class Section(BaseModel, extra="allow"):
+    """A part of a report: figures, and sentences whose wording may change."""
+
+    sentences: list[str]
+
+
+class ReportedIncident(Section):
+    """An overload, or a ceiling or a floor that was broken."""
+
+    kind: Trouble
+    signal: str | None
+    start: str
+    end: str
+    seconds: float
+    ongoing: bool
+    headline: str
+
+
+class Advice(BaseModel):
+    """What to do about a server that no sidecar will tune."""
+
+    verdict: Literal["keep", "change", "more_cpu", "more_capacity", "unknown"]
+    headline: str
+    evidence: list[str]
+    setting: Setting = Field(description="The knobs to change, with their new values.")
+    config: list[str] = Field(description="The same, as lines of the server's own config.")
+
+
+class Report(BaseModel):
+    """What happened in a range of time."""
+
+    name: str
+    since: str
+    until: str
+    summary: list[str]
+    visitors: Section
+    incidents: list[ReportedIncident]
+    incident_count: int
+    changes: Section
+    advice: Advice

@@ -1,0 +1,90 @@
+"""Reads a range of time from the log of a controller with knobs, for looking back."""
+
+import json
+from collections.abc import Collection
+
+from sqlalchemy import Connection, func, select
+
+from controllers.registry import KINDS
+from controllers.shapes import Invalid, Json
+from hindsight.digest import Digest
+from hindsight.periods import LoggedSpec, Periods
+from service.storage import digests, store
+from service.storage.tables import checkpoints, controllers, events
+
+# Twelve weeks at a period of 15 s. With very many signals and knobs, the numbers run out first.
+MOST_EVENTS = 500_000
+MOST_NUMBERS = 20_000_000
+# Events on either side of the range, which tell how it began and what came of its last advice.
+MARGIN = 4
+
+
+class LogReader:
+    """Reads one controller's log, through one connection."""
+
+    def __init__(self, connection: Connection, name: str) -> None:
+        self._connection, self._position = connection, store.position_of(connection, name)
+        self._its = events.c.controller_id == self._position.id
+        self._is_kept = events.c.sequence > self._position.log_start
+        kind = connection.scalar(
+            select(controllers.c.kind).where(controllers.c.id == self._position.id)
+        )
+        if not KINDS[str(kind)].periodic:
+            raise Invalid("", f"{name} is of the {kind} kind, and has no server to look back on")
+
+    def periods(self, since: float, until: float) -> Periods:
+        # With + 0, the planner cannot prefer the index of sequences to that of times.
+        within = select((events.c.sequence + 0).label("sequence")).where(
+            self._its, events.c.time >= since, events.c.time < until
+        )
+        found = within.limit(MOST_EVENTS + 1).subquery().c.sequence
+        summary = select(func.min(found), func.max(found), func.count())
+        first, last, count = self._connection.execute(summary).one()
+        if count > MOST_EVENTS:
+            raise _too_long(f"{MOST_EVENTS:,} events")
+        digest = self._digest(first - MARGIN, last + MARGIN) if count else Digest.of([])
+        return Periods(digest, self._specs(), since, until)
+
+    def decisions(self, sequences: Collection[int]) -> dict[int, Json]:
+        query = select(events).where(self._its, events.c.sequence.in_(sequences))
+        rows = self._connection.execute(query)
+        return {row.sequence: store.event_of(row)._asdict() for row in rows}
+
+    def span(self) -> Json:
+        """The times of the first and the last decision of the whole log."""
+        times = select(events.c.time).where(self._its, self._is_kept, events.c.type == "decision")
+        ends = {"first": events.c.sequence.asc(), "last": events.c.sequence.desc()}
+        return {
+            end: self._connection.scalar(times.order_by(order).limit(1))
+            for end, order in ends.items()
+        }
+
+    def _digest(self, first: int, last: int) -> Digest:
+        first = max(first, self._position.log_start + 1)
+        parts, paths, rows = [], set(), 0
+        for part in digests.read(self._connection, self._position.id, first, max(last, first)):
+            sequence = part.numbers("sequence")
+            parts.append(part.only((sequence >= first) & (sequence <= last)))
+            paths |= part.paths.keys()
+            if (rows := rows + len(parts[-1])) * len(paths) > MOST_NUMBERS:
+                raise _too_long(f"{MOST_NUMBERS:,} numbers")
+        return Digest.joined(parts)
+
+    def _specs(self) -> list[LoggedSpec]:
+        """Every spec of the log. They have no id, so the index of ids finds them at once."""
+        id, _, start = self._position
+        logged = select(events.c.sequence, events.c.request).where(
+            self._its,
+            events.c.decision_id.is_(None),
+            events.c.type == "spec",
+            events.c.sequence + 0 > start,
+        )
+        at_the_cut = select(checkpoints.c.sequence, checkpoints.c.spec).where(
+            checkpoints.c.controller_id == id, checkpoints.c.sequence == start
+        )
+        rows = self._connection.execute(logged.union_all(at_the_cut)).tuples()
+        return [LoggedSpec(sequence, json.loads(spec)) for sequence, spec in sorted(rows)]
+
+
+def _too_long(limit: str) -> Invalid:
+    return Invalid("since", f"this range has more than {limit}; ask for a shorter one")
