@@ -48,8 +48,9 @@ def _with_zone(text: str) -> str:
 
 
 def _lines(report: Any) -> Iterator[str]:
-    until = datetime.fromisoformat(report["until"]).astimezone()
-    yield f"{report['name']}, from {_clock(report['since'])} to {_clock(report['until'])} {until:%Z}"
+    since, until = report["since"], report["until"]
+    zone = datetime.fromisoformat(until).astimezone().tzname()
+    yield f"{report['name']}, from {_clock(since)} to {_clock(until)} {zone}"
     yield from _indented(report["summary"])
     if visitors := report["visitors"]["sentences"]:
         yield from ("", "What visitors got", *_indented(visitors))

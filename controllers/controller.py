@@ -24,9 +24,7 @@ class Pause(Shape):
     """A request to stop deciding, and to give one answer until it is resumed."""
 
     action: Any = Field(None, description="What to answer meanwhile: some knobs, or an arm.")
-    keep_pins: bool = Field(
-        False, description="Keep the pins that `action` does not name. A null there lifts one."
-    )
+    keep_pins: bool = Field(False, description="Keep the pins that `action` does not name.")
 
 
 class Controller(ABC, Generic[SpecT]):
@@ -162,5 +160,4 @@ class Controller(ABC, Generic[SpecT]):
 def _laid_over(pinned: Any, wanted: Any) -> Any:
     if not isinstance(wanted, dict):
         return pinned if wanted is None else wanted
-    both = (pinned if isinstance(pinned, dict) else {}) | wanted
-    return {name: value for name, value in both.items() if value is not None}
+    return (pinned if isinstance(pinned, dict) else {}) | wanted

@@ -23,14 +23,15 @@ class Incident(NamedTuple):
     start: float
     end: float
     seconds: float
+    began_earlier: bool  # than the range
 
 
 def troubles(periods: Periods) -> Iterator[tuple[str, str | None, Mask]]:
-    """Yield each kind of trouble with its signal, and the periods inside the range that had it."""
-    yield "overloaded", None, periods.overloaded & periods.inside
+    """Yield each kind of trouble with its signal, and the periods that had it."""
+    yield "overloaded", None, periods.overloaded
     for signal in periods.signals:
         for kind, limit in BROKEN.items():
-            yield kind, signal, periods.breaks(signal, limit) & periods.inside
+            yield kind, signal, periods.breaks(signal, limit)
 
 
 def find(periods: Periods) -> list[Incident]:
@@ -38,14 +39,17 @@ def find(periods: Periods) -> list[Incident]:
     ends, found = periods.elapsed, []
     starts = ends - periods.seconds
     for kind, signal, is_troubled in troubles(periods):
-        rows = np.flatnonzero(is_troubled)
+        rows = np.flatnonzero(is_troubled & periods.inside)
         follows = (np.diff(rows) == 1) & ~periods.after_silence[rows[1:]]
         goes_on = follows | (starts[rows[1:]] - ends[rows[:-1]] < SHORTEST_CALM)
         firsts, lasts = rows[1:][~goes_on], rows[:-1][~goes_on]
         for first, last in zip([*rows[:1], *firsts], [*lasts, *rows[-1:]], strict=True):
             times = periods.began_at(first), float(periods.time[last])
             seconds = float(ends[last] - starts[first])
-            found.append(Incident(kind, signal, int(first), int(last), *times, seconds))
+            began_earlier = bool(first and is_troubled[first - 1] and not periods.inside[first - 1])
+            found.append(
+                Incident(kind, signal, int(first), int(last), *times, seconds, began_earlier)
+            )
     return sorted(found, key=lambda incident: incident.first)
 
 

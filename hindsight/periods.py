@@ -103,7 +103,8 @@ class Periods:
         return np.cumsum(np.fmax(self._gaps, self.seconds))
 
     def began_at(self, row: int) -> float:
-        return float(self.time[row] - np.fmin(self.seconds[row], np.abs(self._gaps[row])))
+        lasted = np.fmin(self.seconds[row], np.abs(self._gaps[row]))
+        return max(float(self.time[row] - lasted), self.since)
 
     def duration(self, rows: Mask) -> float:
         return float(self.seconds[rows].sum())

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from controllers.arrays import Array
+from controllers.arrays import Array, Mask
 from controllers.shapes import Json
 from hindsight import changes, incidents, thinning
 from hindsight.periods import GOALS, Periods, differ
@@ -38,7 +38,7 @@ class _Axis:
         values = self.along(values)
         return thinning.as_json(self.time, values, thinning.steps(values))
 
-    def _silences(self) -> Array:
+    def _silences(self) -> Mask:
         """The gaps, each with the points on either side of it."""
         around = self._gaps + np.arange(len(self._gaps)) + np.array([[-1], [0], [1]])
         return np.isin(np.arange(len(self.time)), around)
@@ -103,7 +103,7 @@ def _readings(periods: Periods) -> Iterator[tuple[str, str, str, Array, Json]]:
 def _goals(periods: Periods, signal: str) -> list[Json]:
     levels = np.array([periods.of_spec("signals", signal, goal) for goal in GOALS])
     is_new = np.any([thinning.steps(np.nan_to_num(row, nan=np.inf)) for row in levels], axis=0)
-    rows, goals = np.flatnonzero(periods.inside), []
+    rows, goals = np.flatnonzero(periods.inside), list[Json]()
     for row in np.union1d(rows[:1], rows[is_new[rows]]):
         given = {k: float(v) for k, v in zip(GOALS, levels[:, row], strict=True) if not np.isnan(v)}
         kind, value = next(iter(given.items()), (None, None))

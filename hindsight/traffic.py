@@ -47,8 +47,8 @@ def _of_pool(digest: Digest) -> Traffic:
     seconds, answers, waiting = figure("seconds"), figure("answers"), figure("waiting")
     arrivals, failures = figure("arrivals"), _or_zero(figure("failures"), answers)
     # By Little's law: at the server, and waiting for it.
-    ended = np.where(answers > 0, answers + failures, np.nan)
-    took = figure("in_flight") * seconds / ended + waiting * seconds / np.fmax(arrivals, ended)
+    ended = np.where(answers > 0, np.maximum(answers + failures, 1), np.nan)
+    took = figure("in_flight") * seconds / ended + waiting * seconds / np.maximum(arrivals, ended)
     unknown = np.full(len(digest), np.nan)
     return Traffic(seconds, arrivals, answers, figure("refusals"), unknown, failures, waiting, took)
 

@@ -38,7 +38,7 @@ def share(part: float, whole: float) -> str:
 
 def span(seconds: float) -> str:
     """In its two largest units, such as "3 h 20 min"."""
-    left, parts = round(seconds), []
+    left, parts = round(seconds), list[tuple[int, str]]()
     for unit, size in UNITS:
         many, left = divmod(left, size)
         if many or parts:

@@ -89,3 +89,30 @@ def sentences(part):
     if isinstance(part, list):
         return " ".join(filter(None, map(sentences, part)))
     return part if isinstance(part, str) else ""
+
+
+APACHE = {
+    "kind": "control",
+    "signals": {"memory": {"ceiling": 1000}, "saturation": {"ceiling": 0.7}},
+    "knobs": {
+        "keep_alive": {"min": 1, "max": 5, "initial": 5, "resolution": 0.1},
+        "max_clients": {"min": 30, "max": 150, "initial": 150, "resolution": 1},
+    },
+    "server": {"type": "apache"},
+}
+OWN = {"keep_alive": 5, "max_clients": 150}
+
+
+def period(memory=400, saturation=0.3, knobs=OWN, sidecar=None, **visitors):
+    """A request of Apache's sidecar, about a calm quarter of a minute unless told otherwise."""
+    return {
+        "signals": {"memory": memory, "saturation": saturation},
+        "knobs": knobs,
+        "visitors": {"seconds": 15, "answers": 300, "answer_seconds": 0.1} | visitors,
+    } | ({"sidecar": {"applies": True} | sidecar} if sidecar is not None else {})
+
+
+def hold(log, count, request=None, **answer):
+    """So many like periods. Unless `answer` has an action, the advice is to stay."""
+    for _ in range(count):
+        log.decide(request or period(), **{"reason": "scripted"} | answer)

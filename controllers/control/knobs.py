@@ -124,6 +124,7 @@ class KnobController(Controller[SpecT]):
     def _read_pin(self, action: object) -> Json | None:
         pins: Json = Pins.parse({"action": action}).action or {}
         refuse_unknown("action", pins, self.knobs)
+        pins = {name: value for name, value in pins.items() if value is not None}
         numbers = {name: self._number_of(name, value, "action") for name, value in pins.items()}
         for name, value in numbers.items():
             knob = self.knobs[name]

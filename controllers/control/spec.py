@@ -168,6 +168,6 @@ class History(Request):
 
 
 class Pins(Shape):
-    """The values at which a paused controller holds some of its knobs."""
+    """The values at which a paused controller holds some of its knobs. Null is no pin."""
 
-    action: dict[Name, KnobValue] | None
+    action: dict[Name, KnobValue | None] | None

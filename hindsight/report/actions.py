@@ -58,7 +58,9 @@ def unheeded(periods: Periods, changes: Changes, read: ReadDecisions) -> Iterato
     """A sentence for each way in which advice came to nothing, with the longest instance."""
     for result, fate in UNHEEDED.items():
         if len(those := changes.only(changes.ended_as(result))):
-            (longest,) = described(periods, those.only(np.argmax(those.repeats)[None]), read)
+            (longest,) = described(
+                periods, those.only(np.argmax(those.repeats, keepdims=True)), read
+            )
             times = words.times(those.repeats.sum())
             example = (
                 f"{'such as ' * (len(those) > 1)}{words.moves(longest['from'], longest['to'])}"

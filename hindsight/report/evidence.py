@@ -41,7 +41,7 @@ class Evidence:
         self.strained = self.troubled | self.guarded | self.wants_other
 
     def is_away(self, settings: Array) -> Mask:
-        return differ(settings, self.own[:, None]).any(0)
+        return np.any(differ(settings, self.own[:, None]), axis=0)
 
     @cached_property
     def calm(self) -> Mask:
@@ -103,7 +103,7 @@ class Evidence:
         periods, known = self.periods, rows & ~np.isnan(per_second)
         if not (seconds := periods.seconds[known]).sum():
             return np.nan
-        minute = ((np.cumsum(seconds) - seconds) // MINUTE).astype(int)
+        _, minute = np.unique((np.cumsum(seconds) - seconds) // MINUTE, return_inverse=True)
         lasted = np.bincount(minute, seconds)
         means = np.bincount(minute, per_second[known] * seconds) / np.fmax(lasted, 1e-9)
         return float(means[lasted >= min(lasted.max(), MINUTE) / 2].max())

@@ -103,4 +103,4 @@ def _is_near(periods: Periods, setting: Array, own: Array) -> Mask:
     allowed = np.where(has_choices, 0, NEAR * np.abs(setting))
     halfway = np.where(differ(setting, own), np.abs(setting - own) / 2, np.inf)
     off = np.abs(periods.in_force - setting[:, None])
-    return ~(off > np.minimum(allowed, halfway)[:, None]).any(0)
+    return ~np.any(off > np.minimum(allowed, halfway)[:, None], axis=0)

@@ -34,6 +34,8 @@ def story(
         sentences = [_worst_reading(periods, incident), "That was mostly within an overload."]
     else:
         sentences = list(_told_in_full(periods, incident, changes, read, is_ongoing))
+    if incident.began_earlier:
+        sentences.insert(0, "It had begun before this report does.")
     return {
         "kind": incident.kind,
         "signal": incident.signal,

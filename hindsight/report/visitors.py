@@ -8,6 +8,7 @@ from controllers.arrays import Mask
 from controllers.shapes import Json
 from hindsight import words
 from hindsight.periods import Periods
+from hindsight.traffic import Traffic
 
 
 class Totals(NamedTuple):
@@ -23,7 +24,7 @@ class Totals(NamedTuple):
 
     @classmethod
     def of(cls, periods: Periods, rows: Mask | slice) -> "Totals":
-        traffic = periods.traffic._make(column[rows] for column in periods.traffic)
+        traffic = Traffic(*(column[rows] for column in periods.traffic))
         seconds = traffic.seconds[~np.isnan(traffic.requests)].sum()
         counts = traffic.requests, traffic.answers, traffic.refused, traffic.left, traffic.failed
         timed = traffic.answers[~np.isnan(traffic.answer_seconds)]

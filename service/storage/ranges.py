@@ -61,7 +61,7 @@ class LogReader:
 
     def _digest(self, first: int, last: int) -> Digest:
         first = max(first, self._position.log_start + 1)
-        parts, paths, rows = [], set(), 0
+        parts, paths, rows = [], set[str](), 0
         for part in digests.read(self._connection, self._position.id, first, max(last, first)):
             sequence = part.numbers("sequence")
             parts.append(part.only((sequence >= first) & (sequence <= last)))
@@ -82,7 +82,7 @@ class LogReader:
         at_the_cut = select(checkpoints.c.sequence, checkpoints.c.spec).where(
             checkpoints.c.controller_id == id, checkpoints.c.sequence == start
         )
-        rows = self._connection.execute(logged.union_all(at_the_cut)).tuples()
+        rows = self._connection.execute(logged.union_all(at_the_cut))
         return [LoggedSpec(sequence, json.loads(spec)) for sequence, spec in sorted(rows)]
 
 

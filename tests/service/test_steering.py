@@ -5,7 +5,7 @@ import time
 import pytest
 
 from tests.choices import CHOICE_SPEC, SPITEFUL, choice_reading
-from tests.support import SPEC, changed, invoke, reading, samples, service_on
+from tests.support import SPEC, bearer, changed, invoke, reading, samples, service_on
 
 WEB = "/v1/controllers/web"
 CEILING = changed(SPEC, signals__memory={"ceiling": 0.6})
@@ -191,3 +191,38 @@ def test_each_choice_has_one_series_which_counts_towards_the_limit(api, database
         with service_on(database, most_series=most_series) as limited:
             values = samples(limited.get("/metrics").text)
         assert values["trimtab_unreported_controllers",] == unreported
+
+
+def test_a_caller_can_ask_whether_it_may_steer(api, database):
+    assert api.get("/v1/access").json() == {"may_steer": True}
+    with service_on(database, token="admin", read_token="reader") as guarded:
+        for token, may_steer in (("admin", True), ("reader", False)):
+            assert guarded.get("/v1/access", headers=bearer(token)).json()["may_steer"] is may_steer
+
+
+def test_pins_that_are_set_one_by_one_all_stand(api):
+    api.put(WEB, json=SPEC)
+    for action, pins in [
+        ({"keep_alive": 3}, {"keep_alive": 3}),
+        ({"max_clients": 90}, {"keep_alive": 3, "max_clients": 90}),
+        (None, {"keep_alive": 3, "max_clients": 90}),
+        ({"keep_alive": None}, {"max_clients": 90}),
+    ]:
+        receipt = api.post(f"{WEB}/pause", json={"action": action, "keep_pins": True}).json()
+        assert receipt["paused"]["action"] == pins
+    typo = api.post(f"{WEB}/pause", json={"action": {"max_client": None}, "keep_pins": True})
+    assert typo.json()["field"] == "action.max_client"
+
+
+def test_a_controller_that_never_reports_is_waiting_and_then_silent(api, monkeypatch):
+    assert api.put(WEB, json=SPEC).json()["condition"] == "waiting"
+    clock = time.time
+    monkeypatch.setattr(time, "time", lambda: clock() + 61)
+    assert listed(api) == {"web": "silent"}
+    decide(api)
+    assert listed(api) == {"web": "fine"}
+
+
+def test_the_goal_that_was_given_up_is_marked(api, fleet):
+    signals = api.get("/v1/controllers/e-stuck").json()["signals"]
+    assert [name for name, signal in signals.items() if signal.get("unreachable")] == ["cpu"]
