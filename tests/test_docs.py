@@ -44,6 +44,7 @@ def test_every_policy_environment_and_experiment_is_explained():
         ("sidecar apache", "apache.md"),
         ("sidecar haproxy", "haproxy.md"),
         ("sidecar php-fpm", "php-fpm.md"),
+        ("report", "reports.md"),
         ("fit", "replay.md"),
         ("evaluate", "replay.md"),
     ],

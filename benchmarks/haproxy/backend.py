@@ -39,11 +39,11 @@ class Backend:
     def working(self) -> int:
         return len(self._due)
 
-    async def start(self) -> int:
+    async def start(self, port: int = 0) -> int:
         self._loop = asyncio.get_running_loop()
         self._then = self._loop.time()
         listen = self._loop.create_server
-        self.server = await listen(lambda: _Connection(self), "127.0.0.1", 0, backlog=1024)
+        self.server = await listen(lambda: _Connection(self), "127.0.0.1", port, backlog=1024)
         return self.server.sockets[0].getsockname()[1]
 
     def take(self, request: bytes, transport: asyncio.Transport) -> None:
