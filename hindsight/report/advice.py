@@ -15,6 +15,7 @@ from hindsight.report.evidence import Evidence
 
 # Demand that exceeds the best minute of answers by this factor is no accident of counting.
 BEYOND_CAPACITY = 1.1
+RARELY = 0.05  # of the periods: with more blips than this, a setting is not called fine
 
 
 @dataclass(frozen=True)
@@ -68,5 +69,9 @@ def _with_no_strain(evidence: Evidence) -> Advice:
     if evidence.busiest_minute(periods.demand, at_own) == 0:
         headline = f"No traffic came, by which to judge today's setting ({today})."
         return Advice("unknown", headline, scope)
+    is_troubled_now = evidence.troubled[np.flatnonzero(evidence.rows)[-1]]
+    if is_troubled_now or evidence.troubled.sum() > RARELY * evidence.rows.sum():
+        headline = f"Today's setting ({today}) has had trouble, too briefly to choose another by."
+        return Advice("unknown", headline, [*facts.strain(evidence), *scope])
     shown = [*facts.comfort(evidence, at_own), *scope]
     return Advice("keep", f"Today's setting is fine: {today}.", shown)

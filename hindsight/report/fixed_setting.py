@@ -17,6 +17,7 @@ NEAR_THE_PEAK = 0.8
 DEVIATIONS = 2.0
 # Idle connections that hold less than this share of the workers are not what is wrong.
 FEW_IDLE = 0.2
+DIGITS = 3  # of its range, to which a knob with no resolution is rounded
 
 
 class Choice(NamedTuple):
@@ -41,6 +42,9 @@ def choose(evidence: Evidence) -> Choice:
             setting[row] = np.bincount(np.nan_to_num(advised).astype(int), seconds).argmax()
             continue
         setting[row], note = _median(advised, seconds), ""
+        if "resolution" not in knob and setting[row] != own:
+            digits = DIGITS - math.ceil(math.log10(knob["max"] - knob["min"] or 1))
+            setting[row] = min(max(round(setting[row], digits), knob["min"]), knob["max"])
         if periods.kind == "pool" or (is_apache and name == "max_clients"):
             setting[row], note = _safe_limit(evidence, knob, own, setting[row])
         elif is_apache and name == "keep_alive" and setting[row] < own:
@@ -53,7 +57,7 @@ def choose(evidence: Evidence) -> Choice:
 def _basis(evidence: Evidence) -> Mask:
     periods = evidence.periods
     if evidence.seeks_a_best:  # it has learned the most by the later half
-        rows = evidence.rows & ~periods.is_paused
+        rows = evidence.has_opinion
         return rows & (np.cumsum(rows) > rows.sum() // 2)
     demand, wanted = periods.demand, evidence.wants_other
     peak = evidence.busiest_minute(demand, wanted)

@@ -174,3 +174,21 @@ def test_what_a_sidecar_says_of_its_server_becomes_no_directive(server, knob, di
     lines = config_lines(server, {knob: 9})
     assert [line for line in lines if line[0] not in "#;"] == directives
     assert not any(line.endswith("\\") for line in lines)
+
+
+@pytest.mark.parametrize("spells", [[(100, 0.3), (1, 0.9)], [(3, 0.3), (2, 0.9)] * 9 + [(1, 0.3)]])
+def test_a_setting_is_not_called_fine_while_its_trouble_goes_on_or_keeps_coming_back(spells):
+    log = Log(APACHE)
+    for count, saturation in spells:
+        hold(log, count, period(saturation=saturation))
+    assert log.report()["advice"]["verdict"] == "unknown"
+
+
+@pytest.mark.parametrize(("policy", "setting"), [("tracking-ofu", {"share": 0.333}), ("fixed", {})])
+def test_only_a_policy_that_chooses_gives_a_setting_and_it_is_rounded(policy, setting):
+    knobs = {"share": {"min": 0, "max": 1, "initial": 0.5}}
+    log = Log(
+        {"kind": "control", "policy": policy, "signals": {"x": {"target": 1}}, "knobs": knobs}
+    )
+    hold(log, 20, {"signals": {"x": 1}, "knobs": {"share": 1 / 3}})
+    assert log.report()["advice"]["setting"] == setting
