@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # Container images often set this, and each of the tests' processes would then compile afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test seeds lint haproxy-trial apache-trial wordpress-trial docs peers
+.PHONY: demo test seeds lint haproxy-trial apache-trial wordpress-trial docs peers vendor
 
 demo: .venv/installed
 	$(BIN)/trimtab demo $(ARGS)
@@ -42,6 +42,21 @@ docs: .venv/installed
 peers: .venv/installed
 	$(PIP) --editable '.[peers]'
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks.peers $(ARGS)
+
+# The dashboard's libraries, from their own packages. Browsers know no module called "preact" without
+# an import map, which the Content-Security-Policy forbids, so the hooks get its path instead.
+LIBRARIES := preact@11.3.0 htm@3.1.1 uplot@1.6.32
+vendor:
+	rm -rf build/vendor && mkdir -p build/vendor
+	cd build/vendor && npm pack --silent $(LIBRARIES) && for archive in *.tgz; do \
+		name=$${archive%-*}; mkdir $$name && tar xzf $$archive -C $$name --strip-components 1 && \
+		cp $$name/LICENSE $$name.LICENSE || exit; \
+	done
+	cd build/vendor && cp preact/dist/preact.mjs preact.js && cp htm/dist/htm.mjs htm.js && \
+		cp uplot/dist/uPlot.esm.js uplot.js && cp uplot/dist/uPlot.min.css uplot.css && \
+		sed 's|from"preact"|from"./preact.js"|' preact/hooks/dist/hooks.mjs > hooks.js
+	cd build/vendor && shasum --check ../../service/dashboard/vendor/SHA256SUMS
+	cp build/vendor/*.js build/vendor/*.css build/vendor/*.LICENSE service/dashboard/vendor/
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Trimtab needs Python 3.11 or later: make PYTHON=python3.12")'

@@ -1,61 +1,51 @@
 // One controller: what it sees, what it does and why.
 
+import { usePlace } from "./address.js";
 import { get, pathOf } from "./api.js";
-import { controlPanels } from "./control.js";
-import { html, note, show } from "./dom.js";
-import { banditPanels, mdpPanels } from "./learners.js";
-import { poolPanels } from "./pool.js";
-import { steering } from "./steering.js";
-import { ago, badges, count } from "./words.js";
+import { History } from "./history.js";
+import { Learner } from "./learners.js";
+import { namesLike } from "./names.js";
+import { count } from "./numbers.js";
+import { Card, html } from "./parts.js";
+import { usePolled } from "./polling.js";
+import { Badges, Outcome, moves } from "./status.js";
+import { Steering } from "./steering.js";
+import { ago } from "./times.js";
+import { useEffect, useState } from "./vendor/hooks.js";
 
-const PANELS = { control: controlPanels, pool: poolPanels, bandit: banditPanels, mdp: mdpPanels };
-const SPANS = [60, 240, 1000]; // decisions
+const EVERY_MS = 2000;
 
-export function controllerView(name, parameters, refresh) {
-  const [summary, panels] = [html("div", { class: "row" }), html("div")];
-  const controls = steering(name, refresh);
-  const span = html("select", { change: refresh },
-    SPANS.map((many) => html("option", { value: many, selected: many === SPANS[1] && "" }, `${count(many)} decisions`)));
-  const beside = html("input", {
-    placeholder: "another controller", value: parameters.get("beside"), maxlength: 128,
-    change() {
-      beside.value = beside.value.trim();
-      history.replaceState(null, "", `#${name}?${new URLSearchParams({ beside: beside.value })}`);
-      refresh();
-    },
-  });
-  const comparison = html("label", { hidden: "" }, "Beside ", beside);
-  const latest = async (of) =>
-    (await get(`${pathOf(of)}/decisions`, { order: "newest", limit: span.value })).decisions.reverse();
-  let drawn = {};
+export function Controller({ name, query }) {
+  const { answer: controller, problem, refresh } = usePolled(name, async () => get(pathOf(name), "spec"), () => EVERY_MS);
+  usePlace(controller && name);
+  if (problem?.status === 404) return html`<${Missing} name=${name} />`;
+  if (!controller) return null;
 
-  return {
-    element: html("div", {},
-      summary,
-      html("div", { class: "row tools" }, controls.element, html("label", {}, "Last ", span), comparison),
-      panels),
-    everyMs: 1000,
-    async load() {
-      const controller = await get(pathOf(name));
-      const wanted = { data: controller.updated_at, choice: [span.value, beside.value].join() };
-      // Redrawing would take away the reading under the pointer, so only a choice of the user's does.
-      const stale = wanted.choice !== drawn.choice || (wanted.data !== drawn.data && !panels.querySelector("svg:hover"));
-      const [decisions, other] = stale
-        ? await Promise.all([latest(name), beside.value ? latest(beside.value).catch(() => null) : []])
-        : [];
-      return () => {
-        const facts = `${controller.policy} · ${count(controller.step)} decisions · last seen ${ago(controller.seen_at)}`;
-        show(summary, html("h1", {}, name), badges(controller), html("span", { class: "quiet" }, facts));
-        controls.update(controller);
-        comparison.hidden = !controller.spec.knobs;
-        if (!stale) return;
-        // Those from before it started afresh may be of another kind.
-        const current = decisions.filter(({ step }) => step > controller.began);
-        show(panels,
-          current.length < decisions.length && note("It started afresh with another spec. Earlier decisions are in its export."),
-          PANELS[controller.kind](controller, current, { name: beside.value, decisions: other }));
-        drawn = wanted;
-      };
-    },
-  };
+  const { policy, step, seen_at: seenAt, knobs, advice, spec } = controller;
+  return html`
+    <div class=${problem && "stale"}>
+      <div class="row">
+        <h1>${name}</h1>
+        <${Badges} of=${controller} />
+        <span class="quiet">${policy} · ${count(step)} decisions · last seen ${ago(seenAt)}</span>
+      </div>
+      <div class="row tools">
+        <${Steering} controller=${controller} refresh=${refresh} />
+        ${advice && html`<div class="outcome">Advice, not in force: <span class="advised">${moves(knobs, advice, spec)}</span></div>`}
+        <${Outcome} of=${controller} spec=${spec} />
+      </div>
+    </div>
+    <${spec.knobs ? History : Learner} controller=${controller} query=${query} />`;
+}
+
+function Missing({ name }) {
+  const [similar, setSimilar] = useState([]);
+  useEffect(() => void namesLike(name).then(setSimilar), [name]);
+  return html`
+    <${Card} title="There is no controller named “${name}”">
+      <p class="row">
+        ${similar.map((other) => html`<a href="#${other}">${other}</a>`)}
+        <a href="#">Show the whole fleet</a>
+      </p>
+    <//>`;
 }

@@ -1,89 +1,101 @@
 // The fleet, a page at a time, with those in trouble first.
 
+import { amend, go, usePlace } from "./address.js";
 import { get } from "./api.js";
-import { html, note, show, table } from "./dom.js";
-import { CONDITIONS, ago, aim, badges, count, number, setting } from "./words.js";
+import { HEAD, rowOf } from "./fleet-row.js";
+import { count } from "./numbers.js";
+import { Button, Card, Copyable, Note, html } from "./parts.js";
+import { usePolled } from "./polling.js";
+import { CONDITIONS } from "./status.js";
+import { Ranking } from "./tables.js";
+import { useLayoutEffect, useRef } from "./vendor/hooks.js";
 
 const PAGE = 50;
+const EVERY_MS = 3000;
 const TYPING_MS = 200;
-const MOST_SHOWN = 4; // signals or knobs in one row
 
-export function fleetView(parameters, refresh) {
-  const query = { search: "", condition: "", offset: 0, ...Object.fromEntries(parameters) };
-  let typing;
+export function Fleet({ query: { search, condition, offset } }) {
+  const wanted = { search, condition, offset };
+  const { answer, answered, problem } = usePolled(JSON.stringify(wanted), () => loadPage(wanted), () => EVERY_MS);
+  usePlace(answered);
+  if (problem?.status === 422) return html`<p><a href="#">Show the whole fleet</a></p>`;
+  if (!answer) return null;
+  if (!answer.total && !answer.isFiltered) return html`<${Welcome} />`;
 
-  function change(changes) {
-    Object.assign(query, { offset: 0 }, changes);
-    history.replaceState(null, "", `#?${new URLSearchParams(given())}`);
-    refresh();
-  }
-  const given = () => Object.fromEntries(Object.entries(query).filter(([, value]) => value));
-
-  const [tiles, list, pager] = ["tiles", "card", "row"].map((name) => html("div", { class: name }));
-  const search = html("input", {
-    type: "search", placeholder: "Find by name", "aria-label": "Find by name", maxlength: 128, value: query.search,
-    input() {
-      clearTimeout(typing);
-      typing = setTimeout(() => search.isConnected && change({ search: search.value.trim() }), TYPING_MS);
-    },
-  });
-
-  const tile = ([name, many]) =>
-    html("button", {
-      class: `tile ${many ? name : "none"}`,
-      "aria-pressed": String(query.condition === name),
-      click: () => change({ condition: query.condition === name ? "" : name }),
-    }, html("b", {}, count(many)), CONDITIONS[name]);
-
-  const turn = (text, by, possible) =>
-    html("button", { disabled: !possible && "", click: () => change({ offset: Math.max(+query.offset + by, 0) }) }, text);
-
-  function draw({ counts, controllers }) {
-    const total = query.condition ? counts[query.condition] : Object.values(counts).reduce((a, b) => a + b);
-    const [first, last] = [+query.offset, +query.offset + controllers.length];
-    const empty = query.search || query.condition || first ? "None match." : "There are no controllers yet. Start a sidecar, or PUT a spec.";
-    const head = ["Controller", "Condition", "Signals", "Knobs", "Policy", "Decisions", "Last seen"];
-    show(tiles, Object.entries(counts).map(tile));
-    show(list, controllers.length ? table(head, controllers.map(row)) : note(empty));
-    show(pager, (first > 0 || last < total) && [
-      turn("Previous", -PAGE, first > 0),
-      note(`${count(first + 1)} to ${count(last)} of ${count(total)}`),
-      turn("Next", PAGE, last < total),
-    ]);
-  }
-
-  return {
-    element: html("div", {}, tiles, search, list, pager),
-    everyMs: 3000,
-    async load() {
-      const fleet = await get("v1/fleet", { ...given(), limit: PAGE });
-      return () => draw(fleet);
-    },
-  };
+  return html`
+    <div class=${problem && "stale"}>
+      <div class="tiles">
+        ${Object.entries(answer.counts).map(([name, many]) => html`
+          <button class="tile ${many ? name : "none"}" aria-pressed=${condition === name}
+            onClick=${() => go({ condition: condition === name ? "" : name, offset: "" })}>
+            <b>${count(many)}</b> ${CONDITIONS[name]}
+          </button>`)}
+      </div>
+      <${Search} text=${search ?? ""} />
+      <${Page} ...${answer} question=${answered} />
+    </div>`;
 }
 
-function row(entry) {
-  const breaksLimit = ({ value, ceiling, floor }) => value !== null && (value > ceiling || value < floor);
-  const signals = Object.entries(entry.signals ?? {}).sort(([, a], [, b]) => breaksLimit(b) - breaksLimit(a));
-  return [
-    html("a", { href: `#${entry.name}` }, entry.name),
-    badges(entry),
-    [entry.condition === "overloaded" && entry.visitors && losses(entry.visitors), few(signals, ([name, signal]) => [
-      `${name} `, html("b", { class: breaksLimit(signal) && "bad" }, number(signal.value)),
-      html("span", { class: "quiet" }, ` ${aim(signal)}`),
-    ])],
-    few(Object.entries(entry.knobs ?? {}), ([name, value]) => [`${name} `, html("b", {}, setting(value))]),
-    entry.policy,
-    count(entry.step),
-    ago(entry.seen_at),
-  ];
+// If the list has shrunk to before the wanted page, this is the last one with rows.
+async function loadPage(wanted) {
+  const fleet = await get("v1/fleet", "controllers", { ...wanted, limit: PAGE });
+  const total = wanted.condition ? fleet.counts[wanted.condition] : Object.values(fleet.counts).reduce((a, b) => a + b);
+  const first = Number(wanted.offset ?? 0);
+  if (first > 0 && first >= total) return loadPage({ ...wanted, offset: PAGE * Math.max(Math.ceil(total / PAGE) - 1, 0) });
+  return { ...fleet, total, first, isFiltered: Boolean(wanted.search || wanted.condition) };
 }
 
-const losses = (visitors) =>
-  html("div", {}, "visitors lost ", html("b", { class: "bad" }, number(visitors.left_per_second + visitors.shed_per_second)),
-    html("span", { class: "quiet" }, ` a second, queue ${number(visitors.queue)}`));
+function Search({ text }) {
+  const [input, typing] = [useRef(), useRef()];
+  useLayoutEffect(() => {
+    if (!typing.current && input.current.value.trim() !== text) input.current.value = text;
+  }, [text]);
+  useLayoutEffect(() => () => clearTimeout(typing.current), []);
 
-const few = (entries, line) => [
-  entries.slice(0, MOST_SHOWN).map((entry) => html("div", {}, line(entry))),
-  entries.length > MOST_SHOWN && note(`and ${entries.length - MOST_SHOWN} more`),
-];
+  function onInput() {
+    clearTimeout(typing.current);
+    typing.current = setTimeout(() => {
+      typing.current = null;
+      amend({ search: input.current.value.trim(), offset: "" });
+    }, TYPING_MS);
+  }
+  return html`<input ref=${input} type="search" placeholder="Find by name" aria-label="Find by name" maxlength="128" onInput=${onInput} />`;
+}
+
+function Page({ controllers, first, total, question }) {
+  const list = useRef();
+  const last = first + controllers.length;
+
+  function turn(by) {
+    go({ offset: Math.max(first + by, 0) });
+    list.current.focus({ preventScroll: true }); // so that Tab goes on from the top
+  }
+
+  return html`
+    <div class="card" ref=${list} tabindex="-1">
+      ${controllers.length
+        ? html`<${Ranking} key=${question} kind="fleet" head=${HEAD} rows=${controllers.map(rowOf)} />`
+        : html`<${Note}>None match.<//>`}
+    </div>
+    ${(first > 0 || last < total) && html`
+      <nav class="row" aria-label="Pages">
+        <${Button} idle=${first === 0} onClick=${() => turn(-PAGE)}>Previous<//>
+        <${Note}>${count(first + 1)} to ${count(last)} of ${count(total)}<//>
+        <${Button} idle=${last >= total} onClick=${() => turn(PAGE)}>Next<//>
+      </nav>`}`;
+}
+
+function Welcome() {
+  const service = new URL(".", location.href).href.replace(/\/$/, "");
+  return html`
+    <${Card} title="No server reports here yet">
+      <p>Run this on a web server, and it appears here. It only recommends, and changes nothing until you add <code>--apply</code>.</p>
+      <${Copyable} text=${`sudo "$(command -v trimtab)" sidecar apache --service ${quoted(service)}`} />
+      <${Note}>
+        There are also <code>trimtab sidecar php-fpm</code> and <code>trimtab sidecar haproxy</code>.
+        To look around first, <code>trimtab demo</code> starts a simulated fleet.
+      <//>
+    <//>`;
+}
+
+const quoted = (word) => (/^[\w.:/-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);

@@ -1,59 +1,49 @@
-// Shows the view that the address names, and keeps it fresh.
+// The frame of every page: whether the service answers, the sign-in, and the view that the address names.
 
-import { Refusal, hasToken, setToken } from "./api.js";
-import { controllerView } from "./controller.js";
-import { fleetView } from "./fleet.js";
-import { clock } from "./words.js";
+import { useAddress } from "./address.js";
+import { setToken } from "./api.js";
+import { Controller } from "./controller.js";
+import { Fleet } from "./fleet.js";
+import { html } from "./parts.js";
+import { useConnection } from "./polling.js";
+import { useErrorBoundary, useLayoutEffect, useState } from "./vendor/hooks.js";
+import { render } from "./vendor/preact.js";
 
-const [main, connection, signIn] = ["main", "#connection", "#sign-in"].map((s) => document.querySelector(s));
-let view, timer, latest, freshAt;
+function App() {
+  const { name, query } = useAddress();
+  const { problem, waiting } = useConnection();
+  const [signIns, setSignIns] = useState(0);
+  const [crash] = useErrorBoundary(console.warn);
+  useLayoutEffect(() => {
+    document.title = name ? `${name} · Trimtab` : "Trimtab";
+  }, [name]);
 
-async function refresh() {
-  clearTimeout(timer);
-  const turn = (latest = {});
-  let trouble = "";
-  try {
-    const draw = await view.load();
-    if (turn !== latest) return; // a newer request has overtaken this one
-    draw();
-    freshAt = Date.now();
-    signIn.hidden = true;
-  } catch (error) {
-    if (turn !== latest) return;
-    if (error.status === 401 || error.status === 403) signIn.hidden = false;
-    trouble = explain(error);
+  const notice = crash ? "This page could not be drawn. Reload it to try again." : problem?.message;
+  const View = name ? Controller : Fleet;
+  return html`
+    <header class=${notice && "troubled"}>
+      <a href="#" class="brand">Trimtab</a>
+      <span role="status">${notice ?? (waiting ? "Loading…" : "Live")}</span>
+    </header>
+    ${[401, 403].includes(problem?.status) && html`<${SignIn} done=${() => setSignIns(signIns + 1)} />`}
+    <main>${!crash && html`<${View} key=${`${signIns} ${name}`} name=${name} query=${query} />`}</main>`;
+}
+
+function SignIn({ done }) {
+  function submit(event) {
+    event.preventDefault();
+    setToken(event.target.elements.token.value);
+    event.target.reset();
+    done();
   }
-  connection.textContent = trouble || "Live";
-  connection.className = trouble ? "bad" : "quiet";
-  main.classList.toggle("stale", trouble !== "");
-  main.hidden = !freshAt;
-  if (!document.hidden) timer = setTimeout(refresh, view.everyMs);
+  return html`
+    <form class="card" onSubmit=${submit}>
+      <p><label for="token">This service needs a token. A read-only one is enough to look.</label></p>
+      <div class="row">
+        <input id="token" type="password" autocomplete="current-password" pattern="[ -~]+" required />
+        <button>Sign in</button>
+      </div>
+    </form>`;
 }
 
-function explain(error) {
-  if (error.status === 401) return hasToken() ? "That token is not valid" : "Not signed in";
-  if (error instanceof Refusal) return error.message;
-  console.warn(error);
-  return `No answer from the service${freshAt ? ` since ${clock(freshAt)}` : ""}`;
-}
-
-function open() {
-  const [path, query] = location.hash.slice(1).split("?");
-  const name = new URLSearchParams(`name=${path}`).get("name"); // decodes, and never throws
-  const parameters = new URLSearchParams(query);
-  view = name ? controllerView(name, parameters, refresh) : fleetView(parameters, refresh);
-  document.title = name ? `${name} · Trimtab` : "Trimtab";
-  freshAt = null;
-  main.replaceChildren(view.element);
-  refresh();
-}
-
-signIn.addEventListener("submit", (event) => {
-  event.preventDefault();
-  setToken(signIn.elements.token.value);
-  signIn.reset();
-  refresh();
-});
-addEventListener("hashchange", open);
-document.addEventListener("visibilitychange", refresh);
-open();
+render(html`<${App} />`, document.body.appendChild(document.createElement("div")));

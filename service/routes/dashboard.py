@@ -6,6 +6,7 @@ from pathlib import PurePath
 from starlette.responses import Response
 from starlette.routing import Route
 
+FOLDERS = ("dashboard", "dashboard/vendor")
 MEDIA_TYPES = {
     ".html": "text/html",
     ".css": "text/css",
@@ -23,10 +24,11 @@ HEADERS = {
 def dashboard_routes() -> list[Route]:
     return [
         Route(
-            "/" if file.name == "index.html" else f"/dashboard/{file.name}",
+            "/" if file.name == "index.html" else f"/{folder}/{file.name}",
             Response(file.read_bytes(), headers=HEADERS, media_type=media_type),
             methods=["GET"],
         )
-        for file in (files("service") / "dashboard").iterdir()
+        for folder in FOLDERS
+        for file in (files("service") / folder).iterdir()
         if (media_type := MEDIA_TYPES.get(PurePath(file.name).suffix))
     ]
