@@ -14,8 +14,9 @@ export async function loadBeside(ours, name, loadTimeline) {
   try {
     return { name, timeline: await loadTimeline() };
   } catch (error) {
-    if (error.status !== 404 && error.status !== 422) throw error;
-    return { name, exists: error.status === 422, similar: await comparable(name, ours) };
+    const hasNoKnobs = error.status === 422 && !error.field;
+    if (error.status !== 404 && !hasNoKnobs) throw error;
+    return { name, hasNoKnobs, similar: await comparable(name, ours) };
   }
 }
 
@@ -54,11 +55,11 @@ export function BesideInput({ name, beside }) {
 
 export function BesideNote({ timeline: { series, beside } }) {
   if (!beside) return null;
-  const { name, timeline, exists, similar } = beside;
+  const { name, timeline, hasNoKnobs, similar } = beside;
   if (!timeline) {
     return html`
       <p class="row">
-        <span class="warning">${exists ? `${name} has no knobs, so it has no charts.` : `There is no controller named “${name}”.`}</span>
+        <span class="warning">${hasNoKnobs ? `${name} has no knobs, so it has no charts.` : `There is no controller named “${name}”.`}</span>
         ${similar.length > 0 && "Compare with"}
         ${similar.map((other) => html`<a key=${other} href=${addressWith({ beside: other })}>${other}</a>`)}
       </p>`;

@@ -16,8 +16,11 @@ const TYPING_MS = 200;
 
 export function Fleet({ query: { search, condition, offset } }) {
   const wanted = { search, condition, offset };
-  const { answer, answered, problem } = usePolled(JSON.stringify(wanted), () => loadPage(wanted), () => EVERY_MS);
+  const { answer, answered, problem, isStale } = usePolled(JSON.stringify(wanted), () => loadPage(wanted), () => EVERY_MS);
   usePlace(answered);
+  useLayoutEffect(() => {
+    if (!isStale && answer.first !== Number(offset ?? 0)) amend({ offset: answer.first });
+  }, [answer]);
   if (problem?.status === 422) return html`<p><a href="#">Show the whole fleet</a></p>`;
   if (!answer) return null;
   if (!answer.total && !answer.isFiltered) return html`<${Welcome} />`;

@@ -75,6 +75,7 @@ function explain(error, poll) {
   const { status, field } = error;
   if (status === 401) return { status, message: hasToken() ? "That token is not valid" : "Not signed in" };
   if (status === 404) return { status, message: "No such controller" };
+  if (field === "since" || field === "until") return { status, message: `This range cannot be shown (${error.message})` };
   if (status === 422) return { status, message: `The “${field}” in this address is not valid` };
   if (error instanceof Refusal) return { status, message: `The service says: ${error.message}${since(poll)}` };
   if (error instanceof StrangeAnswer) return { message: `Something other than the service answered (${error.message})${since(poll)}` };

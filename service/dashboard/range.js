@@ -3,7 +3,7 @@
 import { addressWith, go } from "./address.js";
 import { Button, html } from "./parts.js";
 import { now, toIso, toLocal } from "./times.js";
-import { useState } from "./vendor/hooks.js";
+import { useLayoutEffect, useRef, useState } from "./vendor/hooks.js";
 
 export const USUAL_SPAN = "1h";
 const SPANS = [["1h", "Last hour"], ["1d", "Day"], ["7d", "Week"]];
@@ -36,13 +36,18 @@ export function RangePicker({ range, shown }) {
       ${SPANS.map(([since, label]) => html`<${Button} aria-pressed=${span === since} onClick=${() => choose(since)}>${label}<//>`)}
       <${Button} aria-pressed=${!span} onClick=${() => setOpen(!isOpen)}>Range…<//>
     </div>
-    ${(isOpen || !span) && shown && html`<${RangeForm} key=${JSON.stringify(shown.range)} ...${shown} />`}`;
+    ${(isOpen || !span) && shown && html`<${RangeForm} ...${shown} />`}`;
 }
 
-function RangeForm({ since, until }) {
-  // Refreshes leave alone what is being typed.
-  const [[from, to]] = useState([toLocal(since), toLocal(Math.ceil(until))]);
+function RangeForm({ since, until, range }) {
+  const form = useRef();
   const [mistake, setMistake] = useState("");
+  // Only another range fills the inputs: a refresh leaves alone what is being typed.
+  useLayoutEffect(() => {
+    form.current.elements.from.value = toLocal(since);
+    form.current.elements.to.value = toLocal(Math.ceil(until));
+    setMistake("");
+  }, [range.since, range.until]);
 
   function submit(event) {
     event.preventDefault();
@@ -51,11 +56,11 @@ function RangeForm({ since, until }) {
     if (start < end) zoomTo(start, end);
   }
 
-  const input = (name, value) => html`<input name=${name} type="datetime-local" step="1" max="9999-01-01T00:00" required defaultValue=${value} />`;
+  const input = (name) => html`<input name=${name} type="datetime-local" step="1" max="9999-01-01T00:00" required />`;
   return html`
-    <form class="row range" onSubmit=${submit}>
-      <label><span>From</span> ${input("from", from)}</label>
-      <label><span>To</span> ${input("to", to)}</label>
+    <form class="row range" ref=${form} onSubmit=${submit}>
+      <label><span>From</span> ${input("from")}</label>
+      <label><span>To</span> ${input("to")}</label>
       <button>Show</button>
       ${mistake && html`<span class="bad" role="alert">${mistake}</span>`}
     </form>`;

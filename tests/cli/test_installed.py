@@ -5,10 +5,13 @@ import subprocess
 import sys
 import sysconfig
 import venv
+from hashlib import sha256
 
 import pytest
 
 from tests.support import ROOT, SPEC, reading, require, serving
+
+DASHBOARD = ROOT / "service/dashboard"
 
 
 def from_wheel(folder):
@@ -32,11 +35,18 @@ def test_serve_and_demo_work(source, tmp_path):
     install = [home / "bin/python", "-m", "pip", "install", "--no-deps", "--no-build-isolation"]
     subprocess.run([*install, "--ignore-installed", source(tmp_path)], check=True, cwd=tmp_path)
     assert (packages / "migrations/versions").is_dir()
+    vendor = packages / "service/dashboard/vendor"
+    listed = dict(line.split()[::-1] for line in (vendor / "SHA256SUMS").read_text().splitlines())
+    shipped = [file for file in vendor.iterdir() if file.name != "SHA256SUMS"]
+    assert {file.name: sha256(file.read_bytes()).hexdigest() for file in shipped} == listed
+    assert {"preact.LICENSE", "htm.LICENSE", "uplot.LICENSE"} < listed.keys()
 
     command = [str(home / "bin/trimtab")]
     outside = {"cwd": tmp_path, "env": {"PATH": os.defpath}}
     with serving(command=command, **outside) as (_, api):
-        assert api.get("/dashboard/main.js").status_code == 200
+        for file in DASHBOARD.rglob("*.*s"):  # scripts and styles, with the libraries'
+            served = api.get(f"/dashboard/{file.relative_to(DASHBOARD)}")
+            assert served.content == file.read_bytes(), file
         assert api.put("/v1/controllers/web", json=SPEC).status_code == 201
         assert api.post("/v1/controllers/web/decisions", json=reading(0)).json()["step"] == 1
 
