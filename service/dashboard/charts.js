@@ -19,22 +19,22 @@ export function Charts({ timeline, spec, children }) {
     const members = models.filter((model) => model.group === group);
     return members.length > 0 && html`
       <${Card} title=${TITLES[group]}>
-        ${members.map((model) => html`<${Chart} key=${`${model.name} ${model.detail}`} model=${model} cursor=${cursor} setCursor=${setCursor} />`)}
+        ${members.map((model) => html`<${Chart} key=${model.key} model=${model} cursor=${cursor} setCursor=${setCursor} />`)}
         ${group === "knobs" && html`<${Legend} knobs=${members} />`}
       <//>`;
   }
 
-  // What visitors got is the left column. Without that, the signals are.
-  const isSplit = !models.some(({ group }) => group === "visitors");
+  // The knobs are at the top right, beside what they are meant to help.
+  const hasVisitors = models.some(({ group }) => group === "visitors");
   return html`
-    <div class="columns">
-      <div>${card("visitors")}${isSplit && card("signals")}${card("reflexes")}</div>
-      <div>${!isSplit && card("signals")}${card("knobs")}${children}</div>
+    <div class="row legend quiet">
+      <span>Drag on a chart to zoom; Back undoes it.</span>
+      ${timeline.incidents.length > 0 && html`<span><span class="swatch" /> an overload or a broken limit</span>`}
     </div>
-    <p class="quiet">
-      ${timeline.incidents.length > 0 && html`<span class="swatch" /> An overload or a broken limit. `}
-      Drag on a chart to zoom, and go Back to undo that.
-    </p>`;
+    <div class="columns">
+      <div>${card("visitors")}${!hasVisitors && card("signals")}${card("reflexes")}</div>
+      <div>${card("knobs")}${hasVisitors && card("signals")}${children}</div>
+    </div>`;
 }
 
 // All that one chart shows.
@@ -45,6 +45,7 @@ function modelOf(series, timeline, spec) {
   const signal = series.goals && own(spec.signals, name);
   return {
     ...series,
+    key: `${name} ${Boolean(series.goals)}`, // a signal of the spec may be named "load" too
     since, until, incidents,
     latest: timeline.range.until ? null : latest.time,
     detail: knob ? `your own setting is ${setting(knob.initial, knob)}` : series.detail || directionOf(signal),

@@ -27,11 +27,11 @@ export function Controller({ name, query }) {
       <div class="row">
         <h1>${name}</h1>
         <${Badges} of=${controller} />
-        <span class="quiet">${policy} · ${count(step)} decisions · last seen ${ago(seenAt)}</span>
+        <span class="quiet">${policy} · ${count(step)} decisions · ${seenAt ? `last seen ${ago(seenAt)}` : "it has never reported"}</span>
       </div>
       <div class="row tools">
         <${Steering} controller=${controller} refresh=${refresh} />
-        ${advice && html`<div class="outcome">Advice, not in force: <span class="advised">${moves(knobs, advice, spec)}</span></div>`}
+        ${advice && html`<div class="outcome">Latest advice: <span class="advised">${moves(knobs, advice, spec)}</span></div>`}
         <${Outcome} of=${controller} spec=${spec} />
       </div>
     </div>

@@ -10,9 +10,10 @@ import { Card, Note, Sentences, html } from "./parts.js";
 import { usePolled } from "./polling.js";
 import { RangePicker, USUAL_SPAN, addressOfRange, refreshMs } from "./range.js";
 import { Report } from "./report.js";
-import { clock, toIso } from "./times.js";
+import { clock, now, toIso } from "./times.js";
 
 const BUCKETS = 400; // each gives up to four points, for a chart of 300 to 550 pixels
+const RECENT_SECONDS = 60;
 
 export function History({ controller, query }) {
   const { name, kind, began } = controller;
@@ -31,7 +32,7 @@ export function History({ controller, query }) {
       <div class=${isStale && "stale"} aria-busy=${isStale}>
         ${timeline.decisions > 0 ? html`
           <${Report} name=${name} range=${timeline.range} isOpen=${"report" in query} />
-          <p class="reason"><b>${timeline.range.until ? `At ${clock(timeline.latest.time)}` : lead(controller)}: </b>${timeline.latest.reason}</p>
+          <p><b>${when(timeline.latest.time)}: </b>${timeline.latest.reason}</p>
           <${BesideNote} timeline=${timeline} />
           <${Charts} timeline=${timeline} spec=${controller.spec}><${Learned} ...${controller} /><//>
           <${Changes} key=${question} timeline=${timeline} spec=${controller.spec} />
@@ -39,7 +40,7 @@ export function History({ controller, query }) {
       </div>`}`;
 }
 
-const lead = ({ condition }) => (condition === "silent" ? "Before it fell silent" : "Now");
+const when = (time) => (now() - time < RECENT_SECONDS ? "Now" : `At ${clock(time)}`);
 
 async function load(name, range, beside) {
   const timelineOf = (of, times) => get(`${pathOf(of)}/timeline`, "series", { ...times, points: BUCKETS });

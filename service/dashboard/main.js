@@ -13,9 +13,10 @@ function App() {
   const { name, query } = useAddress();
   const { problem, waiting } = useConnection();
   const [signIns, setSignIns] = useState(0);
-  const [crash] = useErrorBoundary(console.warn);
+  const [crash, forgetCrash] = useErrorBoundary(console.warn);
   useLayoutEffect(() => {
     document.title = name ? `${name} · Trimtab` : "Trimtab";
+    forgetCrash();
   }, [name]);
 
   const notice = crash ? "This page could not be drawn. Reload it to try again." : problem?.message;

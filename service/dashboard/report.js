@@ -29,19 +29,26 @@ export function Report({ name, range, isOpen }) {
             <span class=${many ? "bad" : "quiet"}>${many ? count(many) : "No"} ${many === 1 ? "incident" : "incidents"}.</span> ${report.advice.headline}
           </span>` : html`<span class="quiet">${problem ? "It could not be loaded." : "Loading…"}</span>`}
       </summary>
-      ${report && html`<div class="columns ${isStale ? "stale" : ""}"><${Story} ...${report} /><${Advice} ...${report.advice} /></div>`}
+      ${report && html`
+        <div class=${isStale && "stale"}>
+          <div class="columns"><${Story} ...${report} /><${Advice} ...${report.advice} /></div>
+          ${many > 0 && html`<${Incidents} listed=${report.incidents} many=${many} />`}
+        </div>`}
     </details>`;
 }
 
-const Story = ({ summary, visitors, incidents, incident_count: many, changes }) => html`
+const Story = ({ summary, visitors, changes }) => html`
   <div>
+    <h3>In short</h3>
     <p>${summary.join(" ")}</p>
     <${Section} title="What visitors got" sentences=${visitors.sentences} />
-    ${incidents.length > 0 && html`<h3>Incidents</h3>`}
-    ${many > incidents.length && html`<${Note}>These are the longest ${incidents.length} of ${count(many)}.<//>`}
-    <div>${incidents.map((incident) => html`<${Incident} key=${`${incident.kind} ${incident.signal} ${incident.start}`} ...${incident} />`)}</div>
     <${Section} title="What was changed" sentences=${changes.sentences} />
   </div>`;
+
+const Incidents = ({ listed, many }) => html`
+  <h3>Incidents</h3>
+  ${many > listed.length && html`<${Note}>These are the longest ${listed.length} of ${count(many)}.<//>`}
+  <div>${listed.map((incident) => html`<${Incident} key=${`${incident.kind} ${incident.signal} ${incident.start}`} ...${incident} />`)}</div>`;
 
 const Section = ({ title, sentences }) => sentences.length > 0 && html`<h3>${title}</h3><${Sentences} of=${sentences} />`;
 
@@ -51,11 +58,13 @@ function Incident({ start, end, headline, sentences, ongoing }) {
   // The report folds away, so that the charts are in view. Back opens it again.
   return html`
     <div class="incident">
-      <a href=${addressOfRange(from - margin, to + margin, { report: "" })} onClick=${() => setTimeout(() => scrollTo(0, 0))}>
-        ${clock(from)} · ${headline}
-      </a>
-      ${ongoing && html` <span class="badge overloaded">not over</span>`}
-      <${Sentences} of=${sentences} />
+      <div>
+        <a href=${addressOfRange(from - margin, to + margin, { report: "" })} onClick=${() => setTimeout(() => scrollTo(0, 0))}>
+          ${clock(from)} · ${headline}
+        </a>
+        ${ongoing && html` <span class="badge overloaded">not over</span>`}
+      </div>
+      <div>${sentences.join(" ")}</div>
     </div>`;
 }
 

@@ -47,7 +47,7 @@ export function Outcome({ of: { sidecar }, spec }) {
   const isNews = result && result !== "recommended" && (result !== "applied" || why || knobs);
   const left = knobs && ` as ${knobsInWords(knobs, spec)}`;
   return html`
-    ${isNews && html`<div class="outcome">Last advice <${Result} of=${result} />${left}${why && ` ${why}`}</div>`}
+    ${isNews && html`<div class="outcome">Advice was <${Result} of=${result} />${left}${why && ` ${why}`}</div>`}
     ${sidecar?.notes?.map((note) => html`<div class="outcome">Sidecar: ${note}</div>`)}`;
 }
 

@@ -86,7 +86,8 @@ def ink(page, name, colour):
 
 _INK = """(chart, name) => {
   const canvas = chart.querySelector("canvas"), { width, height } = canvas;
-  const [whole, area] = [canvas, chart.querySelector(".u-over")].map(e => e.getBoundingClientRect());
+  const whole = canvas.getBoundingClientRect();
+  const area = chart.querySelector(".u-over").getBoundingClientRect();
   const hex = getComputedStyle(chart).getPropertyValue(`--${name}`);
   const colour = hex.match(/\\w\\w/g).map((pair) => parseInt(pair, 16));
   const { data } = canvas.getContext("2d").getImageData(0, 0, width, height), xs = [], ys = [];

@@ -128,7 +128,7 @@ def test_it_goes_on_by_itself_under_a_resting_pointer(page, api, database):
     report(api, memory=900)
     expect(page.locator(".badge.over_ceiling")).to_be_visible()
     expect(chart(page, "memory").locator("canvas")).to_have_js_property(
-        "labels", ["0", "200", "400", "600", "800", "1,000"]
+        "labels", ["0", "500", "1,000"]
     )
 
 

@@ -54,7 +54,7 @@ def test_a_service_that_hangs_is_not_live(page, api):
     expect(status(page)).to_have_text("Live")
     page.route("**/v1/**", lambda route: None)
     with page.expect_request("**/v1/**"):
-        page.clock.run_for(3000)
+        ask_again(page)
     page.clock.run_for(4000)
     expect(status(page)).to_contain_text("This is how it was at")
     page.clock.run_for(20_000)

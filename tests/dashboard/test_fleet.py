@@ -1,5 +1,7 @@
 """The list of controllers."""
 
+import time
+
 from playwright.sync_api import expect
 from sqlalchemy import text
 
@@ -48,8 +50,8 @@ def test_one_in_trouble_is_found_among_ten_thousand(page, api, database):
 
 def test_focus_a_selection_and_a_click_outlast_a_new_order(page, api, database):
     fleet_of(300, api, database)
+    page.clock.install()
     page.goto(str(api.base_url))
-    link(page, "101").focus()
     link(page, "103").evaluate("link => getSelection().selectAllChildren(link)")
     link(page, "101").focus()
     set_condition(database, "overloaded", "name LIKE '2%'")  # enough to push both off the page
@@ -59,12 +61,14 @@ def test_focus_a_selection_and_a_click_outlast_a_new_order(page, api, database):
     assert page.evaluate("String(getSelection())") == "103"
 
     link(page, "20").hover()
+    page.clock.pause_at(time.time() + 60)  # so that the press is short, however slow this test is
     page.mouse.down()
     set_condition(database, "fine", "TRUE")
     with page.expect_response(lambda response: "v1/fleet" in response.url) as answer:
         ask_again(page)
     answer.value.finished()
     page.mouse.up()
+    page.clock.resume()
     expect(page.get_by_role("heading", level=1)).to_have_text("20")
 
 
@@ -145,8 +149,8 @@ def test_a_row_and_the_head_tell_what_became_of_advice(page, api):
     for address in ("#?search=web", "#web"):
         page.goto(f"{api.base_url}{address}")
         expect(page.locator(".badges")).to_have_text("PausedSheddingGuard: keep-alive off")
-        expect(page.get_by_text("Last advice")).to_have_text("Last advice held cooling down")
-    expect(page.get_by_text("Advice, not in force:")).to_contain_text("1048576 → 1049600")
+        expect(page.get_by_text("Advice was")).to_have_text("Advice was held cooling down")
+    expect(page.get_by_text("Latest advice:")).to_contain_text("1048576 → 1049600")
 
 
 def test_an_empty_service_and_bad_addresses_get_plain_words(page, api):

@@ -1,7 +1,6 @@
 """Ranges of time, and the report on one."""
 
 import time
-from collections import Counter
 
 from playwright.sync_api import expect
 
@@ -16,8 +15,16 @@ from tests.dashboard.support import (
     place,
     redate,
     report,
-    status,
 )
+
+COUNT_TIMELINES = """() => {
+  const { fetch } = window;
+  window.timelines = 0;
+  window.fetch = (path, options) => {
+    timelines += path.includes("/timeline");
+    return fetch(path, options);
+  };
+}"""
 
 
 def test_a_range_is_chosen_in_the_viewers_zone_and_kept_in_the_address(page, api, database):
@@ -63,21 +70,20 @@ def test_a_long_range_is_asked_for_less_often_and_a_past_one_once(page, api, dat
     page.clock.install()
     page.goto(str(api.base_url))
     page.clock.pause_at(time.time() + 600)
-    asked = Counter()
-    page.on("request", lambda request: "/timeline" in request.url and asked.update([page.url]))
-    for query, waits in {"since=1h": 2, "since=7d": 120, between(start, start + 60): None}.items():
+    page.evaluate(COUNT_TIMELINES)
+    for query, requests_after in {
+        "since=1h": [(2, 1)],
+        "since=7d": [(100, 0), (20, 1)],
+        between(start, start + 60): [(1000, 0)],
+    }.items():
+        page.goto(f"{api.base_url}#?search=nothing")
+        expect(page.get_by_text("None match.")).to_be_visible()
         page.goto(f"{api.base_url}#web?{query}")
         expect(page.locator("[aria-busy=false]")).to_be_visible()
-        expect(status(page)).to_have_text("Live")
-        for seconds in (2, 120):
-            before = asked[page.url]
-            with page.expect_response("**/web?"):  # the head's, which is due every time
-                page.clock.fast_forward(1000 * seconds)
-            expect(status(page)).to_have_text("Live")
-            if seconds == waits:
-                assert asked[page.url] == before + 1
-                break
-            assert asked[page.url] == before
+        page.evaluate("timelines = 0")
+        for seconds, requests in requests_after:
+            page.clock.fast_forward(1000 * seconds)
+            assert page.evaluate("timelines") == requests, query
 
 
 def test_the_report_has_lines_to_copy_and_its_incidents_zoom_the_charts(page, api, database):
