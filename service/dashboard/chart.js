@@ -72,10 +72,9 @@ function Caption({ model, at }) {
   const read = (series) => (series ? pointAt(series, at ?? model.times.at(-1), isStepped) : {});
   const [{ time, value }, { value: advice }, { value: beside }] = [model, model.advice, model.beside].map(read);
   const goal = goals.findLast(({ from }) => from <= (time ?? at));
-  const values = [value, goal?.value, advice, beside];
-  const [reading, level, advised, other] = choices
-    ? settings(values.map((position) => choices[position]), model)
-    : (isStepped ? settings : numbers)(values);
+  const inWords = (...values) =>
+    choices ? settings(values.map((position) => choices[position]), model) : (isStepped ? settings : numbers)(values);
+  const [reading, level, advised] = inWords(value, goal?.value, advice);
   const isLatest = at === null && latest !== null && time >= latest - 1;
 
   return html`
@@ -83,7 +82,7 @@ function Caption({ model, at }) {
       <span>
         ${name} <b class=${breaks(value, goal) && "bad"}>${reading}</b>
         ${advice != null && html` <span class="advised">advice ${advised}</span>`}
-        ${at !== null && beside != null && html` <span class="quiet">(grey ${other})</span>`}
+        ${at !== null && beside != null && html` <span class="quiet">(grey ${inWords(beside)})</span>`}
         <span class="quiet"> ${goal?.kind ? `${goal.kind} ${level}` : detail}</span>
       </span>
       ${!isLatest && html`<time class="quiet">at ${clock(time ?? at)}</time>`}

@@ -1,6 +1,6 @@
 // The timeline's series as cards of charts, which share one cursor.
 
-import { counterpart } from "./beside.js";
+import { BesideNote, counterpart } from "./beside.js";
 import { Chart } from "./chart.js";
 import { setting } from "./numbers.js";
 import { Mark } from "./overlay.js";
@@ -27,9 +27,10 @@ export function Charts({ timeline, spec, children }) {
   // The knobs are at the top right, beside what they are meant to help.
   const hasVisitors = models.some(({ group }) => group === "visitors");
   return html`
-    <div class="row legend quiet">
-      <span>Drag on a chart to zoom; Back undoes it.</span>
-      ${timeline.incidents.length > 0 && html`<span><span class="swatch" /> an overload or a broken limit</span>`}
+    <div class="row key quiet">
+      <${BesideNote} timeline=${timeline} />
+      ${timeline.incidents.length > 0 && html`<p><span class="swatch" /> An overload or a broken limit.</p>`}
+      <p>Drag on a chart to zoom; Back undoes it.</p>
     </div>
     <div class="columns">
       <div>${card("visitors")}${!hasVisitors && card("signals")}${card("reflexes")}</div>

@@ -1,7 +1,7 @@
 // The panels of a controller with knobs, over the chosen range of time.
 
 import { get, pathOf } from "./api.js";
-import { BesideInput, BesideNote, loadBeside } from "./beside.js";
+import { BesideInput, loadBeside } from "./beside.js";
 import { Changes } from "./changes.js";
 import { Charts } from "./charts.js";
 import { Curve } from "./curve.js";
@@ -33,7 +33,6 @@ export function History({ controller, query }) {
         ${timeline.decisions > 0 ? html`
           <${Report} name=${name} range=${timeline.range} isOpen=${"report" in query} />
           <p><b>${when(timeline.latest.time)}: </b>${timeline.latest.reason}</p>
-          <${BesideNote} timeline=${timeline} />
           <${Charts} timeline=${timeline} spec=${controller.spec}><${Learned} ...${controller} /><//>
           <${Changes} key=${question} timeline=${timeline} spec=${controller.spec} />
         ` : html`<${Empty} log=${timeline.log} /><${Learned} ...${controller} />`}

@@ -34,7 +34,7 @@ export function Copyable({ text }) {
 
   return html`
     <div class="copyable">
-      <pre ref=${block} tabindex="0">${text}</pre>
+      <pre ref=${block}>${text}</pre>
       <${Button} onClick=${copy}>${copied.text === text ? copied.label : "Copy"}<//>
     </div>`;
 }

@@ -60,11 +60,11 @@ function Incident({ start, end, headline, sentences, ongoing }) {
     <div class="incident">
       <div>
         <a href=${addressOfRange(from - margin, to + margin, { report: "" })} onClick=${() => setTimeout(() => scrollTo(0, 0))}>
-          ${clock(from)} · ${headline}
+          ${clock(from)}<br />${headline}
         </a>
         ${ongoing && html` <span class="badge overloaded">not over</span>`}
       </div>
-      <div>${sentences.join(" ")}</div>
+      <${Sentences} of=${sentences} />
     </div>`;
 }
 

@@ -158,8 +158,8 @@ def test_beside_offers_names_and_tells_the_truth(page, api, database):
     for name, spec in {"web": SERVER, **others}.items():
         api.put(f"/v1/controllers/{name}", json=spec)
     for name, start in (("web", NIGHT), ("web-2", NIGHT), ("web-old", NIGHT - 86400)):
-        for _ in range(2):
-            report(api, memory=100 if name == "web" else 200, name=name)
+        for step in (1, 0):
+            report(api, memory=100.001 if name == "web" else 100.002 + 100 * step, name=name)
         redate(database, start, name)
     page.goto(f"{api.base_url}#web?{between(NIGHT, NIGHT + 30)}")
     for typed, words in {
@@ -175,4 +175,5 @@ def test_beside_offers_names_and_tells_the_truth(page, api, database):
     page.get_by_role("link", name="web-2").click()
     expect(page.get_by_text("The grey lines are web-2")).to_be_visible()
     expect(page.get_by_label("Beside")).to_have_value("web-2")
-    assert ink(page, "memory", "beside")["low"] > ink(page, "memory", "accent")["high"]
+    assert ink(page, "memory", "beside")["high"] > ink(page, "memory", "accent")["high"] + 0.3
+    expect(caption(page, "memory")).to_contain_text("memory 100 ceiling 230")
