@@ -79,12 +79,11 @@ function Caption({ model, at }) {
 
   return html`
     <figcaption>
-      <span>
-        ${name} <b class=${breaks(value, goal) && "bad"}>${reading}</b>
-        ${advice != null && html` <span class="advised">advice ${advised}</span>`}
-        ${at !== null && beside != null && html` <span class="quiet">(grey ${inWords(beside)})</span>`}
-        <span class="quiet"> ${goal?.kind ? `${goal.kind} ${level}` : detail}</span>
-      </span>
+      <span class="name">${name} </span>
+      <b class=${breaks(value, goal) && "bad"}>${reading}</b>
+      ${advice != null && html`<span class="advised"> advice ${advised}</span>`}
+      ${at !== null && beside != null && html`<span class="quiet"> (grey ${inWords(beside)})</span>`}
+      <span class="quiet detail"> ${goal?.kind ? `${goal.kind} ${level}` : detail}</span>
       ${!isLatest && html`<time class="quiet">at ${clock(time ?? at)}</time>`}
     </figcaption>`;
 }
