@@ -20,7 +20,9 @@ from tests.support import changed
 
 
 def fleet_of(count, api, database):
-    api.put(WEB, json=SERVER)
+    """The row of `web`, which is in trouble, is taller than the others."""
+    knobs = dict.fromkeys(("workers", "a", "b"), SERVER["knobs"]["workers"])
+    api.put(WEB, json=SERVER | {"knobs": knobs})
     report(api, memory=300)
     clone_controllers(database, count - 1)
 
@@ -67,6 +69,7 @@ def test_focus_a_selection_and_a_click_outlast_a_new_order(page, api, database):
     with page.expect_response(lambda response: "v1/fleet" in response.url) as answer:
         ask_again(page)
     answer.value.finished()
+    page.clock.run_for(100)
     page.mouse.up()
     page.clock.resume()
     expect(page.get_by_role("heading", level=1)).to_have_text("20")
