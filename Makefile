@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # Container images often set this, and each of the tests' processes would then compile afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test seeds lint haproxy-trial apache-trial wordpress-trial docs peers vendor
+.PHONY: demo test seeds lint haproxy-trial apache-trial advice-trial wordpress-trial docs peers vendor
 
 demo: .venv/installed
 	$(BIN)/trimtab demo $(ARGS)
@@ -32,6 +32,9 @@ haproxy-trial: .venv/installed
 
 apache-trial: .venv/installed
 	$(BIN)/python -m benchmarks.apache.trial $(ARGS)
+
+advice-trial: .venv/installed
+	$(BIN)/python -m benchmarks.advice $(ARGS)
 
 wordpress-trial: .venv/installed
 	$(BIN)/python -m benchmarks.wordpress.trial $(ARGS)

@@ -37,7 +37,7 @@ class Evidence:
         self.troubled = self.rows & np.any(troubles, axis=0)
         self.overloaded = self.rows & periods.overloaded
         self.guarded = self.rows & (periods.reflex("guard_seconds") > 0)
-        # Otherwise an answer only repeats the knobs in force, or the operator's pins.
+        # Otherwise an answer only holds the knobs, or leads to the operator's own choice.
         is_judged = ~periods.is_paused & ~periods.is_unread(None)
         self.has_opinion = self.rows & is_judged & (periods.spec["policy"] != "fixed")
         self.wants_other = self.has_opinion & self.is_away(periods.advised)

@@ -122,7 +122,7 @@ class ApachePrefork(ControlEnvironment):
             },
             "sidecar": {
                 "applies": True,
-                "reflexes": {"guard_seconds": guarded_share * PERIOD},
+                "reflexes": {"guard_seconds": guarded_share * PERIOD, "shed": period.shed},
                 "resources": {
                     "idle_cpu": max(1 - period.cpu_seconds / PERIOD, 0),
                     "idle_workers": period.idle_seconds / PERIOD,

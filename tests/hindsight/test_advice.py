@@ -102,8 +102,8 @@ def test_a_limit_stays_within_the_memory_the_cpu_the_config_and_calm_traffic(
 def test_a_blip_is_no_reason_to_change_a_config():
     log = Log(APACHE)
     for _ in range(10):
-        hold(log, 20)
         hold(log, 1, period(saturation=0.9), action=OWN | {"keep_alive": 2})
+        hold(log, 30)
     advice = log.report()["advice"]
     assert advice["verdict"] == "keep"
     assert "trouble for 2 min 30 s" in sentences(advice)
