@@ -13,6 +13,7 @@ from cli.remote import connected
 from web.client import ServiceError
 
 File = Annotated[Path, Argument(exists=True, dir_okay=False)]
+TimeColumn = Annotated[str | None, Option(help="If it is not found by itself.")]
 
 
 def export(name: str, service: Service = SERVICE_URL, token: Token = None) -> None:
@@ -36,8 +37,8 @@ def replay(file: File) -> None:
     from controllers.shapes import Invalid
     from simulator.replay import log
 
-    with plain_errors(Invalid, OSError):
-        run = log.replay(log.read_log(file))
+    with plain_errors(Invalid, OSError), file.open("rb") as opened:
+        run = log.replay(log.read_log(opened))
     if not run.difference:
         typer.echo(f"Confirmed all {run.confirmed} actions of {run.controller.spec.policy}")
         return
@@ -66,6 +67,7 @@ def evaluate(
     action_column: str | None = None,
     reward_column: str | None = None,
     probability_column: str | None = None,
+    time_column: TimeColumn = None,
     seed: Annotated[int, Option(min=0, max=2**32)] = 1,
 ) -> None:
     """Estimate what another policy would have earned, from a bandit's export or a CSV."""
@@ -75,12 +77,13 @@ def evaluate(
     from controllers.shapes import Invalid
     from simulator.replay import off_policy
     from simulator.replay.bandit_logs import read_bandit_log
+    from simulator.replay.names import meant_by
 
     if option and arm and not policy:
         raise typer.BadParameter("goes with --policy", param_hint="--option")
     columns = {"action": action_column, "reward": reward_column, "probability": probability_column}
     with plain_errors(Invalid, OSError):
-        spec, decisions = read_bandit_log(file, columns)
+        spec, decisions = read_bandit_log(file, columns | {"time": time_column})
         filled = [d._replace(reward=missing_reward) if d.reward is None else d for d in decisions]
         rewarded = [decision for decision in filled if decision.reward is not None]
         if not rewarded:
@@ -91,9 +94,11 @@ def evaluate(
             wanted = {"policy": name, "seed": seed, "options": assignments(option, "--option")}
             controller = registry.create(spec | wanted)
             candidates[controller.spec.policy] = controller
-        for name in arm or []:
-            if name not in spec.get("arms", []):
-                raise Invalid("--arm", f"the log has no arm named {name}")
+        arms = list(spec.get("arms", []))
+        for typed in arm or []:
+            if len(meant := meant_by(typed, arms)) != 1:
+                raise Invalid("--arm", f"{typed!r} is not one of the log's arms, {arms}")
+            name = arms[meant[0]]
             candidates[f"always {name}"] = controller = registry.create(spec, seed)
             controller.pause({"action": name})
         found = {name: off_policy.estimate(c, rewarded, seed) for name, c in candidates.items()}

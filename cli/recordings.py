@@ -1,43 +1,61 @@
 """`trimtab fit` and `trimtab teach`"""
 
-import hashlib
 import json
+from io import BufferedReader
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 from typer import Option
 
-from cli.logs import File
+from cli.logs import File, TimeColumn
 from cli.options import SERVICE_URL, Service, Token, assignments
 from cli.output import plain_errors, print_table
 from cli.remote import connected
+from web.client import Remote, ServiceError
 
-BATCH_BYTES = 2**19  # half of what the service takes
+if TYPE_CHECKING:
+    from simulator.replay.exported import Export
+    from simulator.replay.recording import Recording
 
+Names = Annotated[str | None, Option(help="With commas between. Default for an export: all.")]
 Load = Annotated[str | None, Option(help="The column that measures demand, if there is one.")]
-TimeColumn = Annotated[str | None, Option(help="If it is not found by itself.")]
+Counter = Annotated[
+    bool | None,
+    Option(
+        "--counter/--no-counter",
+        help="Whether --load is a running total, if the file does not show it.",
+    ),
+]
+
+
+class CsvOptions(NamedTuple):
+    """What may have to be said about a CSV, and never about an export."""
+
+    load: str | None
+    time: str | None
+    counter: bool | None
 
 
 def fit(
     file: File,
-    knobs: Annotated[str, Option(help="Their columns, with commas between.")],
-    signals: Annotated[str, Option(help="Their columns, with commas between.")],
+    knobs: Names = None,
+    signals: Names = None,
     load: Load = None,
+    counter: Counter = None,
     time_column: TimeColumn = None,
     target: Annotated[list[str] | None, Option(help="SIGNAL=VALUE; repeatable.")] = None,
     ceiling: Annotated[list[str] | None, Option(help="SIGNAL=VALUE; repeatable.")] = None,
     floor: Annotated[list[str] | None, Option(help="SIGNAL=VALUE; repeatable.")] = None,
 ) -> None:
-    """Fit a server model to a CSV of knobs and signals, and compare policies on it."""
+    """Fit a server model to a CSV or an export, and compare policies on it."""
     from controllers.shapes import Invalid
     from simulator.replay import fitted_server, fitting
-    from simulator.replay.recording import read_recording
 
-    knob_names, signal_names = _names(knobs, "--knobs"), _names(signals, "--signals")
-    goals = _goals(signal_names, target=target, ceiling=ceiling, floor=floor)
-    with plain_errors(Invalid, OSError):
-        recording = read_recording(file, knob_names, signal_names, load, time_column)
+    with plain_errors(Invalid, OSError), file.open("rb") as opened:
+        recording = _to_fit(opened, knobs, signals, CsvOptions(load, time_column, counter))
+        knob_names, signal_names = recording.knob_names, list(recording.signal_names)
+        goals = _goals(signal_names, target=target, ceiling=ceiling, floor=floor)
         typer.echo(recording.origin)
         model = fitting.fit(recording)
         for name, why in model.unclear.items():
@@ -68,35 +86,77 @@ def teach(
         Path | None, Option(exists=True, dir_okay=False, help="JSON. Create the controller first.")
     ] = None,
     load: Load = None,
+    counter: Counter = None,
     time_column: TimeColumn = None,
     service: Service = SERVICE_URL,
     token: Token = None,
 ) -> None:
-    """Give a controller a head start from a CSV with a column for each knob and signal."""
+    """Give a controller a head start from an export, or a CSV of its knobs and signals."""
     from controllers import registry
-    from controllers.control.spec import MOST_READINGS, ControlSpec
-    from simulator.replay.recording import read_recording
+    from simulator.replay import lessons
 
-    with connected(service, token) as remote, plain_errors(ValueError, OSError):
-        wanted = _json_in(spec) if spec else remote.call_about(name, "GET")["spec"]
-        if not isinstance(checked := registry.create(wanted).spec, ControlSpec):
-            raise ValueError("only a controller of the control kind learns from a recording")
-        knobs, signals = list(wanted["knobs"]), list(wanted["signals"])
-        recording = read_recording(file, knobs, signals, load, time_column, checked.choice_knobs())
-        typer.echo(recording.origin)
-        if spec:
+    options = CsvOptions(load, time_column, counter)
+    with (
+        connected(service, token) as remote,
+        plain_errors(ValueError, OSError),
+        file.open("rb") as opened,
+    ):
+        export = _export_in(opened, options)
+        wanted, is_stored = (_json_in(spec), False) if spec else _spec_of(name, remote, export)
+        checked = registry.create(wanted).spec
+        if export:
+            readings, origin = lessons.from_export(export, checked), export.origin
+        else:
+            readings, origin = lessons.from_csv(opened, checked, *options)
+        typer.echo(origin)
+        if not is_stored:
             remote.call_about(name, "PUT", body=wanted)
-        readings = list(recording.readings())
-        size = min(MOST_READINGS, BATCH_BYTES // max(map(len, map(json.dumps, readings))))
-        for start in range(0, len(readings), size):
-            batch = readings[start : start + size]
-            # The same rows get the same id, so that running this twice teaches them once.
-            id = hashlib.sha256(json.dumps([start, batch], sort_keys=True).encode()).hexdigest()
-            remote.call_about(name, "POST", "/history", {"id": id, "readings": batch})
-        complete = sum(None not in reading["signals"].values() for reading in readings)
+        if not (is_stored or spec):
+            typer.echo(f"{name} did not exist, and has been given the spec of the log.")
+        for batch in lessons.batches(readings):
+            remote.call_about(name, "POST", "/history", batch)
+        complete = lessons.count_complete(readings)
         typer.echo(f"{name} has been given {complete:,} periods that have every signal.")
         for sentence in remote.call_about(name, "GET")["explanation"]:
             typer.echo(f"  {sentence}")
+
+
+def _export_in(file: BufferedReader, options: CsvOptions) -> "Export | None":
+    """Read the file if it is an export. A CSV is left unread."""
+    from simulator.replay.exported import read_export
+    from simulator.replay.log import is_a_log, read_log
+
+    if options.counter is not None and not options.load:
+        raise typer.BadParameter("goes with --load", param_hint="--counter")
+    if not is_a_log(file):
+        return None
+    if options.load or options.time:
+        raise typer.BadParameter("--load and --time-column are for a CSV; an export has its own")
+    return read_export(read_log(file))
+
+
+def _to_fit(
+    file: BufferedReader, knobs: str | None, signals: str | None, options: CsvOptions
+) -> "Recording":
+    if export := _export_in(file, options):
+        return export.recording(
+            _names(knobs, "--knobs") if knobs else list(export.spec["knobs"]),
+            _names(signals, "--signals") if signals else list(export.spec.get("signals", ())),
+        )
+    from simulator.replay.csv_recording import read_recording
+
+    return read_recording(file, _names(knobs, "--knobs"), _names(signals, "--signals"), *options)
+
+
+def _spec_of(name: str, remote: Remote, export: "Export | None") -> tuple[Any, bool]:
+    """Return the controller's spec and True, or if there is none, the export's and False."""
+    try:
+        return remote.call_about(name, "GET")["spec"], True
+    except ServiceError as error:
+        if error.status != 404 or not export:
+            raise
+    # `server` describes the machine that the log came from.
+    return {key: value for key, value in export.spec.items() if key != "server"}, False
 
 
 def _json_in(path: Path) -> Any:
@@ -106,9 +166,9 @@ def _json_in(path: Path) -> Any:
         raise ValueError(f"{path} is not valid JSON: {error}") from None
 
 
-def _names(text: str, flag: str) -> list[str]:
-    if not (names := [name.strip() for name in text.split(",") if name.strip()]):
-        raise typer.BadParameter("names no column", param_hint=flag)
+def _names(text: str | None, flag: str) -> list[str]:
+    if not (names := [name.strip() for name in (text or "").split(",") if name.strip()]):
+        raise typer.BadParameter("must name at least one column", param_hint=flag)
     return names
 
 

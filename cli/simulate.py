@@ -51,6 +51,14 @@ def simulate(
     time_column: Annotated[
         str | None, Option(help="If it is not found by itself.", rich_help_panel=TRAFFIC)
     ] = None,
+    counter: Annotated[
+        bool | None,
+        Option(
+            "--counter/--no-counter",
+            help="Whether the requests are a running total, if the file does not show it.",
+            rich_help_panel=TRAFFIC,
+        ),
+    ] = None,
     peak: Annotated[
         float | None,
         Option(
@@ -81,14 +89,15 @@ def simulate(
         return
     if traffic and environment != "apache-prefork":
         raise typer.BadParameter("only apache-prefork takes it", param_hint="--traffic")
-    if not traffic and (column or time_column or peak):
-        raise typer.BadParameter("--column, --time-column and --peak go with --traffic")
+    if not traffic and (column or time_column or peak or counter is not None):
+        raise typer.BadParameter("--column, --time-column, --counter and --peak go with --traffic")
 
     with plain_errors(Invalid, ServiceError, OSError), ExitStack() as stack:
         params = assignments(param, "--param")
         world = catalogue.create(environment, seed, params)
         if traffic:
-            recorded = read_traffic(traffic, column, peak, time_column).capped(HIGHEST_RATE)
+            recorded = read_traffic(traffic, column, peak, time_column, counter)
+            recorded = recorded.capped(HIGHEST_RATE)
             typer.echo(recorded.origin)
             steps = periods_of(recorded, steps)
             world, untuned = (ApachePrefork(seed, params, recorded) for _ in range(2))

@@ -1,13 +1,14 @@
 """A bandit's logged decisions, from `trimtab export` or from a CSV."""
 
+import re
+from io import BufferedReader
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from controllers.shapes import Invalid, Json
-from simulator.replay.log import read_log
-from simulator.tables.sheet import Sheet
+from controllers.shapes import PRINTABLE, Invalid, Json
+from simulator.replay.log import is_a_log, read_log
 
 USUAL_COLUMNS = {
     "action": ("action", "arm", "item_id"),
@@ -33,18 +34,17 @@ class BanditLog(NamedTuple):
 
 
 def read_bandit_log(path: Path, columns: dict[str, str | None]) -> BanditLog:
-    """Read an export or a CSV. `columns` may name a CSV's action, reward and probability."""
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        exported = file.read(100).lstrip().startswith("{")
-    return _from_export(path) if exported else _from_csv(Sheet(path), columns)
+    """Read an export or a CSV. `columns` may name a CSV's action, reward, probability and time."""
+    with path.open("rb") as file:
+        return _from_export(file) if is_a_log(file) else _from_csv(file, columns)
 
 
-def _from_export(path: Path) -> BanditLog:
+def _from_export(file: BufferedReader) -> BanditLog:
     spec: Json = {}
     every_arm: Json = {}
     decisions: dict[str | None, Logged] = {}
     unusable = 0  # the first such line
-    for number, line in read_log(path):
+    for number, line in read_log(file):
         if line.type in ("spec", "snapshot"):
             if line.answer.get("afresh"):  # what came before was another problem
                 every_arm, decisions, unusable = {}, {}, 0
@@ -64,7 +64,7 @@ def _from_export(path: Path) -> BanditLog:
         elif line.type == "reward" and line.id in decisions:
             decisions[line.id] = decisions[line.id]._replace(reward=line.request.get("reward"))
     if spec.get("kind") != "bandit":
-        raise Invalid(str(path), "is not the log of a bandit")
+        raise Invalid("", "this is not the log of a bandit")
     if unusable:
         why = "thompson logs one only with the option probability_draws"
         raise Invalid(f"line {unusable}", f"has no probability; {why}")
@@ -74,22 +74,21 @@ def _from_export(path: Path) -> BanditLog:
     return BanditLog(problem, list(decisions.values()))
 
 
-def _from_csv(sheet: Sheet, named: dict[str, str | None]) -> BanditLog:
-    action, reward, probability = (
-        sheet.column(*[name] if (name := named.get(part)) else usual)
-        for part, usual in USUAL_COLUMNS.items()
-    )
-    actions, rewards, chances = (
-        sheet.texts(action),
-        sheet.numbers(reward),
-        sheet.numbers(probability),
-    )
-    if (impossible := ~((chances > 0) & (chances <= 1))).any():
-        raise sheet.fault(int(impossible.argmax()), probability, "must be above 0, and at most 1")
-    if "" in actions:
-        raise sheet.fault(actions.index(""), action, "is empty")
-    times = sheet.time_columns()
-    order = np.argsort(sheet.seconds(times), kind="stable") if times else range(len(actions))
+def _from_csv(file: BufferedReader, named: dict[str, str | None]) -> BanditLog:
+    from simulator.tables.sheet import Sheet  # loads pandas, which an export can do without
+
+    names = [
+        [name] if (name := named.get(part)) else usual for part, usual in USUAL_COLUMNS.items()
+    ]
+    sheet = Sheet(file, expected=[name for usual in names for name in usual])
+    action, reward, probability = columns = [sheet.column(*usual) for usual in names]
+    actions = list(sheet.texts(action))
+    rewards, chances = sheet.numbers(reward), sheet.numbers(probability)
+    sheet.refuse(probability, ~((chances > 0) & (chances <= 1)), "must be above 0, and at most 1")
+    is_name = {name: bool(name and re.match(PRINTABLE, name)) for name in set(actions)}
+    sheet.refuse(action, ~np.array([is_name[name] for name in actions]), "is not an arm's name")
+    timed = sheet.times(named.get("time"), but=columns)
+    order = np.argsort(timed[1], kind="stable") if timed else range(len(actions))
     in_unit = not ((rewards < 0) | (rewards > 1)).any()
     spec = {
         "kind": "bandit",

@@ -13,8 +13,8 @@ from simulator.environments.apache_prefork import CEILINGS, ApachePrefork
 from simulator.environments.traffic import PERIOD
 from simulator.experiments.report import Estimate, Report, Table, panels
 from simulator.replay.traffic import RecordedTraffic
-from simulator.tables.cells import DAY
 
+DAY = 86_400
 LONGEST_DAYS = 62  # an hour of computing, or so
 # New sessions a second. Far past overload, and only slower to simulate beyond.
 HIGHEST_RATE = 100.0

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from io import BufferedReader, TextIOWrapper
 from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ValidationError
@@ -58,15 +58,25 @@ class Replay:
         return self.logged_version != self.controller.policy.version
 
 
-def read_log(path: Path) -> Iterator[tuple[int, Line]]:
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        for number, text in enumerate(file, 1):
+def is_a_log(file: BufferedReader) -> bool:
+    """Tell an export from a CSV, and leave it unread, as it may be a pipe."""
+    return file.peek().decode(_encoding_of(file), errors="replace").lstrip().startswith("{")
+
+
+def read_log(file: BufferedReader) -> Iterator[tuple[int, Line]]:
+    with TextIOWrapper(file, _encoding_of(file), errors="replace") as lines:
+        for number, text in enumerate(lines, 1):
             if not text.strip():
                 continue
             try:
                 yield number, Line.model_validate(json.loads(text))
             except (ValueError, ValidationError, RecursionError):
                 raise Invalid(f"line {number}", "is not an event from `trimtab export`") from None
+
+
+def _encoding_of(file: BufferedReader) -> str:
+    """PowerShell's `>` writes UTF-16."""
+    return json.detect_encoding(file.peek())
 
 
 def replay(lines: Iterable[tuple[int, Line]]) -> Replay:

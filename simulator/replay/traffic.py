@@ -7,8 +7,6 @@ import numpy as np
 
 from controllers.arrays import Array
 from controllers.shapes import Invalid
-from simulator.replay.recording import in_order
-from simulator.tables.sheet import Sheet
 
 # A recording gives the shape. Its size is set so that this percentile is as heavy as the peak of
 # the daily cycle, in new sessions a second.
@@ -43,28 +41,38 @@ class RecordedTraffic:
 
 
 def read_traffic(
-    path: Path, column: str | None = None, peak: float | None = None, time: str | None = None
+    path: Path,
+    column: str | None = None,
+    peak: float | None = None,
+    time: str | None = None,
+    counter: bool | None = None,
 ) -> RecordedTraffic:
-    sheet = Sheet(path)
+    """`counter` says whether the column is a running total. With None, the file has to show it."""
+    # These load pandas, which a simulation with no file can do without.
+    from simulator.replay.csv_recording import as_rates, in_order
+    from simulator.tables.sheet import Sheet
+
+    with path.open("rb") as file:
+        sheet = Sheet(file, expected=list(filter(None, [column, time])))
     counted = [sheet.column(column)] if column else []
-    if not (times := sheet.time_columns(time, but=counted)):
-        raise Invalid(str(path), "has no column that looks like times; name it with --time-column")
-    counted = counted or [i for i in sheet.columns_of_values() if i not in times]
-    if len(counted) != 1:
+    if not (timed := sheet.times(time, but=counted)):
+        raise Invalid("", "no column looks like times; name it with --time-column")
+    times, seconds = timed
+    counted = counted or [i for i in sheet.columns_of_counts() if i not in times]
+    if not counted:
+        raise Invalid("", "the file has no column of counts; --column names one")
+    if len(counted) > 1:
         names = ", ".join(sheet.names[i] for i in counted)
-        why = (
-            f"name the column of requests with --column: {names}"
-            if counted
-            else "has no column of counts"
-        )
-        raise Invalid(str(path), why)
+        raise Invalid("", f"name the column of requests with --column: {names}")
     counts = sheet.numbers(counted[0])
-    if (counts < 0).any():
-        raise sheet.fault(int((counts < 0).argmax()), counted[0], "a count cannot be negative")
+    sheet.refuse(counted[0], counts < 0, "cannot be negative")
     known = ~np.isnan(counts)
-    seconds, table = in_order(path, sheet.seconds(times)[known], counts[known, None])
-    if len(seconds) < 2 or not (usual_peak := np.percentile(table, PEAK_PERCENTILE)):
-        raise Invalid(str(path), "needs at least two rows of a time and a count, with some traffic")
-    origin = f"Read {len(seconds):,} counts: {sheet.describe_times(times, seconds)}."
-    rates = table[:, 0] / usual_peak * (peak or PEAK_RATE)
-    return RecordedTraffic(seconds - seconds[0], rates, origin)
+    seconds, table = in_order(seconds[known], counts[known, None])
+    rates, differenced = as_rates(sheet, counted[0], seconds, table[:, 0], counter)
+    # A counter's rise belongs to the interval before its row, and a rate here to the one after.
+    starts = (np.roll(seconds, 1) if differenced else seconds)[~np.isnan(rates)]
+    rates = rates[~np.isnan(rates)]
+    if len(rates) < 2 or not (usual_peak := np.percentile(rates, PEAK_PERCENTILE)):
+        raise Invalid("", "the file needs at least two counts with their times, and some traffic")
+    origin = f"Read {len(seconds):,} counts: {sheet.describe(times, seconds)}.{differenced}"
+    return RecordedTraffic(starts - starts[0], rates / usual_peak * (peak or PEAK_RATE), origin)

@@ -1,205 +1,111 @@
-"""Finds the table in a CSV file, and gives its columns by name."""
+"""The table in a CSV file, and its columns by name."""
 
-import csv
-import io
-import itertools
-import re
-from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from datetime import timedelta
-from pathlib import Path
+from io import BufferedReader
 
-import charset_normalizer
 import numpy as np
+from pandas import Series, concat
 
-from controllers.arrays import Array
+from controllers.arrays import Array, Mask
 from controllers.control.knob_spec import KnobValue
-from controllers.shapes import Invalid
-from simulator.tables import cells
-
-LARGEST_FILE = 2**26  # bytes; a million rows, which take about a gigabyte to read
-SEPARATORS = "\t;|,"  # the comma last, as numbers and dates may hold one
-SAMPLE_ROWS = 200
-TIME_NAME = re.compile(
-    r"(time|time.?stamp|date.?time|date|ts)( *\((s|ms|utc|gmt)\))?", re.IGNORECASE
-)
-
-Row = tuple[int, list[str]]  # its line, and its cells
-
-
-def _as_it_is(name: str) -> str:
-    return name
-
-
-def _without_case_or_punctuation(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name.casefold()) or name
-
-
-def _likely_header(rows: list[Row]) -> int:
-    """Return the index of the fullest row of words above the data, or -1. The rest are titles."""
-
-    def share_of_values(row: Row) -> float:
-        filled = list(filter(None, row[1]))
-        if any(map(TIME_NAME.fullmatch, filled[:1])) and not cells.looks_like_a_time(filled[-1]):
-            return 0  # Grafana names a series after a status code or an address
-        return sum(map(cells.looks_like_a_value, filled)) / max(len(filled), 2)
-
-    start = next((i for i, row in enumerate(rows) if share_of_values(row) > 0.5), len(rows))
-    worded = [i for i in range(start) if not share_of_values(rows[i])]
-    return max(reversed(worded), key=lambda i: len(set(rows[i][1]) - cells.EMPTY), default=-1)
+from controllers.shapes import LARGEST_NUMBER, Invalid
+from simulator.replay.names import meant_by, tidy
+from simulator.tables import cells, layout, times
 
 
 class Sheet:
-    """The table in a CSV file, whatever its encoding, separator and decimal mark.
+    """`names` has the header, and columns are passed around by their index in it."""
 
-    Titles above the header are skipped. `names` has the header, and columns are passed around by
-    their index in it. What cannot be read raises `Invalid`, which names the file, and the line if
-    there is one.
-
-    A row that has all the `expected` names is the header, and settles the separator. Otherwise both
-    are guessed, which works only if the data are mostly numbers.
-    """
-
-    def __init__(self, path: Path, expected: Collection[str] = ()) -> None:
-        self.path = path
-        with path.open("rb") as file:
-            content = file.read(LARGEST_FILE + 1)
-        if len(content) > LARGEST_FILE:
-            raise Invalid(str(path), f"is over the limit of {LARGEST_FILE // 2**20} MiB")
-        if (text := charset_normalizer.from_bytes(content).best()) is None:
-            raise Invalid(str(path), "is not text; save it as CSV")
-        self._text = str(text)
-        separator, top = self._header_with(expected) or (None, None)
-        self._separator = separator or next(filter(self._splits, SEPARATORS), ",")
-        rows = list(self._read(self._separator))
-        self.names, self._rows = self._table(rows, _likely_header(rows) if top is None else top)
-        # Semicolons and dates with dots are the marks of a place that writes decimal commas.
-        dotted = any(re.match(r"\d\d?\.\d\d?\.\d{2,4}\b", cell) for cell in self._rows[0][1])
-        in_doubt = self._separator == ";" or dotted
-        sample = (cell for _, row in self._rows for cell in row)
-        self._decimal_mark = cells.decimal_mark(sample) or ("" if in_doubt else None)
-
-    def find(self, *names: str) -> int | None:
-        """Return the column with the first of these names, or None.
-
-        An exact match is preferred. Failing that, case and punctuation are ignored.
-        """
-        for name, spelling in itertools.product(names, [_as_it_is, _without_case_or_punctuation]):
-            found = [i for i, own in enumerate(self.names) if spelling(own) == spelling(name)]
-            if len(found) > 1:
-                raise Invalid(str(self.path), f"has {len(found)} columns named {name}")
-            if found:
-                return found[0]
-        return None
+    def __init__(self, file: BufferedReader, expected: Collection[str]) -> None:
+        self._columns, self._separator = layout.read_columns(file, expected)
+        self.names = [str(column.name) for column in self._columns]
+        self.units: dict[int, str] = {}  # of the columns that have been read as numbers
 
     def column(self, *names: str) -> int:
-        """Return the column as `find` does, but raise `Invalid` if there is none."""
-        if (found := self.find(*names)) is None:
-            has = ", ".join(filter(None, self.names)) or "no header"
-            raise Invalid(str(self.path), f"has no column named {' or '.join(names)}; it has {has}")
-        return found
+        """Return the column with the first of these names."""
+        for name in names:
+            if len(found := meant_by(name, self.names, loosely=True)) > 1:
+                raise Invalid("", f"the file has {len(found)} columns named {name}")
+            if found:
+                return found[0]
+        has = ", ".join(self.names)
+        raise Invalid("", f"the file has no column named {' or '.join(names)}; it has {has}")
 
-    def columns_of_values(self) -> list[int]:
-        """Return the columns that hold numbers or times, and not those that are empty or text."""
-        sample = [row for _, row in self._rows[:: len(self._rows) // SAMPLE_ROWS + 1]]
-        columns = enumerate(zip(*sample, strict=True))
-        return [i for i, texts in columns if any(map(cells.looks_like_a_value, texts))]
+    def columns_of_counts(self) -> list[int]:
+        """Return the columns that hold numbers, and not times."""
+        return [
+            i
+            for i, column in enumerate(self._columns)
+            if any(layout.is_value(text) for text in column[column != ""].head(200))
+            and not (
+                times.looks_like_one(tidy(column.iloc[0])) or times.NAME.fullmatch(column.name)
+            )
+        ]
 
-    def time_columns(self, named: str | None = None, but: Collection[int] = ()) -> list[int]:
-        """Return the column `named`, or else guess which columns outside `but` hold the time.
-
-        There are two if the date and the time of day are apart, and none if nothing looks like
-        either.
-        """
-        if named:
-            return [self.column(named)]
-        free = [i for i in range(len(self.names)) if i not in but]
-        first = self._rows[0][1]
-        by_name = [i for i in free if TIME_NAME.fullmatch(self.names[i])]
-        spelt = [i for i in by_name + free if cells.looks_like_a_time(first[i])]
-        clocks = [i for i in spelt if re.match(r"\d\d?:\d\d", first[i])]
-        dates = [i for i in spelt if i not in clocks]
-        if dates and clocks and ":" not in first[dates[0]]:
-            return [dates[0], clocks[0]]
-        return (dates or by_name or clocks)[:1]
-
-    def describe_times(self, columns: Sequence[int], seconds: Array) -> str:
-        """Say in words how the times were read, so that a wrong guess cannot pass unseen."""
-        if not columns:
-            return "no column of times, so the rows are taken in order; --time-column names one"
-        names = " and ".join(self.names[i] or f"column {i + 1}" for i in columns)
-        step = float(np.median(np.diff(seconds))) if len(seconds) > 1 else 0.0
-        every, span = (timedelta(seconds=round(s, 1)) for s in (step, float(np.ptp(seconds))))
-        return f"times from {names}, every {every}, over {span}"
-
-    def texts(self, column: int) -> list[str]:
-        return [row[column] for _, row in self._rows]
+    def texts(self, column: int) -> Series:
+        return self._columns[column].map(tidy)
 
     def numbers(self, column: int) -> Array:
         """Return a column as numbers, with NaN for an empty cell."""
-        try:
-            return cells.numbers(self.texts(column), self._decimal_mark)
-        except cells.BadCell as fault:
-            raise self.fault(fault.index, column, str(fault)) from None
+        values, self.units[column] = cells.numbers(self.texts(column), self._decimal_marks)
+        self.refuse(column, values.abs() > LARGEST_NUMBER, "is too large")
+        return values.to_numpy()
 
     def positions(self, column: int, choices: Sequence[KnobValue]) -> Array:
-        """Return a column as positions among `choices`, with NaN for an empty cell."""
-        try:
-            return cells.positions(self.texts(column), choices, self._decimal_mark)
-        except cells.BadCell as fault:
-            raise self.fault(fault.index, column, str(fault)) from None
+        return cells.positions(self.texts(column), choices, self._decimal_marks).to_numpy()
 
-    def seconds(self, columns: Sequence[int]) -> Array:
-        """Return the time of each row, in seconds since the earliest."""
-        texts = [" ".join(parts) for parts in zip(*map(self.texts, columns), strict=True)]
-        try:
-            return cells.seconds(texts, self._decimal_mark)
-        except cells.BadCell as fault:
-            raise self.fault(fault.index, columns[0], str(fault)) from None
+    def refuse(self, column: int, is_bad: Mask, why: str) -> None:
+        cells.refuse(self._columns[column], is_bad, why)
 
-    def fault(self, row: int, column: int, why: str) -> Invalid:
-        """Make the error for one cell, which names its file, line and column."""
-        name = self.names[column] or f"column {column + 1}"
-        return Invalid(f"{self.path}, line {self._rows[row][0]}, {name}", why)
+    def times(self, named: str | None, but: Collection[int]) -> tuple[list[int], Array] | None:
+        """Return the columns that hold the time, and each row's seconds since the earliest.
 
-    def _read(self, separator: str) -> Iterator[Row]:
-        reader = csv.reader(
-            io.StringIO(self._text, newline=None), delimiter=separator, skipinitialspace=True
-        )
-        try:
-            for row in reader:
-                if any(stripped := [cell.strip() for cell in row]):
-                    yield reader.line_num, stripped
-        except csv.Error as error:
-            raise Invalid(f"{self.path}, line {reader.line_num}", str(error)) from None
+        Unless one is `named`, they are looked for outside `but`, and None means that there is none.
+        """
+        first = {i: tidy(c.iloc[0]) for i, c in enumerate(self._columns) if i not in but}
+        spelt = [i for i in first if times.looks_like_one(first[i])]
+        called = [i for i in first if times.NAME.fullmatch(self.names[i])]
+        found = [[i] for i in [i for i in called if i in spelt] or sorted({*called, *spelt})]
+        days = [i for i in spelt if ":" not in first[i]]
+        clocks = [i for i in spelt if times.CLOCK.match(first[i])]
+        if len(days) == 1 and clocks:
+            found = [[*days, clock] for clock in clocks]
+        if named:
+            column = self.column(named)
+            found = [own for own in found if own[-1] == column] or [[column]]
+        if len(found) > 1:  # such as when it was exported
+            found = [own for own in found if self._columns[own[-1]].nunique() > 1] or found
+        if not found:
+            return None
+        seconds, *others = map(self._seconds, found)
+        if not all(np.allclose(seconds, other, rtol=0, atol=1) for other in others):
+            names = ", ".join(self.names[own[-1]] for own in found)
+            raise Invalid("", f"several columns hold times; name one with --time-column: {names}")
+        return found[0], seconds
 
-    def _splits(self, separator: str) -> bool:
-        """Return whether this separator splits at least half of the first rows that have digits."""
-        sample = itertools.islice(self._read(separator), SAMPLE_ROWS)
-        several = Counter(
-            sum(map(bool, row)) > 1 for _, row in sample if re.search(r"\d", str(row))
-        )
-        return several[True] >= max(several[False], 1)
+    def describe(self, time_columns: Sequence[int], seconds: Array) -> str:
+        """Say how the times and the units were read, so that a wrong guess cannot pass unseen."""
+        units = "".join(f"; {self.names[i]} in {unit}" for i, unit in self.units.items() if unit)
+        if not time_columns:
+            return f"no column of times, so taken in order (--time-column names one){units}"
+        names = " and ".join(self.names[i] for i in time_columns)
+        step = float(np.median(np.diff(seconds))) if len(seconds) > 1 else 0.0
+        every, span = (timedelta(seconds=round(s, 1)) for s in (step, float(np.ptp(seconds))))
+        return f"times from {names}, every {every}, over {span}{units}"
 
-    def _header_with(self, names: Collection[str]) -> tuple[str, int] | None:
-        """Return the separator and the index of the first row that has all these names."""
-        wanted = set(map(_without_case_or_punctuation, names))
-        for separator in SEPARATORS if len(wanted) > 1 else "":  # one name needs no separator
-            for index, (_, row) in enumerate(itertools.islice(self._read(separator), SAMPLE_ROWS)):
-                if wanted <= set(map(_without_case_or_punctuation, row)):
-                    return separator, index
-        return None
+    def _seconds(self, columns: Sequence[int]) -> Array:
+        texts = self.texts(columns[0])
+        if len(columns) > 1:
+            texts += " " + self.texts(columns[1]).to_numpy()
+        return times.seconds(texts, self._decimal_marks).to_numpy()
 
-    def _table(self, rows: list[Row], top: int) -> tuple[list[str], list[Row]]:
-        """Return the header, which is the row `top`, and the rows of data."""
-        header = rows[top][1] if top >= 0 else []
-        data = [(line, row) for line, row in rows[top + 1 :] if row != header]
-        if not data:
-            raise Invalid(str(self.path), "has no rows of data")
-        if sum(map(bool, header)) < 2:
-            header = [""] * len(data[0][1])
-        for line, row in data:
-            if any(row[len(header) :]):
-                raise Invalid(f"{self.path}, line {line}", f"has more than {len(header)} cells")
-            row += [""] * (len(header) - len(row))
-        return header, data
+    def _decimal_marks(self) -> str:
+        """Return what the file shows of its decimal mark, for a column that does not."""
+        texts = concat(self._columns).drop_duplicates().map(tidy)
+        read = cells.under_each_mark(texts)
+        # 1.234 is a decimal, but for signs of a place that writes decimal commas.
+        has_commas = texts[read["unit"].notna()].str.contains(",").any()
+        has_dots = texts.str.match(r"\d\d?\.\d\d?\.\d{2,4}\b").any()
+        in_doubt = has_commas or has_dots or self._separator == ";"
+        return cells.marks_shown_by(read) or ("" if in_doubt else ".")

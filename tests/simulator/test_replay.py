@@ -15,8 +15,9 @@ from simulator.experiments import recordings
 from simulator.play import RemoteController, play
 from simulator.replay import fitted_server, off_policy
 from simulator.replay.bandit_logs import Logged
+from simulator.replay.csv_recording import read_recording
 from simulator.replay.fitting import fit
-from simulator.replay.recording import Recording, read_recording
+from simulator.replay.recording import Recording
 from tests.choices import CHOICE_SPEC, SPITEFUL, choice_reading
 from tests.seeds import SEED, generator, sample_sizes
 from tests.support import DATA, SPEC, changed, outside_data, reading
@@ -128,7 +129,8 @@ def test_a_recording_saves_periods(sample):
 
 def test_the_fit_of_a_real_server_predicts_rows_that_it_has_not_seen(monkeypatch):
     knobs, signals = ["keep_alive", "max_clients"], ["cpu", "memory"]
-    cpu, memory = fit(read_recording(TRACE, knobs, signals, "requests_per_s")).signals
+    with TRACE.open("rb") as file:
+        cpu, memory = fit(read_recording(file, knobs, signals, "requests_per_s")).signals
     assert cpu.error < cpu.error_of_mean / 2
     assert memory.error < memory.error_of_mean / 10
 

@@ -5,9 +5,9 @@ import pytest
 
 from controllers.control.knob_spec import ChoiceKnob
 from controllers.shapes import Invalid
-from simulator.replay.recording import read_recording
+from simulator.replay import csv_recording
 from simulator.replay.traffic import read_traffic
-from simulator.tables import sheet
+from simulator.tables import layout
 from tests.support import outside_data
 
 TIMES = ["2026-01-12 23:55:00", "2026-01-13 00:00:00", "2026-01-13 00:05:00"]
@@ -16,6 +16,11 @@ COUNTS = ["500.5", "1001", "2002"]
 
 def table(times=TIMES, counts=COUNTS, separator=",", header=("time", "requests")):
     return "\n".join(map(separator.join, [header, *zip(times, counts, strict=True)])) + "\n"
+
+
+def read_recording(path, *names, **options):
+    with path.open("rb") as file:
+        return csv_recording.read_recording(file, *names, **options)
 
 
 @pytest.fixture
@@ -79,7 +84,7 @@ def test_every_spelling_gives_the_same_traffic(saved, variant):
     ("text", "message"),
     [
         (table(counts=["many", "1", "2"]), "line 2, requests: 'many' is not a number"),
-        (table(counts=["1", "1.2 K", "2"]), "line 3, .*without units"),
+        (table(counts=["1", "1.2 kg", "2"]), "line 3, .*without units"),
         (table(counts=["1", "2", "-3"]), "line 4, .*negative"),
         (table(counts=["1", "2,5", "3"]), "line 3: has more than 2 cells"),
         (table(counts=["1", "1.234", "3"], separator=";"), "line 3, .*could be 1.234 or 1234"),
@@ -104,7 +109,7 @@ def test_what_is_wrong_or_could_mean_two_things_is_named(saved, text, message):
 
 
 def test_a_file_over_the_limit_is_refused(saved, monkeypatch):
-    monkeypatch.setattr(sheet, "LARGEST_FILE", 50)
+    monkeypatch.setattr(layout, "LARGEST_FILE", 50)
     with pytest.raises(Invalid, match="over the limit"):
         read_traffic(saved(table()))
 
