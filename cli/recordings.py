@@ -123,7 +123,7 @@ def teach(
 
 def _export_in(file: BufferedReader, options: CsvOptions) -> "Export | None":
     """Read the file if it is an export. A CSV is left unread."""
-    from simulator.replay.exported import read_export
+    from simulator.replay.export_reader import read_export
     from simulator.replay.log import is_a_log, read_log
 
     if options.counter is not None and not options.load:

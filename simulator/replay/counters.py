@@ -1,6 +1,7 @@
 """A running total, given where a rate is wanted."""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,32 +16,43 @@ RATE = re.compile(r"(rate|increase|derivative)\b|per.?(s|min)|/[sm]\b|[rq]ps\b",
 TOTAL = re.compile(r"_total\b|cumulative|counter|total.?accesses", re.IGNORECASE)
 
 
-def is_a_counter(name: str, values: Array) -> bool:
-    """Tell from values in order of time, and from the name that they have, with their unit.
+class Demand(NamedTuple):
+    """A column as rates. If it was a counter, each is for the interval that ends at its row."""
 
-    A steady counter and a ramp of rates are the same numbers, so only a name can tell them apart.
+    rates: Array
+    remark: str = ""  # for people
+    was_a_counter: bool = False
+
+
+def as_rates(name: str, seconds: Array, values: Array, counter: bool | None) -> Demand:
+    """Take a column of demand, in order of time.
+
+    A steady counter and a ramp of rates are the same numbers. So unless `counter` says which this
+    is, its `name` has to, or it is refused.
     """
+    if counter is None and (rises := _rises_of_a_counter(values)):
+        if RATE.search(name) or (rises < LEAST_RISES and not TOTAL.search(name)):
+            return Demand(values, f" {name} only rises; add --counter if it is a running total.")
+        if not (counter := bool(TOTAL.search(name))):
+            cure = "add --counter if it is one, or --no-counter if it is a ramp of rates"
+            raise Invalid(name, f"only rises, as a running total does; {cure}")
+    return _differenced(name, seconds, values) if counter else Demand(values)
+
+
+def _rises_of_a_counter(values: Array) -> int:
+    """Return how often the values rise, or 0 if they fall too often for a counter."""
     values = values[~np.isnan(values)]
     steps = np.diff(values)
     resets = (values[1:] < values[:-1] / 2).sum()
-    rises, dips = (steps > 0).sum(), (steps < 0).sum() - resets
-    if RATE.search(name) or rises < max(RISES_FOR_A_RESET * resets + RISES_FOR_A_DIP * dips, 1):
-        return False
-    if TOTAL.search(name):
-        return True
-    if rises < LEAST_RISES:
-        return False
-    why = "add --counter if it is one, or --no-counter if it is a rate or a count for each interval"
-    raise Invalid(name, f"only rises, as a running total does; {why}")
+    rises, dips = int((steps > 0).sum()), (steps < 0).sum() - resets
+    return rises if rises >= RISES_FOR_A_RESET * resets + RISES_FOR_A_DIP * dips else 0
 
 
-def rates_of(name: str, seconds: Array, totals: Array) -> tuple[Array, str]:
-    """Return the rise a second up to each row, and a sentence that says so.
-
-    It is NaN for the first row, and after a fall, as a restart loses some of the count.
-    """
+def _differenced(name: str, seconds: Array, totals: Array) -> Demand:
+    """The first row has no rate, and nor has one after a fall, as a restart loses some counts."""
     rates, known = np.full(len(totals), np.nan), np.flatnonzero(~np.isnan(totals))
     rises = np.diff(totals[known])
     rates[known[1:]] = np.where(rises < 0, np.nan, rises / np.diff(seconds[known]))
     resets = f" Resets left out: {count}." if (count := (rises < 0).sum()) else ""
-    return rates, f" {name} is taken as a running total, and its rise a second is used.{resets}"
+    remark = f" {name} is taken as a running total, and its rise a second is used.{resets}"
+    return Demand(rates, remark, was_a_counter=True)

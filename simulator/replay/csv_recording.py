@@ -9,7 +9,7 @@ from pandas import DataFrame
 from controllers.arrays import Array
 from controllers.control.knob_spec import ChoiceKnob
 from controllers.shapes import Invalid
-from simulator.replay import counters
+from simulator.replay.counters import as_rates
 from simulator.replay.recording import GAP, Recording
 from simulator.tables import units
 from simulator.tables.sheet import Sheet
@@ -32,16 +32,6 @@ def in_order(seconds: Array, table: Array, choices: Sequence[int] = ()) -> tuple
     for column in choices:
         means[column] = means[column].mask(by_time[column].nunique() > 1)
     return means.index.to_numpy(), means.to_numpy(copy=True)
-
-
-def as_rates(
-    sheet: Sheet, column: int, seconds: Array, values: Array, counter: bool | None
-) -> tuple[Array, str]:
-    """Return a column of demand as rates, with a sentence if it was a running total."""
-    name = f"{sheet.names[column]} {sheet.units[column]}".strip()
-    if counter or (counter is None and counters.is_a_counter(name, values)):
-        return counters.rates_of(name, seconds, values)
-    return values, ""
 
 
 def read_recording(
@@ -72,10 +62,10 @@ def read_recording(
     seconds, table = in_order(seconds, table, list(map(knobs.index, choice_knobs)))
     origin = f"Read {len(table):,} periods: {sheet.describe(times, seconds)}."
     if load:
-        table[:, -1], differenced = as_rates(sheet, columns[-1], seconds, table[:, -1], counter)
-        if differenced and not times:
-            raise Invalid(load, "as a running total needs times; name them with --time-column")
-        origin += differenced
+        demand = as_rates(sheet.title(columns[-1]), seconds, table[:, -1], counter)
+        if demand.was_a_counter and not times:
+            raise Invalid(load, "is a running total, which needs times; see --time-column")
+        table[:, -1], origin = demand.rates, origin + demand.remark
     usual = np.median(np.diff(seconds)) if len(seconds) > 1 else 1.0
     has_knobs = ~np.isnan(table[:, : len(knobs)]).any(1)
     if (lacking := int((~has_knobs).sum())) > len(table) / 2:

@@ -1,24 +1,17 @@
 """The periods in the export of a control or pool controller, to learn from again."""
 
-from collections.abc import Collection, Iterable, Sequence
+import math
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 from statistics import median
 from typing import NamedTuple
 
 import numpy as np
 
-from controllers.control.knob_spec import with_choices
-from controllers.control.knobs import KnobController
-from controllers.control.spec import Period
-from controllers.pool.spec import PoolPeriod
-from controllers.shapes import Invalid, Json, Shape
-from simulator.replay.log import Line, first_controller
+from controllers.shapes import Invalid, Json
 from simulator.replay.recording import GAP, Recording
 
-READINGS: dict[str, type[Shape]] = {"control": Period, "pool": PoolPeriod}
 NO_POOL_READING = dict.fromkeys(["arrivals", "answers", "refusals", "in_flight", "waiting"])
-NAMED = ("knobs", "signals")
 NEIGHBOURS = 4  # periods on each side that show how long one usually is; a caller may change that
 LATENESS = 2.0  # seconds by which a report may be logged late, with no period missed
 
@@ -27,9 +20,9 @@ class Reported(NamedTuple):
     """One period of a log. One that was taught has no time."""
 
     reading: Json  # as the history route takes it, with every knob
-    time: float | None
-    seconds: float  # its length if its caller said, or else 0
-    begins: bool  # whether it is the first of a recording
+    time: float | None = None
+    seconds: float = 0  # its length if its caller said
+    begins: bool = False  # whether it is the first of a recording
 
 
 @dataclass
@@ -55,11 +48,12 @@ class Export:
         waits = np.diff(times, prepend=np.nan).tolist()
         found = []
         for i, (period, wait) in enumerate(zip(self.periods, waits, strict=True)):
-            if period.time is None or np.isnan(wait):
+            if math.isnan(wait):  # only within a recording does one follow with no time
                 found.append(period.time is None and not period.begins)
                 continue
-            around = [w for w in waits[max(i - NEIGHBOURS, 0) : i + NEIGHBOURS + 1] if w == w]
-            found.append(wait < GAP * max(period.seconds, median(around)) + LATENESS)
+            around = waits[max(i - NEIGHBOURS, 0) : i + NEIGHBOURS + 1]
+            usual = max(period.seconds, median(w for w in around if not math.isnan(w)))
+            found.append(-LATENESS < wait < GAP * usual + LATENESS)
         return found
 
     def readings(self, knobs: Collection[str], signals: Collection[str]) -> list[Json]:
@@ -104,62 +98,3 @@ class Export:
             if missing := [name for name in names if name not in has]:
                 why = f"the log has no {' or '.join(missing)}; its {group} are {', '.join(has)}"
                 raise Invalid("", why)
-
-
-def read_export(lines: Iterable[tuple[int, Line]]) -> Export:
-    export, advice, is_new = None, {}, True
-    for number, line in lines:
-        try:
-            if export is None or line.answer.get("afresh"):
-                dropped = export and (export.periods or export.afresh_at)
-                export, is_new = Export(line.request, afresh_at=number if dropped else 0), True
-                advice = _first_advice(line)
-            elif line.type == "snapshot":
-                raise Invalid("", "a snapshot can only begin a log")
-            elif line.type == "spec":
-                if any(set(line.request.get(g, ())) != set(export.spec.get(g, ())) for g in NAMED):
-                    raise Invalid("", "it begins the log of another controller")
-                export.spec = line.request
-                advice = _first_advice(line) if is_new else advice
-            elif export.spec["kind"] in READINGS and line.type == "history":
-                for index, reading in enumerate(line.request["readings"]):
-                    taught = _reading(export.spec, reading, {})
-                    export.periods.append(Reported(taught, None, 0, begins=not index))
-            elif export.spec["kind"] in READINGS and line.type == "decision":
-                reading = _reading(export.spec, line.request, advice)
-                seconds = (line.request.get("visitors") or line.request).get("seconds", 0)
-                time = datetime.fromisoformat(line.time).timestamp()
-                export.periods.append(Reported(reading, time, seconds, begins=False))
-                advice = line.answer["action"]
-            is_new = is_new and line.type != "snapshot" and not export.periods
-        except (ValueError, LookupError, TypeError) as error:
-            raise Invalid(f"line {number}", f"cannot be read: {error}") from None
-    if export is None:
-        raise Invalid("", "the log is empty")
-    if (kind := export.spec["kind"]) not in READINGS:
-        raise Invalid("", f"this is the log of a {kind} controller, not of a control or pool one")
-    if not export.periods:
-        since = f" since it started afresh; cut it before line {export.afresh_at} to use the others"
-        raise Invalid("", f"the log has no periods{since if export.afresh_at else ''}")
-    return export
-
-
-def _first_advice(line: Line) -> Json:
-    """Return the knobs that a request after this spec or snapshot means, if it names none."""
-    controller = first_controller(line)
-    if not isinstance(controller, KnobController):
-        return {}
-    numbers = dict(zip(controller.knobs, controller.memory.advice.tolist(), strict=True))
-    return with_choices(numbers, controller.choice_knobs)
-
-
-def _reading(spec: Json, request: Json, advice: Json) -> Json:
-    """Return what a policy learns from in a request, which is not `visitors` or `sidecar`."""
-    shape = READINGS[spec["kind"]]
-    reading = {name: value for name, value in request.items() if name in shape.model_fields}
-    shape.parse(reading)
-    reading["knobs"] = advice | (reading.get("knobs") or {})
-    for group in NAMED:
-        if missing := spec.get(group, {}).keys() - reading.get(group, {}).keys():
-            raise Invalid(f"{group}.{min(missing)}", "is required")
-    return reading

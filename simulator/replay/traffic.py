@@ -7,6 +7,7 @@ import numpy as np
 
 from controllers.arrays import Array
 from controllers.shapes import Invalid
+from simulator.replay.counters import as_rates
 
 # A recording gives the shape. Its size is set so that this percentile is as heavy as the peak of
 # the daily cycle, in new sessions a second.
@@ -49,7 +50,7 @@ def read_traffic(
 ) -> RecordedTraffic:
     """`counter` says whether the column is a running total. With None, the file has to show it."""
     # These load pandas, which a simulation with no file can do without.
-    from simulator.replay.csv_recording import as_rates, in_order
+    from simulator.replay.csv_recording import in_order
     from simulator.tables.sheet import Sheet
 
     with path.open("rb") as file:
@@ -68,11 +69,11 @@ def read_traffic(
     sheet.refuse(counted[0], counts < 0, "cannot be negative")
     known = ~np.isnan(counts)
     seconds, table = in_order(seconds[known], counts[known, None])
-    rates, differenced = as_rates(sheet, counted[0], seconds, table[:, 0], counter)
+    rates, remark, was_a_counter = as_rates(sheet.title(counted[0]), seconds, table[:, 0], counter)
     # A counter's rise belongs to the interval before its row, and a rate here to the one after.
-    starts = (np.roll(seconds, 1) if differenced else seconds)[~np.isnan(rates)]
+    starts = (np.roll(seconds, 1) if was_a_counter else seconds)[~np.isnan(rates)]
     rates = rates[~np.isnan(rates)]
     if len(rates) < 2 or not (usual_peak := np.percentile(rates, PEAK_PERCENTILE)):
         raise Invalid("", "the file needs at least two counts with their times, and some traffic")
-    origin = f"Read {len(seconds):,} counts: {sheet.describe(times, seconds)}.{differenced}"
+    origin = f"Read {len(seconds):,} counts: {sheet.describe(times, seconds)}.{remark}"
     return RecordedTraffic(starts - starts[0], rates / usual_peak * (peak or PEAK_RATE), origin)

@@ -56,8 +56,9 @@ def numbers(texts: Series, marks_of_file: MarksOfFile) -> tuple[Series, str]:
         return texts.mask(texts == "").astype(float), ""
     read = under_each_mark(texts)
     values = read["."].fillna(read[","])
-    why = "is not a number, or is in a unit that is not known; save it without units"
-    refuse(texts, values.isna() & ~texts.str.lower().isin(EMPTY), why)
+    is_bad = values.isna() & ~texts.str.lower().isin(EMPTY)
+    has_unit = texts[is_bad].head(1).str.match(r"[\d.,]+ ?[^\W\d]").any()
+    refuse(texts, is_bad, "is not a number" + ("; save it without units" if has_unit else ""))
     if (is_unclear := read[","].notna() & (read[","] != values)).any():
         marks = marks_shown_by(read) or marks_of_file()
         if len(marks) != 1:
@@ -74,7 +75,7 @@ def positions(texts: Series, choices: Sequence[KnobValue], marks_of_file: MarksO
     if isinstance(choices[0], str):  # so that "none" may be a choice
         found = texts.map({text: meant_by(text, list(map(str, choices))) for text in set(texts)})
     else:  # to Python true is 1, so the 0 and 1 of a gauge are found among booleans
-        readable = texts.where(under_each_mark(texts)["unit"].notna(), "")
+        readable = texts.where(under_each_mark(texts)["unit"].isin(list(units.MULTIPLES)), "")
         values, _ = numbers(readable, marks_of_file)
         found = values.map(lambda value: [i for i, c in enumerate(choices) if c == value])
     listed, counts = json.dumps(choices, ensure_ascii=False), found.map(len)

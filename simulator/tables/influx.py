@@ -14,12 +14,12 @@ AS_IN_2 = {"name": "_measurement", "time": "_time"}  # the names of 1.x
 
 def series_in(rows: DataFrame) -> list[Series]:
     """Return the times and a column for each series, or nothing if the file is not InfluxDB's."""
-    start = rows.reindex(columns=range(3))
-    is_header = (start[1] == "result") & (start[2] == "table")
-    is_header |= (start[0] == "name") & (start[1] == "tags") & (start[2] == "time")
-    # Its shell leaves out `tags`, which only the nanoseconds then tell from anyone's table.
-    if len(rows) > 1 and str(start[1].iloc[1]).isdigit() and len(start[1].iloc[1]) == 19:
-        is_header |= (start[0] == "name") & (start[1] == "time")
+    a, b, c = (column for _, column in rows.reindex(columns=range(3), fill_value="").items())
+    is_header = ((a == "result") & (b == "table")) | ((b == "result") & (c == "table"))
+    is_header |= (a == "name") & (b == "tags") & (c == "time")
+    # The shell of 1.x may leave `tags` out, and then only its nanoseconds give it away.
+    if b.head(2).str.fullmatch(r"\d{19}").any():
+        is_header |= (a == "name") & (b == "time")
     if not is_header.any():
         return []
     notes = rows[rows[0].isin(["#group", "#datatype", "#default"])]
@@ -31,7 +31,7 @@ def series_in(rows: DataFrame) -> list[Series]:
 
     labels = points.drop(columns=["_time", "_value"]).fillna("")
     points["series"] = labels.groupby(list(labels), sort=False).ngroup()
-    names = _names(labels.drop_duplicates())
+    names = _names(labels.drop_duplicates(ignore_index=True))
     points = points.drop_duplicates(["_time", "series", "_value"]).reset_index(names="line")
     stamps = points.set_index("line")["_time"].rename("time")
     refuse(stamps, points.duplicated(["_time", "series"]), "has two values; group by every tag")
@@ -47,7 +47,7 @@ def series_in(rows: DataFrame) -> list[Series]:
 
 def _points(table: DataFrame, notes: DataFrame) -> DataFrame:
     """Return a table in the long form: `_time`, `_value`, `_field` and the other labels."""
-    header = table.iloc[0].replace(AS_IN_2) if table.iloc[0, 0] else table.iloc[0]
+    header = table.iloc[0].replace(AS_IN_2) if table.iloc[0, 0] == "name" else table.iloc[0]
     if "_time" not in set(header):
         raise Invalid(f"line {table.index[0]}", "begins a table with no _time")
     said = {row[0]: row for _, row in notes.iterrows()}
@@ -69,6 +69,6 @@ def _names(series: DataFrame) -> list[str]:
     """Name each series by its field, or else its measurement, or else all that sets it apart."""
     telling = [label for label in series if label != "_field" and series[label].nunique() > 1]
     names = series[["_field", *telling]].agg(" ".join, axis=1).str.strip()
-    for label in series.columns.intersection(["_measurement"]).append(pd.Index(["_field"])):
-        names = names.where(series[label].duplicated(keep=False).to_numpy(), series[label].array)
+    for label in [label for label in ("_measurement", "_field") if label in series]:
+        names = names.where(series[label].duplicated(keep=False), series[label])
     return list(names)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from datetime import timedelta
+from functools import cache
 from io import BufferedReader
 
 import numpy as np
@@ -20,6 +21,7 @@ class Sheet:
     def __init__(self, file: BufferedReader, expected: Collection[str]) -> None:
         self._columns, self._separator = layout.read_columns(file, expected)
         self.names = [str(column.name) for column in self._columns]
+        self._marks = cache(self._find_marks)
         self.units: dict[int, str] = {}  # of the columns that have been read as numbers
 
     def column(self, *names: str) -> int:
@@ -43,17 +45,22 @@ class Sheet:
             )
         ]
 
+    def title(self, column: int) -> str:
+        """Return a column's name, with its unit if it has been read and has one."""
+        unit = self.units.get(column)
+        return f"{self.names[column]} in {unit}" if unit else self.names[column]
+
     def texts(self, column: int) -> Series:
         return self._columns[column].map(tidy)
 
     def numbers(self, column: int) -> Array:
         """Return a column as numbers, with NaN for an empty cell."""
-        values, self.units[column] = cells.numbers(self.texts(column), self._decimal_marks)
+        values, self.units[column] = cells.numbers(self.texts(column), self._marks)
         self.refuse(column, values.abs() > LARGEST_NUMBER, "is too large")
         return values.to_numpy()
 
     def positions(self, column: int, choices: Sequence[KnobValue]) -> Array:
-        return cells.positions(self.texts(column), choices, self._decimal_marks).to_numpy()
+        return cells.positions(self.texts(column), choices, self._marks).to_numpy()
 
     def refuse(self, column: int, is_bad: Mask, why: str) -> None:
         cells.refuse(self._columns[column], is_bad, why)
@@ -86,7 +93,7 @@ class Sheet:
 
     def describe(self, time_columns: Sequence[int], seconds: Array) -> str:
         """Say how the times and the units were read, so that a wrong guess cannot pass unseen."""
-        units = "".join(f"; {self.names[i]} in {unit}" for i, unit in self.units.items() if unit)
+        units = "".join(f"; {self.title(i)}" for i, unit in self.units.items() if unit)
         if not time_columns:
             return f"no column of times, so taken in order (--time-column names one){units}"
         names = " and ".join(self.names[i] for i in time_columns)
@@ -98,9 +105,9 @@ class Sheet:
         texts = self.texts(columns[0])
         if len(columns) > 1:
             texts += " " + self.texts(columns[1]).to_numpy()
-        return times.seconds(texts, self._decimal_marks).to_numpy()
+        return times.seconds(texts, self._marks).to_numpy()
 
-    def _decimal_marks(self) -> str:
+    def _find_marks(self) -> str:
         """Return what the file shows of its decimal mark, for a column that does not."""
         texts = concat(self._columns).drop_duplicates().map(tidy)
         read = cells.under_each_mark(texts)

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -63,16 +64,15 @@ def _from_dates(texts: Series) -> Series:
 
 
 def _parsed(texts: Series, day_first: bool) -> Series:
+    needed = {old: new for old, new in RESPELT.items() if re.search(old, texts.iloc[0])}
     # pandas would take "now" and "2026" for times.
-    spelt = texts.where(texts.str.contains(r"\d\D+\d|\d{8}"))
+    spelt = texts.where(texts.str.contains(r"\d\D+\d|\d{8}")).replace(needed, regex=True)
+    parse = partial(pd.to_datetime, utc=True, errors="coerce")
+    times = parse(spelt, format="ISO8601").dt.as_unit("us")
     with warnings.catch_warnings(action="ignore"):
-        for format in ("ISO8601", None, "mixed"):  # the quickest first; None is as the first cell
-            times = pd.to_datetime(
-                spelt, format=format, dayfirst=day_first, utc=True, errors="coerce"
-            )
-            if times.notna().all():
-                break
-            spelt = spelt.replace(RESPELT, regex=True)
+        for format in (None, "mixed"):  # spelt as the first is, and then slowly, one by one
+            others = parse(spelt.where(times.isna()), format=format, dayfirst=day_first)
+            times = times.mask(times.isna(), others.dt.as_unit("us"))
     refuse(texts, times.isna(), "is not a time, such as 2026-01-31 09:00")
     seconds = (times - times.iloc[0]).dt.total_seconds()
     goes_back = (times.dt.year == 1) & (seconds.diff() < 0)

@@ -4,6 +4,7 @@ from pandas import Series
 
 MULTIPLES = {"": 1, "%": 0.01, "k": 1e3, "K": 1e3, "M": 1e6, "Mil": 1e6, "Bil": 1e9, "Tri": 1e12}
 SECONDS = {"ns": 1e-9, "µs": 1e-6, "ms": 1e-3, "s": 1, "min": 60, "mins": 60, "hour": 3600}
+SECONDS |= {"hours": 3600, "day": 86_400, "days": 86_400}
 PREFIXES = {"": 1, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
 PREFIXES |= {"Ki": 2**10, "Mi": 2**20, "Gi": 2**30, "Ti": 2**40}
 COUNTS = ("", "req/s", "req/m", "ops/s", "ops/m", "c/s", "c/m", "rps", "reqps", "ops")

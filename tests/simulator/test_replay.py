@@ -252,8 +252,17 @@ def test_our_own_logs_are_evaluated_if_they_can_be(api, export, logger, status, 
     world = Bernoulli(SEED, {"means": [0.05, 0.9]})
     spec = world.controller | logger | {"seed": SEED}
     list(play(RemoteController(api, "shop", spec), world, 100))
-    assert run("replay", log := export("shop")).startswith("Confirmed all 100")
+    log = export("shop")
+    log.write_text(log.read_text(), "utf-16", newline="\r\n")  # as PowerShell's > does
+    assert run("replay", log).startswith("Confirmed all 100")
     assert re.search(says, run("evaluate", log, "--arm", "arm-0", status=status))
+
+
+def test_an_arm_is_one_arm_however_its_spaces_were_typed(tmp_path):
+    rows = [f"{arm},{int(arm != 'b')},0.5" for arm in ["a 1", "b", "a\xa01", "b"] * 20]
+    (path := tmp_path / "log.csv").write_text("\n".join(["arm,reward,probability", *rows]))
+    assert re.search(r"always a 1 +1 .*?\) +40 ", run("evaluate", path, "--arm", "a\xa01"))
+    assert "arms, ['a 1', 'b']" in run("evaluate", path, "--arm", "c", status=1)
 
 
 def test_the_open_bandit_dataset():

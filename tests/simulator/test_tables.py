@@ -1,5 +1,9 @@
 """CSV files as people save them."""
 
+import re
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -8,7 +12,7 @@ from controllers.shapes import Invalid
 from simulator.replay import csv_recording
 from simulator.replay.traffic import read_traffic
 from simulator.tables import layout
-from tests.support import outside_data
+from tests.support import ROOT, outside_data
 
 TIMES = ["2026-01-12 23:55:00", "2026-01-13 00:00:00", "2026-01-13 00:05:00"]
 COUNTS = ["500.5", "1001", "2002"]
@@ -69,6 +73,25 @@ SAME = {
     ),
     "microseconds": (table([str(1768262100_000_000 + 300_000_000 * n) for n in range(3)]),),
     "milliseconds": (table([str(1768262100_000 + 300_000 * n) for n in range(3)]),),
+    "nanoseconds": (table([str((1768262100 + 300 * n) * 10**9) for n in range(3)]),),
+    "a zone in letters": (table([f"{t} CET" for t in TIMES]),),
+    "dates in digits": (table(["202601122355", "202601130000", "202601130005"]),),
+    "two spellings": (table(["2026-02-12 23:55", "13/02/2026 00:00", "13.02.2026 0:05"]),),
+    "two spellings, and a small day": (table(["31/01/2026 23:55", "2026-02-01", "1.2.26 0:05"]),),
+    "no-break spaces": (table(counts=["500,5", "1\xa0001", "2\xa0002"], separator=";"), "cp1252"),
+    "old line ends": (table().replace("\n", "\r"),),
+    "start and end": (
+        table([f"{t},{t[:-2]}59" for t in TIMES], header=("start", "end", "requests")),
+    ),
+    "when it was exported": (
+        table([f"2026-02-01 08:00,{t}" for t in TIMES], header=("exported", "period", "n")),
+    ),
+    "other times beside time": (
+        table(
+            [f"{t},{u}" for t, u in zip(TIMES[::-1], TIMES, strict=True)],
+            header=("due", "time", "n"),
+        ),
+    ),
     "spreadsheet days": (table([f"{46034 + (287 + n) / 288:.8f}" for n in range(3)]),),
 }
 
@@ -100,12 +123,90 @@ def test_every_spelling_gives_the_same_traffic(saved, variant):
             table(["12.01.2026", "13.01.2026", "14.01.2026"], ["999", "1.000", "2"], "\t"),
             "could be 1 or 1000",
         ),
+        (table(counts=["1", "2 ms", "3 ms"]), "line 2, .*another sort of unit"),
+        (table(counts=["1", "2\x005", "3"]), "line 3, .*is not a number"),
+        (table(counts=['"1', "2", "3"]), "a quote is not closed"),
+        (table(counts=["1", "2", "x"], header=("time", '"a\nb"')), "line 5, "),
+        (table([*TIMES[:2], "now"]), "line 4, time: 'now' is not a time"),
+        (table(counts=["1", '"1,234"', "3"]), "line 3, .*could be 1234 or 1.234"),
+        (
+            table([f"{t},{u}" for t, u in zip(TIMES, TIMES[::-1], strict=True)], header="abn"),
+            "several columns hold times; name one with --time-column: a, b",
+        ),
+        ("", "no rows of data"),
         ("time,requests\n", "no rows of data"),
     ],
 )
 def test_what_is_wrong_or_could_mean_two_things_is_named(saved, text, message):
     with pytest.raises(Invalid, match=message):
         read_traffic(saved(text))
+
+
+def test_one_of_several_columns_of_times_is_named_and_the_others_are_no_counts(saved):
+    both = [f"{t},{u}" for t, u in zip(TIMES, TIMES[::-1], strict=True)]
+    traffic = read_traffic(saved(table(both, header="abn")), time="b")
+    assert traffic.rates / traffic.rates[-1] == pytest.approx([4, 2, 1])
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [("Raë Nôvü-Riçmünö", "utf-8"), ("Größe", "cp1252"), ("запросы", "cp1251"), ("请求", "utf-16")],
+)
+def test_a_name_is_found_in_any_encoding(saved, name, encoding):
+    path = saved(table(header=("time", name.replace(" ", "\xa0"))), encoding)
+    assert len(read_traffic(path, name).rates) == 3
+
+
+def test_a_name_is_no_pattern_and_no_archive(tmp_path):
+    (path := tmp_path / "[a]*.csv.gz").write_text(table())
+    assert len(read_traffic(path).rates) == 3
+
+
+def test_only_reading_a_table_loads_pandas():
+    modules = "cli.main, simulator.experiments.catalogue, simulator.replay.lessons"
+    script = f"import sys, {modules}; sys.exit('pandas' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], cwd=ROOT).returncode == 0
+
+
+def by_minute(name, values):
+    return table([str(60 * n) for n in range(len(values))], map(str, values), header=("time", name))
+
+
+RISING = [1000, 1060, 1180, 1240, 1480, 1540, 30, 150, 210]  # with a restart
+
+
+@pytest.mark.parametrize(("name", "counter"), [("http_requests_total", None), ("requests", True)])
+def test_a_running_total_is_differenced(saved, name, counter):
+    traffic = read_traffic(saved(by_minute(name, RISING)), counter=counter)
+    rates = np.array([traffic(60 * minute) for minute in range(8)])
+    assert rates / rates[0] == pytest.approx([1, 2, 1, 4, 1, 1, 2, 1])
+    assert re.search(f"{name} is taken as a running total.*Resets left out: 1", traffic.origin)
+
+
+@pytest.mark.parametrize(
+    "values", [RISING, range(10, 90, 10), [*range(500, 530), *range(400, 430)]]
+)
+def test_what_only_rises_is_refused_unless_a_name_or_a_flag_says_what_it_is(saved, values):
+    with pytest.raises(Invalid, match=r"requests: only rises.*--counter.*--no-counter"):
+        read_traffic(saved(by_minute("requests", values)))
+    for name, counter in [("requests", False), ("rate(requests_total[1m])", None)]:
+        traffic = read_traffic(saved(by_minute(name, values)), counter=counter)
+        assert traffic.rates / traffic.rates[0] * values[0] == pytest.approx(list(values))
+        assert ("only rises" in traffic.origin) == (counter is None)
+
+
+def test_a_day_that_rises_and_falls_is_no_counter_whatever_its_name(saved):
+    day = [*range(10, 170, 10), *range(150, 0, -20)]
+    assert len(read_traffic(saved(by_minute("requests_total", day))).rates) == len(day)
+
+
+def test_a_running_total_as_the_load(saved):
+    rows = [f"{60 * n},5,0.5,{total}" for n, total in enumerate(RISING)]
+    path = saved("\n".join(["time,n,cpu,hits", *reversed(rows)]))
+    with pytest.raises(Invalid, match="hits: only rises"):
+        read_recording(path, ["n"], ["cpu"], "hits")
+    recording = read_recording(path, ["n"], ["cpu"], "hits", counter=True)
+    np.testing.assert_equal(recording.load, [np.nan, 1, 2, 1, 4, 1, np.nan, 2, 1])
 
 
 def test_a_file_over_the_limit_is_refused(saved, monkeypatch):
@@ -146,6 +247,7 @@ def choices_in(path, choices):
     [
         (["lru", "none"], ["LRU", "None", "", "lru"], ["lru", "none", "lru"]),
         (["a", "A", "1", "true"], ["A", "a", "1", "TRUE"], ["A", "a", "1", "true"]),
+        (["least used", "é"], ["least\xa0used", "e\u0301"], ["least used", "é"]),
         (["a;b", 'c,"d"'], ["a;b", "a;b", '"c,""d"""'], ["a;b", "a;b", 'c,"d"']),
         ([False, True], ["TRUE", "False", "1", "0", "n/a"], [True, False, True, False]),
         ([0.5, 2, 1000], ["2.0", "50%", '"1,000"'], [2, 0.5, 1000]),
@@ -162,6 +264,7 @@ def test_a_column_of_choices(saved, choices, texts, meant):
         (["lru", "arc"], ["lru", "lfu"], '\'lfu\' is not one of ."arc", "lru".'),
         (["lru", "LRU", "arc"], ["lru", "Lru"], '\'Lru\' could be any of ."LRU", "lru".'),
         ([False, True], ["true", "yes"], "'yes' is not one of .false, true."),
+        ([1, 1024], ["1", "1 KiB"], "'1 KiB' is not one of"),
         ([1, 2, 4], ["1", "3"], "'3' is not one of .1, 2, 4."),
     ],
 )
