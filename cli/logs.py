@@ -1,6 +1,7 @@
 """`trimtab export`, `replay` and `evaluate`"""
 
 import json
+import textwrap
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +12,8 @@ from cli.options import SERVICE_URL, Service, Token, assignments, finite
 from cli.output import plain_errors, print_table
 from cli.remote import connected
 from web.client import ServiceError
+
+LONGEST_LIST = 300  # characters of names in a message
 
 File = Annotated[Path, Argument(exists=True, dir_okay=False)]
 TimeColumn = Annotated[str | None, Option(help="If it is not found by itself.")]
@@ -97,7 +100,8 @@ def evaluate(
         arms = list(spec.get("arms", []))
         for typed in arm or []:
             if len(meant := meant_by(typed, arms)) != 1:
-                raise Invalid("--arm", f"{typed!r} is not one of the log's arms, {arms}")
+                known = textwrap.shorten(", ".join(arms), LONGEST_LIST) or "none"
+                raise Invalid("--arm", f"the log has no arm named {typed}; it has {known}")
             name = arms[meant[0]]
             candidates[f"always {name}"] = controller = registry.create(spec, seed)
             controller.pause({"action": name})

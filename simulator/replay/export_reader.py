@@ -40,7 +40,7 @@ def read_export(lines: Iterable[tuple[int, Line]]) -> Export:
 
 
 class _Reader:
-    """Follows a log from a spec or a snapshot, and keeps the advice that stands for absent knobs."""
+    """Follows a log from a spec or a snapshot, with the advice that stands for absent knobs."""
 
     def __init__(self, first: Line, afresh_at: int) -> None:
         self.export = Export(first.request, afresh_at=afresh_at)

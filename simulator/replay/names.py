@@ -2,12 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+
+UNSEEN = str.maketrans("\u00a0\u2009\u202f\u3000", "    ", "\u200b\ufeff")  # spaces, and no widths
 
 
 def tidy(name: str) -> str:
     """Return the name without the differences that nobody can see, such as a no-break space."""
-    return " ".join(unicodedata.normalize("NFC", name).split())
+    return unicodedata.normalize("NFC", name).translate(UNSEEN).strip()
 
 
 def bare(name: str) -> str:
@@ -20,8 +22,8 @@ def meant_by(text: str, names: Sequence[str], loosely: bool = False) -> list[int
 
     Case is ignored if it must be, and then `loosely` also punctuation.
     """
-    spellings = [str, tidy, lambda name: tidy(name).casefold(), *[bare] * loosely]
-    for spelt in spellings:
+    spellings: list[Callable[[str], str]] = [str, tidy, lambda name: tidy(name).casefold()]
+    for spelt in [*spellings, bare] if loosely else spellings:
         if found := [i for i, name in enumerate(names) if spelt(name) == spelt(text)]:
             return found
     return []

@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection
 
 import chardet
+import numpy as np
 import pandas as pd
 from pandas import DataFrame, Series
 
@@ -14,20 +15,10 @@ from simulator.replay.names import bare, tidy
 from simulator.tables import cells, influx, times
 
 LARGEST_FILE = 2**26  # bytes; a million rows
-# A table has too few letters to tell the rarer ones from these.
-ENCODINGS = [
-    "utf-8",
-    "utf-8-sig",
-    "utf-16",
-    "utf-16-le",
-    "cp1250",
-    "cp1251",
-    "cp1252",
-    "cp932",
-    "gbk",
-]
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"]
+ENCODINGS += ["cp1250", "cp1251", "cp1252", "cp932", "gbk"]  # a table has too few letters for more
 SEPARATORS = "\t;|,"  # the comma last, as numbers and dates may hold one
-TOP = 20_000  # characters after which the header must have begun
+TOP = 100_000  # characters within which the header must end
 
 
 def read_columns(file: io.BufferedReader, expected: Collection[str]) -> tuple[list[Series], str]:
@@ -38,25 +29,28 @@ def read_columns(file: io.BufferedReader, expected: Collection[str]) -> tuple[li
     if not guess["encoding"]:
         raise Invalid("", "the file is not text; save it as CSV")
     text = io.TextIOWrapper(io.BytesIO(content), guess["encoding"], errors="replace").read()
-    text = text.replace("\0", "\ufffd")  # pandas would end the cell there
+    text = text.replace("\0", "\x1a")  # pandas would silently end the cell at a NUL
 
-    names = set(map(bare, expected))
-    tops = {s: [*csv.reader(io.StringIO(text[:TOP]), delimiter=s)] for s in SEPARATORS}
-    separator = max(tops, key=lambda s: _sense_made(tops[s], names))
-    rows = _split(text, separator)
+    wanted = set(map(bare, expected))
+    lines = io.StringIO(text[:TOP]).readlines()
+    tops = {s: [*csv.reader(lines, delimiter=s, skipinitialspace=True)] for s in SEPARATORS}
+    separator = max(tops, key=lambda s: _sense_made(tops[s], wanted))
+    rows = _split(text, separator, max(map(len, tops[separator]), default=1))
     if columns := influx.series_in(rows):
         return columns, separator
 
-    top = _header_among(tops[separator], names)
-    header = rows.iloc[top] if top >= 0 else Series("", rows.columns)
-    rows = rows.iloc[top + 1 :]
-    rows = rows[rows.ne("").any(axis=1) & rows.ne(header).any(axis=1)]
+    top = _header_among(tops[separator], wanted)
+    names = [name.strip() for name in tops[separator][top]] if top >= 0 else []
+    is_repeated = top >= 0 and rows.eq(rows.iloc[top]).all(axis=1)
+    rows = rows[~(rows.eq("").all(axis=1) | is_repeated) & (np.arange(len(rows)) > top)]
     if rows.empty:
         raise Invalid("", "the file has no rows of data")
-    width = len(tops[separator][top if top >= 0 else rows.index[0] - 1])
+    if len(names) < 2:  # at most a title
+        names = [""] * len(next(filter(any, tops[separator][top + 1 :]), []))
+    width = len(names)
     if (is_long := rows.iloc[:, width:].ne("").any(axis=1)).any():
         raise Invalid(f"line {is_long.idxmax()}", f"has more than {width} cells")
-    return [rows[i].rename(header[i].strip() or f"column {i + 1}") for i in range(width)], separator
+    return [rows[i].rename(names[i] or f"column {i + 1}") for i in range(width)], separator
 
 
 def is_value(text: str) -> bool:
@@ -76,22 +70,22 @@ def _header_among(rows: list[list[str]], names: set[str]) -> int:
     found = [len(names & set(map(bare, row))) for row in rows]
     if max(found, default=0) > 1:
         return found.index(max(found))
-    best, most = -1, 2
+    best, most = -1, 1
     for index, row in enumerate(rows):
         filled = [cell.strip() for cell in row if cell.strip()]
         # Grafana may name a series after a status code.
         values = 0 if any(map(times.NAME.fullmatch, filled[:1])) else sum(map(is_value, filled))
         if values > max(len(filled) / 2, 1):
             break
-        if not values and len(set(filled)) >= most:
-            best, most = index, len(set(filled))
+        if not values and (words := len(set(filled) - cells.EMPTY)) >= most:
+            best, most = index, words
     return best if best < 0 else rows.index(rows[best])
 
 
-def _split(text: str, separator: str) -> DataFrame:
+def _split(text: str, separator: str, least_width: int) -> DataFrame:
     """Return every row, by the line on which it begins."""
     records = re.sub('"[^"]*"', "", text).split("\n")
-    width = max(record.count(separator) for record in records) + 1
+    width = max(least_width, max(record.count(separator) for record in records) + 1)
     if width * len(records) > influx.MOST_CELLS:
         raise Invalid("", f"the file is over the limit of {influx.MOST_CELLS:,} cells")
     try:
@@ -109,6 +103,6 @@ def _split(text: str, separator: str) -> DataFrame:
         raise Invalid("", f"a quote is not closed ({str(error).strip()})") from None
     rows.index += 1
     if len(rows) < text.count("\n"):
-        breaks = sum(rows[i].str.count("\n") for i in rows)
+        breaks = rows.apply(lambda column: column.str.count("\n")).sum(axis=1)
         rows.index += (breaks.cumsum() - breaks).to_numpy()
     return rows

@@ -1,6 +1,7 @@
 """The table in a CSV file, and its columns by name."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from datetime import timedelta
 from functools import cache
 from io import BufferedReader
@@ -32,6 +33,7 @@ class Sheet:
             if found:
                 return found[0]
         has = ", ".join(self.names)
+        has += "" if has.isascii() else " (if those letters are wrong, save it as UTF-8)"
         raise Invalid("", f"the file has no column named {' or '.join(names)}; it has {has}")
 
     def columns_of_counts(self) -> list[int]:
@@ -81,15 +83,18 @@ class Sheet:
         if named:
             column = self.column(named)
             found = [own for own in found if own[-1] == column] or [[column]]
-        if len(found) > 1:  # such as when it was exported
+        if len(found) > 1:  # pass over those that never change, such as when it was exported
             found = [own for own in found if self._columns[own[-1]].nunique() > 1] or found
         if not found:
             return None
-        seconds, *others = map(self._seconds, found)
-        if not all(np.allclose(seconds, other, rtol=0, atol=1) for other in others):
-            names = ", ".join(self.names[own[-1]] for own in found)
-            raise Invalid("", f"several columns hold times; name one with --time-column: {names}")
-        return found[0], seconds
+        if len(found) == 1:
+            return found[0], self._seconds(found[0])
+        with suppress(Invalid):
+            seconds, *others = map(self._seconds, found)
+            if np.allclose(others, seconds, rtol=0, atol=1):  # such as a start and an end
+                return found[0], seconds
+        names = ", ".join(self.names[own[-1]] for own in found)
+        raise Invalid("", f"several columns hold times; name one with --time-column: {names}")
 
     def describe(self, time_columns: Sequence[int], seconds: Array) -> str:
         """Say how the times and the units were read, so that a wrong guess cannot pass unseen."""

@@ -1,8 +1,6 @@
 """Times, as people spell them. What could mean two things is refused."""
 
 import re
-import warnings
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,15 +11,17 @@ from simulator.tables.cells import refuse
 
 NAME = re.compile(r"_?(time|time.?stamp|date.?time|date|ts)( *\((s|ms|utc|gmt)\))?", re.IGNORECASE)
 CLOCK = re.compile(r"(?<![\w.])\d\d?:\d\d\b")
-DATE = re.compile(r"^\d{1,4}([/.-])\w{1,9}\1\d{1,4}(?![\d.])|^(\d\d? \w{3,9}|\w{3,9} \d\d?,) \d{4}")
+DATE = re.compile(
+    r"^\d{1,4}([/.-])\w{1,9}\1\d{1,4}(?![\d.])|^\d{8}T\d|^(\d\d? \w{3,9}|\w{3,9} \d\d?,) \d{4}"
+)
 DATE_IN_DIGITS = re.compile(r"20[0-3]\d[01]\d[0-3]\d(\d\d){0,3}")
 DAY_AND_MONTH = r"(?<![\d:/.-])(\d\d?)([/.-])(\d\d?)\2(\d{2,4})\b"
 # What pandas does not take: Apache's colon, a zone's letters, a bare hour, and no date at all.
 RESPELT = {
     r"(/\d{4}):": r"\1 ",
-    r"(?<=:\d\d| [AP]M) [A-Z]{2,4}T\b": "",
+    r"(?<=:\d\d| [AP]M) [A-Z]{3,5}(?=$|[-+]| \d{4})": "",
     r"^(\d{8})(\d\d)$": r"\1T\2",
-    r"^(?=\d\d?:\d\d)": "0001-01-01 ",
+    r"^(?=\d\d?:[\d:.,]+ ?([AaPp][Mm])?$)": "0001-01-01 ",
 }
 FRACTIONS_FROM = 1e11  # a larger number counts parts of a second since 1970
 SPREADSHEET_DAYS = (36_526, 73_051)  # the years 2000 to 2099
@@ -64,15 +64,16 @@ def _from_dates(texts: Series) -> Series:
 
 
 def _parsed(texts: Series, day_first: bool) -> Series:
+    def as_iso(date: re.Match[str]) -> str:
+        day, month = date.group(1, 3) if day_first else date.group(3, 1)
+        return f"{date[4] if len(date[4]) > 2 else '20' + date[4]}-{month}-{day}"
+
     needed = {old: new for old, new in RESPELT.items() if re.search(old, texts.iloc[0])}
-    # pandas would take "now" and "2026" for times.
-    spelt = texts.where(texts.str.contains(r"\d\D+\d|\d{8}")).replace(needed, regex=True)
-    parse = partial(pd.to_datetime, utc=True, errors="coerce")
-    times = parse(spelt, format="ISO8601").dt.as_unit("us")
-    with warnings.catch_warnings(action="ignore"):
-        for format in (None, "mixed"):  # spelt as the first is, and then slowly, one by one
-            others = parse(spelt.where(times.isna()), format=format, dayfirst=day_first)
-            times = times.mask(times.isna(), others.dt.as_unit("us"))
+    spelt = texts.replace(needed, regex=True).str.replace(DAY_AND_MONTH, as_iso, regex=True)
+    spelt = spelt.where(spelt.str.contains(r"\d\D+\d|\d{8}"))  # pandas would take "now" and "2026"
+    times = pd.to_datetime(spelt, format="ISO8601", utc=True, errors="coerce")
+    if times.isna().any():
+        times = pd.to_datetime(spelt, format="mixed", utc=True, errors="coerce")  # much slower
     refuse(texts, times.isna(), "is not a time, such as 2026-01-31 09:00")
     seconds = (times - times.iloc[0]).dt.total_seconds()
     goes_back = (times.dt.year == 1) & (seconds.diff() < 0)

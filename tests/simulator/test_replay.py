@@ -262,7 +262,9 @@ def test_an_arm_is_one_arm_however_its_spaces_were_typed(tmp_path):
     rows = [f"{arm},{int(arm != 'b')},0.5" for arm in ["a 1", "b", "a\xa01", "b"] * 20]
     (path := tmp_path / "log.csv").write_text("\n".join(["arm,reward,probability", *rows]))
     assert re.search(r"always a 1 +1 .*?\) +40 ", run("evaluate", path, "--arm", "a\xa01"))
-    assert "arms, ['a 1', 'b']" in run("evaluate", path, "--arm", "c", status=1)
+    assert "named c; it has a 1, b" in run("evaluate", path, "--arm", "c", status=1)
+    path.write_text("arm,reward,probability\nb,1,0.5\nb\0,1,0.5")
+    assert "line 3, arm: " in run("evaluate", path, status=1)
 
 
 def test_the_open_bandit_dataset():

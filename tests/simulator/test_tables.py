@@ -44,6 +44,11 @@ SAME = {
         "cp1252",
     ),
     "grafana": ("sep=,\n" + table(header=('"Time"', '"sum(rate(x{a=""b"", c=""d""}[5m]))"')),),
+    "no name for the times": ("Report, 2026\n" + table(header=("", "n"), separator="|"),),
+    "a title, and no header": ("Requests\n" + table().partition("\n")[2],),
+    "the time of day first": (table(["23:55 12/01/2026", "0:00 13/01/2026", "0:05 13/01/2026"]),),
+    "an hour like the day": (table([f"11:{m:02} 11/03/2026" for m in (0, 5, 10)]),),
+    "spaces before quotes": (table(header=("time", '"requests, all"'), separator=", "),),
     "no header": (table().partition("\n")[2],),
     "decimal commas": (table(counts=["500,5", "1.001", "2.002,0"], separator=";"),),
     "thousands": (table(counts=["500.5", '"1,001"', "2 002"]),),
@@ -133,6 +138,7 @@ def test_every_spelling_gives_the_same_traffic(saved, variant):
             table([f"{t},{u}" for t, u in zip(TIMES, TIMES[::-1], strict=True)], header="abn"),
             "several columns hold times; name one with --time-column: a, b",
         ),
+        (table([f"{t},{t * (t < '2026-01-13')}" for t in TIMES], header="abn"), "several columns"),
         ("", "no rows of data"),
         ("time,requests\n", "no rows of data"),
     ],
@@ -150,7 +156,12 @@ def test_one_of_several_columns_of_times_is_named_and_the_others_are_no_counts(s
 
 @pytest.mark.parametrize(
     ("name", "encoding"),
-    [("Raë Nôvü-Riçmünö", "utf-8"), ("Größe", "cp1252"), ("запросы", "cp1251"), ("请求", "utf-16")],
+    [
+        ("Raë Nôvü-Riçmünö", "utf-8"),
+        ("mémoire", "cp1252"),
+        ("запросы", "cp1251"),
+        ("请求", "utf-16"),
+    ],
 )
 def test_a_name_is_found_in_any_encoding(saved, name, encoding):
     path = saved(table(header=("time", name.replace(" ", "\xa0"))), encoding)
