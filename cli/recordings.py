@@ -153,8 +153,10 @@ def _spec_of(name: str, remote: Remote, export: "Export | None") -> tuple[Any, b
     try:
         return remote.call_about(name, "GET")["spec"], True
     except ServiceError as error:
-        if error.status != 404 or not export:
+        if error.status != 404:
             raise
+        if not export:
+            raise ServiceError(f"{error}, and the file is no export; --spec creates one") from None
     # `server` describes the machine that the log came from.
     return {key: value for key, value in export.spec.items() if key != "server"}, False
 

@@ -9,7 +9,9 @@ UNSEEN = str.maketrans("\u00a0\u2009\u202f\u3000", "    ", "\u200b\ufeff")  # sp
 
 def tidy(name: str) -> str:
     """Return the name without the differences that nobody can see, such as a no-break space."""
-    return unicodedata.normalize("NFC", name).translate(UNSEEN).strip()
+    if not name.isascii():
+        name = unicodedata.normalize("NFC", name).translate(UNSEEN)
+    return name.strip()
 
 
 def bare(name: str) -> str:

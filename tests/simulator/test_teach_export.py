@@ -166,6 +166,10 @@ def test_what_does_not_fit_is_named_and_creates_nothing(api, teach, tmp_path, wa
     assert api.get("/v1/controllers/new").status_code == 404
 
 
+def test_only_an_export_creates_a_controller_with_no_spec(teach):
+    assert "named new, and the file is no export; --spec" in teach([], status=1)
+
+
 def test_a_pipe_is_read_only_once(api):
     reader, writer = os.pipe()
     with open(reader), open(writer, "w") as pipe:  # noqa: PTH123
