@@ -15,8 +15,9 @@ from simulator.experiments import recordings
 from simulator.play import RemoteController, play
 from simulator.replay import fitted_server, off_policy
 from simulator.replay.bandit_logs import Logged
+from simulator.replay.csv_recording import read_recording
 from simulator.replay.fitting import fit
-from simulator.replay.recording import Recording, read_recording
+from simulator.replay.recording import Recording
 from tests.choices import CHOICE_SPEC, SPITEFUL, choice_reading
 from tests.seeds import SEED, generator, sample_sizes
 from tests.support import DATA, SPEC, changed, outside_data, reading
@@ -128,7 +129,8 @@ def test_a_recording_saves_periods(sample):
 
 def test_the_fit_of_a_real_server_predicts_rows_that_it_has_not_seen(monkeypatch):
     knobs, signals = ["keep_alive", "max_clients"], ["cpu", "memory"]
-    cpu, memory = fit(read_recording(TRACE, knobs, signals, "requests_per_s")).signals
+    with TRACE.open("rb") as file:
+        cpu, memory = fit(read_recording(file, knobs, signals, "requests_per_s")).signals
     assert cpu.error < cpu.error_of_mean / 2
     assert memory.error < memory.error_of_mean / 10
 
@@ -250,8 +252,19 @@ def test_our_own_logs_are_evaluated_if_they_can_be(api, export, logger, status, 
     world = Bernoulli(SEED, {"means": [0.05, 0.9]})
     spec = world.controller | logger | {"seed": SEED}
     list(play(RemoteController(api, "shop", spec), world, 100))
-    assert run("replay", log := export("shop")).startswith("Confirmed all 100")
+    log = export("shop")
+    log.write_text(log.read_text(), "utf-16", newline="\r\n")  # as PowerShell's > does
+    assert run("replay", log).startswith("Confirmed all 100")
     assert re.search(says, run("evaluate", log, "--arm", "arm-0", status=status))
+
+
+def test_an_arm_is_one_arm_however_its_spaces_were_typed(tmp_path):
+    rows = [f"{arm},{int(arm != 'b')},0.5" for arm in ["a 1", "b", "a\xa01", "b"] * 20]
+    (path := tmp_path / "log.csv").write_text("\n".join(["arm,reward,probability", *rows]))
+    assert re.search(r"always a 1 +1 .*?\) +40 ", run("evaluate", path, "--arm", "a\xa01"))
+    assert "named c; it has a 1, b" in run("evaluate", path, "--arm", "c", status=1)
+    path.write_text("arm,reward,probability\nb,1,0.5\nb\0,1,0.5")
+    assert "line 3, arm: " in run("evaluate", path, status=1)
 
 
 def test_the_open_bandit_dataset():
