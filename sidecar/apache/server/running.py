@@ -1,6 +1,7 @@
 """The running Apache: what it has loaded, and what is really in force."""
 
 import re
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,6 +21,8 @@ from sidecar.errors import Problem
 
 # Start times come in ticks of 10 ms, and a new generation's first child follows the pid file.
 START_TIME_ERROR = 0.02
+# Time enough for a parent that has reaped a worker to clear its slot, even on a busy machine.
+SECOND_LOOK_AFTER = 0.5
 
 
 class Server:
@@ -40,7 +43,7 @@ class Server:
         )
         self._observed_limit: int | None = None
         self._status_was_silent = False
-        self.lost_slots = self._slots_without_process = 0
+        self.lost_slots = 0
         self.killed_by_reload = False
         self.adopt(self.httpd.read_config())
 
@@ -129,13 +132,26 @@ class Server:
         """Update `lost_slots`. A lost slot keeps its last letter, often G, and has no process."""
         if status is None or self.reloaded() or self.config.mpm != "prefork":
             return
-        slots = status.scoreboard[: self.setting.workers]
-        stale, without_process = slots.count("G"), len(slots) - slots.count(".") - len(workers)
-        if (stale or without_process > 0) and any(map(self._is_earlier, workers)):
-            stale = without_process = 0
-        # A worker that has only just left looks the same, but not twice running.
-        self.lost_slots = max(stale, min(without_process, self._slots_without_process))
-        self._slots_without_process = without_process
+        lost = self._slots_without_process(status, workers)
+        if lost > self.lost_slots:
+            # A worker that has only just left looks the same, but not twice running.
+            time.sleep(SECOND_LOOK_AFTER)
+            workers, status = self.httpd.workers(), self.read_status()
+            if status is None or self.reloaded():
+                return
+            lost = min(lost, self._slots_without_process(status, workers + self.httpd.workers()))
+        self.lost_slots = lost
+
+    def _slots_without_process(self, status: Status, workers: list[psutil.Process]) -> int:
+        """Count by each slot's pid or, as the status page has none, by the number of workers."""
+        letters, living = status.scoreboard[: self.setting.workers], {w.pid for w in workers}
+        taken = [slot for slot, letter in enumerate(letters) if letter not in ".S"]
+        board = self.read_scoreboard()
+        if board and not living.isdisjoint(board.pids):  # or they are of another namespace
+            others = (board.pids[slot] for slot in taken if board.pids[slot] not in living)
+            return sum(not psutil.pid_exists(pid) for pid in others if pid)
+        stale = 0 if any(map(self._is_earlier, workers)) else letters.count("G")
+        return max(stale, len(taken) - len(living))
 
     @property
     def managed_text(self) -> str:

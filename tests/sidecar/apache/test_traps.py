@@ -10,7 +10,7 @@ import pytest
 
 from benchmarks.apache.private_server import loading
 from sidecar.waiting import wait_until
-from tests.sidecar.apache.harness import once, reloads, visitors
+from tests.sidecar.apache.harness import NO_SCOREBOARD, once, reloads, visitors
 from tests.sidecar.harness import PATIENCE, eventually
 
 FULL_POOL = "StartServers 40\nMaxSpareServers 40"
@@ -31,6 +31,7 @@ def test_lowering_the_limit_by_hand_does_lose_slots_and_the_sidecar_reports_it(
     start_apache, service, start_sidecar
 ):
     apache = start_apache(extra=FULL_POOL)
+    eventually(lambda: len(apache.workers()) == 40)
     occupy(apache, 35, seconds=5)
     old_workers = apache.workers()
     apache.site.write_text("MaxRequestWorkers 10\n")
@@ -40,11 +41,16 @@ def test_lowering_the_limit_by_hand_does_lose_slots_and_the_sidecar_reports_it(
     # One that is still there at the next reload would get its slot back.
     eventually(lambda: not any(worker.is_running() for worker in old_workers))
     eventually(lambda: len(apache.workers()) <= 10)
+    occupy(apache, 1, seconds=PATIENCE)  # a worker that outlasts the reload must hide none
     apache.site.write_text("")
     apache.graceful()
 
-    start_sidecar(apache, apply=False).says("worker slots were lost")
-    assert 10 <= service.next_requests()[0]["knobs"]["max_clients"] <= 16
+    lost = apache.error_log.read_text().count("AH00167")  # a line for each worker it forgot
+    assert 24 <= lost <= 30
+    for command in (None, NO_SCOREBOARD):
+        with start_sidecar(apache, apply=False, command=command) as sidecar:
+            sidecar.says(f"warning: {lost} worker slots were lost")
+    assert {request["knobs"]["max_clients"] for request in service.requests} == {40 - lost}
 
 
 def test_lowering_and_raising_with_requests_in_flight_loses_no_slot(
