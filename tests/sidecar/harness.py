@@ -1,6 +1,7 @@
 """A real sidecar process, and a service that says what it is told to."""
 
 import json
+import linecache
 import re
 import subprocess
 import threading
@@ -128,4 +129,9 @@ class Sidecar:
 
 
 def eventually(condition):
-    assert wait_until(condition, PATIENCE)
+    assert wait_until(condition, PATIENCE), f"never came true: {_source_of(condition)}"
+
+
+def _source_of(condition):
+    file, line = condition.__code__.co_filename, condition.__code__.co_firstlineno
+    return f"{file}:{line}: {linecache.getline(file, line).strip()}"

@@ -71,7 +71,8 @@ def test_lowering_and_raising_with_requests_in_flight_loses_no_slot(
 def test_lowering_loses_no_slot_when_the_oldest_workers_are_in_high_slots(
     start_apache, service, start_sidecar
 ):
-    apache = start_apache(extra=f"{FULL_POOL}\nMinSpareServers 39")
+    # With fewer spares, Apache would not replace a worker that is slow to leave at a reload.
+    apache = start_apache(extra=f"{FULL_POOL}\nMinSpareServers 40")
     start_sidecar(apache)
     eventually(lambda: len(apache.workers()) == 40)
     for worker in sorted(apache.workers(), key=lambda worker: worker.pid)[:6]:
