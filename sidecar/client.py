@@ -17,6 +17,7 @@ Json = dict[str, Any]
 Knobs = dict[str, float]
 
 TIMEOUT_SECONDS = 5.0
+STEP_LIMIT = 2**53  # the API's
 
 
 class ServiceAway(Exception):
@@ -49,6 +50,7 @@ class Advice(NamedTuple):
     reason: str
     paused: bool  # the knobs are then the operator's choice
     report: EarlyReport = EarlyReport()
+    step: int | None = None  # by which its outcome is reported
 
 
 class Client:
@@ -121,7 +123,9 @@ class Client:
             **{k: wishes[k] for k in EarlyReport._fields if _finite(wishes.get(k))}
         )
         knobs = {knob: action[knob] for knob in spec["knobs"]}
-        return Advice(knobs, reason, "paused" in answer, report)
+        step = answer.get("step")
+        is_step = type(step) is int and 0 < step < STEP_LIMIT
+        return Advice(knobs, reason, "paused" in answer, report, step if is_step else None)
 
     def _call(self, method: str, path: str, body: Json | None = None) -> Any:
         try:

@@ -10,6 +10,7 @@ from sidecar.client import Client, Json
 from sidecar.findings import Finding, about_service, log_or_raise
 from sidecar.loop import Actuator, Sensor
 from sidecar.options import Common
+from sidecar.reporting import Reporter
 from sidecar.waiting import Stop
 
 
@@ -28,7 +29,9 @@ class ServerType(Protocol):
     def specs(self) -> dict[str, Json]:
         """Return the spec of each controller that it would register, by name."""
 
-    def tuning(self, apply: bool, stop: Stop) -> AbstractContextManager[tuple[Sensor, Actuator]]:
+    def tuning(
+        self, apply: bool, stop: Stop, reporter: Reporter
+    ) -> AbstractContextManager[tuple[Sensor, Actuator]]:
         """Give a sensor and an actuator. With `apply`, take the server over and leave it safe."""
 
     def undo(self, stop: Stop) -> str:
@@ -46,5 +49,6 @@ def tune(server: ServerType, options: Common, apply: bool, stop: Stop) -> None:
     client.may_start_afresh = lambda: apply or not any(map(state.is_locked, server.lock_files))
     priority.raise_priority()
     log_or_raise(server.examine(), apply)
-    with server.tuning(apply, stop) as (sensor, actuator):
-        loop.run(sensor, actuator, client, options, apply, stop)
+    reporter = Reporter(applies=apply)
+    with server.tuning(apply, stop, reporter) as (sensor, actuator):
+        loop.run(sensor, actuator, client, options, reporter, stop)

@@ -24,6 +24,7 @@ from sidecar.client import Json
 from sidecar.errors import Hold, Problem
 from sidecar.findings import Finding
 from sidecar.machine import Machine
+from sidecar.reporting import Reporter
 from sidecar.waiting import Stop, wait_until
 
 
@@ -50,14 +51,18 @@ class Apache:
         options, server = self._options, self._server
         goals = Goals.derive(options, server.httpd.family(), Machine.of(server.httpd.parent.pid))
         ranges = KnobRanges.derive(options, server, goals, behind_proxy=False)
-        return {options.name or default_name(server): ranges.spec()}
+        return {options.name or default_name(server): ranges.spec(server)}
 
     @contextmanager
-    def tuning(self, apply: bool, stop: Stop) -> Iterator[tuple[ApacheTuner, ApacheTuner]]:
+    def tuning(
+        self, apply: bool, stop: Stop, reporter: Reporter
+    ) -> Iterator[tuple[ApacheTuner, ApacheTuner]]:
         server = self._server
         with _taken_over(server) if apply else nullcontext() as flag_files:
             try:
-                with closing(ApacheTuner(self._options, server, flag_files, stop)) as tuner:
+                with closing(
+                    ApacheTuner(self._options, server, flag_files, stop, reporter)
+                ) as tuner:
                     yield tuner, tuner
             finally:
                 if apply and server.managed.text() is None:

@@ -57,6 +57,11 @@ class Monitor:
             totals.shed += self._reflexes.take_shed_count()
         return totals
 
+    def take_reflexes(self) -> dict[str, float]:
+        """Return what the guard and shedding have done since the last call."""
+        with self._lock:
+            return self._reflexes.tally.take()
+
     def stop(self) -> None:
         self._thread.stop()
 

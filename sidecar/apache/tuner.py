@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 import psutil
 
-from sidecar import metrics, sockets
+from sidecar import metrics, reporting, sockets
 from sidecar.apache.changing import pool_size, reload, rules
 from sidecar.apache.changing.actuator import Actuator, DrainFailed
 from sidecar.apache.changing.goals import Goals
@@ -26,8 +26,10 @@ from sidecar.apache.server.running import Server
 from sidecar.budget import Budget
 from sidecar.client import Advice, EarlyReport, Json, Knobs
 from sidecar.errors import Hold, Problem
+from sidecar.loop import listed
 from sidecar.machine import Machine
 from sidecar.names import host_name
+from sidecar.reporting import Reporter
 from sidecar.waiting import Stop
 
 log = logging.getLogger(__name__)
@@ -51,9 +53,14 @@ class ApacheTuner:
     """
 
     def __init__(
-        self, options: Options, server: Server, flag_files: FlagFiles | None, stop: Stop
+        self,
+        options: Options,
+        server: Server,
+        flag_files: FlagFiles | None,
+        stop: Stop,
+        reporter: Reporter,
     ) -> None:
-        self._options, self._server = options, server
+        self._options, self._server, self._reporter = options, server, reporter
         self.name = options.name or default_name(server)
         machine = Machine.of(server.httpd.parent.pid)
         goals = Goals.derive(options, server.httpd.family(), machine)
@@ -74,7 +81,7 @@ class ApacheTuner:
         log.info("stopped; the guard was on for %.1f s in all", self._monitor.guarded_seconds)
 
     def specs(self) -> dict[str, Json]:
-        return {self.name: self._ranges.spec()}
+        return {self.name: self._ranges.spec(self._server)}
 
     def wait(self, stop: Stop, reports: Mapping[str, EarlyReport]) -> bool:
         return stop.sleep(self._options.period)
@@ -82,8 +89,8 @@ class ApacheTuner:
     def measure(self) -> dict[str, Json]:
         self._period = PeriodReadings()
         try:
-            if self._server.killed_by_reload:
-                reload.revive(self._server)
+            if self._server.killed_by_reload and reload.revive(self._server):
+                self._note("Apache runs again, after a reload had killed it")
             reloaded = self._server.refresh()
             if edited := self._server.unloaded_knobs:
                 raise Problem(f"{edited} has changed since Apache loaded it; reload Apache")
@@ -108,7 +115,12 @@ class ApacheTuner:
         if visitors := self._period.visitors:
             deadline = {"deadline": self._options.deadline} if self._options.deadline else {}
             request["visitors"] = visitors._asdict() | deadline
-        return {self.name: request}
+        resources = {
+            "idle_cpu": self._period.idle_cpu,
+            "idle_workers": self._period.idle_workers,
+            "affordable_workers": rules.affordable_workers(self._ranges, self._period),
+        }
+        return {self.name: request | reporting.measured(self._monitor.take_reflexes(), resources)}
 
     def prepare(self) -> None:
         server, ranges = self._server, self._ranges
@@ -123,13 +135,20 @@ class ApacheTuner:
             self._install(allowed)
         elif allowed != now or smaller_pool:
             self._change(allowed, relieves=True, free=True)
-            log.info("set %s, to stay within your own config", ranges.knobs(allowed))
+            self._note_own_config(allowed)
         elif self._quiet_periods >= PERIODS_TO_SHRINK:
             self._change(now, relieves=False)
-            log.info("the traffic has passed, so the pool of spare workers is smaller again")
+            self._note("the traffic has passed, so the pool of spare workers is smaller again")
+
+    def _note_own_config(self, setting: Setting) -> None:
+        self._note(f"set {listed(self._ranges.knobs(setting))}, to stay within your own config")
+
+    def _note(self, change: str) -> None:
+        log.info("%s", change)
+        self._reporter.note(self.name, change)
 
     def _install(self, setting: Setting) -> None:
-        server = self._server
+        server, before = self._server, self._server.config.setting
         has_flags = self._actuator.has_flags
         can_shed = has_flags and flag_directives.sheds_in(server.managed_text)
         brings_shedding = not can_shed and not self._options.no_shed and server.runs_php
@@ -140,7 +159,9 @@ class ApacheTuner:
         else:
             self._change(setting, relieves=True)
         self._probe()
-        log.info("Apache now includes %s", server.managed.file)
+        self._note(f"Apache now includes {server.managed.file}: tuning needs that one reload")
+        if server.config.setting != before:
+            self._note_own_config(setting)
 
     def _probe(self) -> None:
         if self._prober and self._actuator.has_flags:

@@ -10,6 +10,7 @@ from sidecar.haproxy.ledger import Ledger
 from sidecar.haproxy.options import Options
 from sidecar.haproxy.sensor import KNOB, HaproxySensor, Server
 from sidecar.pool import LEASE_PERIODS
+from sidecar.reporting import Reporter
 
 log = logging.getLogger(__name__)
 
@@ -23,8 +24,11 @@ class HaproxyActuator:
     operator's after LEASE_PERIODS with no advice, and when the sidecar stops.
     """
 
-    def __init__(self, options: Options, sensor: HaproxySensor, ledger: Ledger) -> None:
+    def __init__(
+        self, options: Options, sensor: HaproxySensor, ledger: Ledger, reporter: Reporter
+    ) -> None:
         self._options, self._sensor, self._ledger = options, sensor, ledger
+        self._reporter = reporter
         self._process = sensor.process.identity  # as of the last period
         self._started = time.monotonic()
         self._advised_at: dict[str, float] = {}
@@ -40,7 +44,7 @@ class HaproxyActuator:
             is_lapsed = self._advised_at.get(name, self._started) < lapsed_before
             own = server.bounds.nearest(server.own)
             if is_lapsed and name not in self._paused and server.limit != own:
-                self._try_to_set(server, own, f"back to {own}, as no advice comes")
+                self._try_to_set(name, own, f"back to {own}, as no advice comes")
 
     def close(self) -> None:
         for name, server in self._changed().items():
@@ -48,7 +52,7 @@ class HaproxyActuator:
                 key, limit = server.address.key, server.limit
                 log.warning("%s stays at %d, as it is paused; --undo puts it back", key, limit)
             else:
-                self._try_to_set(server, server.own, "back to your own limit")
+                self._try_to_set(name, server.own, "back to your own limit")
 
     def permit(self, name: str, advice: Advice) -> tuple[Knobs, list[str]]:
         server = self._sensor.servers[name]
@@ -67,10 +71,10 @@ class HaproxyActuator:
 
     def _bring_back_lost_limits(self) -> None:
         entries, process = self._ledger.entries, self._sensor.process
-        servers = {server.address.key: server for server in self._sensor.servers.values()}
+        servers = {each.address.key: (name, each) for name, each in self._sensor.servers.items()}
         watched, self._process = self._process, process.identity
         for key, entry in list(entries.items()):
-            server, own = servers.get(key), entry.own or process.maxconn
+            (name, server), own = servers.get(key, ("", None)), entry.own or process.maxconn
             if entry.process == process.identity:
                 # One that this run does not tune, as under another --backend, is kept for --undo.
                 if not server or server.own == own:
@@ -78,18 +82,20 @@ class HaproxyActuator:
             # If the reload brought another limit of the operator's, tuning starts from that.
             elif entry.process == watched and server and server.is_tunable and server.limit == own:
                 limit = server.bounds.nearest(entry.tuned)
-                if self._try_to_set(server, limit, f"to {limit} again, as before the reload"):
+                if self._try_to_set(name, limit, f"to {limit} again, as before HAProxy's reload"):
                     continue
             self._ledger.forget(key)
 
-    def _try_to_set(self, server: Server, limit: int, what: str) -> bool:
+    def _try_to_set(self, name: str, limit: int, what: str) -> bool:
         """Set a limit and return whether that worked, so that one failure stops no others."""
+        server = self._sensor.servers[name]
         try:
             self._set(server, limit)
         except (Hold, Problem, OSError) as error:
             log.warning("could not set %s %s: %s", server.address.key, what, error)
             return False
         log.info("set %s %s", server.address.key, what)
+        self._reporter.note(name, f"set {KNOB} {what}")
         return True
 
     def _set(self, server: Server, limit: int) -> None:

@@ -14,6 +14,7 @@ from sidecar.haproxy.ledger import Ledger
 from sidecar.haproxy.options import Options
 from sidecar.haproxy.runtime import BACKEND, Address
 from sidecar.haproxy.sensor import HaproxySensor
+from sidecar.reporting import Reporter
 from sidecar.waiting import Stop
 
 
@@ -38,10 +39,12 @@ class Haproxy:
         return self._sensor.specs()
 
     @contextmanager
-    def tuning(self, apply: bool, stop: Stop) -> Iterator[tuple[HaproxySensor, HaproxyActuator]]:
+    def tuning(
+        self, apply: bool, stop: Stop, reporter: Reporter
+    ) -> Iterator[tuple[HaproxySensor, HaproxyActuator]]:
         if apply:
             self._ledger.lock()
-        actuator = HaproxyActuator(self._options, self._sensor, self._ledger)
+        actuator = HaproxyActuator(self._options, self._sensor, self._ledger, reporter)
         try:
             yield self._sensor, actuator
         finally:

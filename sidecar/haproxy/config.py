@@ -11,13 +11,9 @@ from typing import NamedTuple
 import psutil
 
 from sidecar.haproxy import syntax
+from sidecar.haproxy.places import Places
 from sidecar.haproxy.runtime import Session
 
-PROXIES = {"defaults", "backend", "listen"}
-OTHER_SECTIONS = {
-    *("global", "frontend", "peers", "resolvers", "ring", "program", "cache", "userlist"),
-    *("mailers", "http-errors", "log-forward", "fcgi-app", "namespace_list", "crt-store", "traces"),
-}
 SECONDS = {"us": 1e-6, "ms": 1e-3, "": 1e-3, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
@@ -36,6 +32,7 @@ class Config(NamedTuple):
 
     backends: dict[str, BackendSettings]
     doubt: str = ""  # why the files may not say what is in force
+    places: Places = Places([], [])
 
 
 def read(haproxy: Session) -> Config:
@@ -48,10 +45,12 @@ def read(haproxy: Session) -> Config:
     if not files:
         return Config({}, "HAProxy's config files cannot be read from here")
     try:
-        backends = settings_in(syntax.statements(lines, haproxy.environment()))
+        heeded = list(syntax.numbered((text for _, text in lines), haproxy.environment()))
+        backends = settings_in(words for _, words in heeded)
     except syntax.UnclearConfig as why:
         return Config({}, f"HAProxy's config cannot be followed ({why})")
-    return Config(backends, f"{edited[0]} has changed since HAProxy loaded it" if edited else "")
+    doubt = f"{edited[0]} has changed since HAProxy loaded it" if edited else ""
+    return Config(backends, doubt, Places(lines, heeded))
 
 
 def stats_socket(process: psutil.Process) -> str | None:
@@ -59,7 +58,7 @@ def stats_socket(process: psutil.Process) -> str | None:
     try:
         # Anyone can give a process that name, and a config that names any address.
         files = [file for file in _files(process) if file.stat().st_uid in (0, os.geteuid())]
-        statements = list(syntax.statements(_lines(files), process.environ()))
+        statements = list(syntax.statements((text for _, text in _lines(files)), process.environ()))
     except (OSError, psutil.Error, syntax.UnclearConfig):
         return None
     sockets = [words[2:] for words in statements if words[:2] == ["stats", "socket"] and words[2:]]
@@ -67,8 +66,10 @@ def stats_socket(process: psutil.Process) -> str | None:
     return re.sub(r"^(unix|ipv[46])@", "", best[0]) if best else None
 
 
-def _lines(files: list[Path]) -> list[str]:
-    return [line for file in files for line in file.read_text(errors="replace").splitlines()]
+def _lines(files: list[Path]) -> list[tuple[Path, str]]:
+    return [
+        (file, line) for file in files for line in file.read_text(errors="replace").splitlines()
+    ]
 
 
 def _files(process: psutil.Process) -> Iterator[Path]:
@@ -91,7 +92,7 @@ def settings_in(statements: Iterable[list[str]]) -> dict[str, BackendSettings]:
     settings = BackendSettings()
     for keyword, *rest in statements:
         options = dict(pairwise(rest))
-        if keyword in PROXIES:
+        if keyword in syntax.PROXIES:
             name, parent = next(iter(rest), ""), options.get("from")
             is_fresh = keyword == "defaults" and not parent
             settings = (
@@ -101,7 +102,7 @@ def settings_in(statements: Iterable[list[str]]) -> dict[str, BackendSettings]:
                 defaults[None] = defaults[name] = settings
             else:
                 backends[name] = settings
-        elif keyword in OTHER_SECTIONS:
+        elif keyword in syntax.SECTIONS:
             settings = BackendSettings()
         elif keyword == "timeout" and "queue" in options:
             settings.queue_timeout = _seconds(options["queue"])

@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from sidecar import metrics, pool
+from sidecar import metrics, pool, reporting
 from sidecar.client import EarlyReport, Json
 from sidecar.errors import Problem
 from sidecar.haproxy import config, runtime
@@ -55,10 +55,7 @@ class HaproxySensor:
         self._look({})
 
     def specs(self) -> dict[str, Json]:
-        return {
-            name: pool.spec(KNOB, server.own, server.bounds, self._options.deadline)
-            for name, server in self.servers.items()
-        }
+        return {name: self._spec(server) for name, server in self.servers.items()}
 
     def wait(self, stop: Stop, reports: Mapping[str, EarlyReport]) -> bool:
         give_up_at = time.monotonic() + self._options.period
@@ -143,6 +140,14 @@ class HaproxySensor:
         bounds = pool.Bounds(min(self._options.min_conn, highest), highest)
         has_minconn = self.config.backends.get(address.backend, BackendSettings()).has_minconn
         return Server(address, limit or no_limit, own, bounds, is_tunable=not has_minconn)
+
+    def _spec(self, server: Server) -> Json:
+        backend, name = server.address.backend, server.address.server
+        file, address = self.config.places.of(backend, name)
+        where = reporting.server(
+            "haproxy", {KNOB: file}, section=backend, name=name, address=address
+        )
+        return pool.spec(KNOB, server.own, server.bounds, self._options.deadline) | where
 
     def _request(self, name: str, seconds: float, reading: Json) -> Json:
         return pool.request(seconds, reading, {KNOB: self.servers[name].limit})

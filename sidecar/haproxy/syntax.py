@@ -13,6 +13,12 @@ WORD_OR_COMMENT = re.compile(rf"(?:{PART})+|#.*")
 ESCAPE_OR_VARIABLE = re.compile(r"\\(.)|\$(\w+)|\$\{([\w.]+)(?:-([^}]*?))?(\[\*\])?\}")
 BREAK = "\0"  # between the words of a list in a variable
 
+PROXIES = {"defaults", "backend", "listen"}
+SECTIONS = PROXIES | {
+    *("global", "frontend", "peers", "resolvers", "ring", "program", "cache", "userlist"),
+    *("mailers", "http-errors", "log-forward", "fcgi-app", "namespace_list", "crt-store", "traces"),
+}
+
 Variables = Mapping[str, str] | None  # None if the socket does not show them
 
 
@@ -33,8 +39,13 @@ class _Block:
 
 def statements(lines: Iterable[str], variables: Variables) -> Iterator[list[str]]:
     """Yield the words of each line that HAProxy heeds."""
+    return (words for _, words in numbered(lines, variables))
+
+
+def numbered(lines: Iterable[str], variables: Variables) -> Iterator[tuple[int, list[str]]]:
+    """Yield the same, each with the index of its line."""
     blocks: list[_Block] = []
-    for line in lines:
+    for number, line in enumerate(lines):
         keyword, *rest = _words(line, variables) or [""]
         is_heeded = all(block.is_taken for block in blocks)
         if keyword == ".if":
@@ -48,7 +59,7 @@ def statements(lines: Iterable[str], variables: Variables) -> Iterator[list[str]
         elif keyword == ".endif" and blocks:
             blocks.pop()
         elif keyword and is_heeded:
-            yield [keyword, *rest]
+            yield number, [keyword, *rest]
 
 
 def installed_haproxy() -> str | None:

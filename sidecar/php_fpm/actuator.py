@@ -19,6 +19,7 @@ from sidecar.php_fpm.options import Options
 from sidecar.php_fpm.sensor import KNOB
 from sidecar.php_fpm.server import Server
 from sidecar.pool import LEASE_PERIODS
+from sidecar.reporting import Reporter
 from sidecar.waiting import Stop
 
 log = logging.getLogger(__name__)
@@ -55,10 +56,16 @@ class PhpFpmActuator:
     """
 
     def __init__(
-        self, host: Host, monitor: Monitor, memory: MemoryBudget, options: Options, stop: Stop
+        self,
+        host: Host,
+        monitor: Monitor,
+        memory: MemoryBudget,
+        options: Options,
+        stop: Stop,
+        reporter: Reporter,
     ) -> None:
         self._host, self._monitor, self._memory = host, monitor, memory
-        self._options, self._stop = options, stop
+        self._options, self._stop, self._reporter = options, stop, reporter
         self._wanted: dict[str, WantedLimit] = {}  # the latest for each controller
         self._started = time.monotonic()
         self._back_off: dict[Path, float] = {}
@@ -66,7 +73,7 @@ class PhpFpmActuator:
 
     def prepare(self) -> None:
         """Cut limits that break the memory ceiling, and undo cuts for which no advice comes."""
-        self._measure_memory(max(MEMORY_SECONDS, self._options.period / 2))
+        self._memory.refresh(max(MEMORY_SECONDS, self._options.period / 2))
         memory, sites = self._memory, self._current_sites()
         cuts = memory.cuts({_key(site): site.bounds.lowest for site in sites.values()})
         if limits := {name: cuts[_key(site)] for name, site in sites.items() if _key(site) in cuts}:
@@ -123,7 +130,7 @@ class PhpFpmActuator:
         limit, now, pools = site.bounds.nearest(wanted), site.pool.limit, site.server.pools
         if limit <= now:
             return limit, []
-        self._measure_memory(FRESH_MEMORY_SECONDS)
+        self._memory.refresh(FRESH_MEMORY_SECONDS)
         memory, key = self._memory, _key(site)
         planned = {
             _key(self._host.sites[name]): limit
@@ -141,10 +148,6 @@ class PhpFpmActuator:
             if (room := max(most - taken, now, site.pool.own)) < limit:
                 limit, rules = room, [f"process.max leaves room for {room}"]
         return limit, rules
-
-    def _measure_memory(self, at_most_seconds_old: float) -> None:
-        if time.monotonic() - self._memory.measured_at > at_most_seconds_old:
-            self._memory.measure()
 
     def _current_sites(self) -> dict[str, Site]:
         return {name: site for name, site in self._host.sites.items() if site.server.is_current}
@@ -213,6 +216,7 @@ class PhpFpmActuator:
                 raise Hold(f"{why}, but {error}") from None
             for name, limit in its_own.items():
                 log.warning("set %s to %d children, as %s", sites[name].pool.name, limit, why)
+                self._reporter.note(name, f"set {KNOB} to {limit}, as {why}")
 
     def _reload(
         self,

@@ -17,6 +17,7 @@ from sidecar.php_fpm.monitor import Monitor
 from sidecar.php_fpm.options import Options
 from sidecar.php_fpm.sensor import PhpFpmSensor, specs_of
 from sidecar.php_fpm.server import Server
+from sidecar.reporting import Reporter
 from sidecar.waiting import Stop
 
 log = logging.getLogger(__name__)
@@ -51,7 +52,9 @@ class PhpFpm:
         return specs_of(self._host, self._options)
 
     @contextmanager
-    def tuning(self, apply: bool, stop: Stop) -> Iterator[tuple[PhpFpmSensor, PhpFpmActuator]]:
+    def tuning(
+        self, apply: bool, stop: Stop, reporter: Reporter
+    ) -> Iterator[tuple[PhpFpmSensor, PhpFpmActuator]]:
         host, options = self._host, self._options
         with ExitStack() as cleanups:
 
@@ -63,9 +66,9 @@ class PhpFpm:
                 listener.allow_interruptions()
                 host.admit_by(take_over)
             monitor = Monitor(host, options)
-            actuator = PhpFpmActuator(host, monitor, self._memory, options, stop)
+            actuator = PhpFpmActuator(host, monitor, self._memory, options, stop, reporter)
             try:
-                yield PhpFpmSensor(host, monitor, options), actuator
+                yield PhpFpmSensor(host, monitor, self._memory, options, apply), actuator
             finally:
                 monitor.stop()
                 if apply:

@@ -5,6 +5,7 @@ import os
 import re
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ from sidecar.php_fpm.master import Master
 OVERRIDE_NAME = "zz~trimtab.conf"
 DEEPEST = 5  # files within files, as PHP-FPM allows
 INCLUDE = re.compile(r"include\s*=\s*(\"[^\"]*\"|'[^']*'|[^;]*).*")
+SECTION = re.compile(r"\[([^]]*)\]")
+LIMIT = re.compile(r"pm\.max_children\s*=", re.IGNORECASE)
 VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
 
@@ -50,6 +53,17 @@ class ConfigFiles:
     def texts(self) -> list[str]:
         return [line.text for line in self.lines]
 
+    @cached_property
+    def limit_files(self) -> dict[str, Path]:
+        """The last file that sets pm.max_children, by the pool's name in lower case."""
+        files, pool = {}, ""
+        for line in self.lines:
+            if section := SECTION.match(line.text):
+                pool = self._expanded(section[1]).lower()
+            elif LIMIT.match(line.text):
+                files[pool] = line.file
+        return files
+
     def with_override(self, text: str) -> list[Line]:
         """Return the lines that the master would read if the sidecar's file held `text`."""
         path, at = self.override or Path(OVERRIDE_NAME), self.override_at
@@ -83,9 +97,12 @@ class ConfigFiles:
             elif not path.is_dir():
                 self._add(path, master, depth + 1)
 
-    def _pattern(self, value: str, master: Master) -> Path:
+    def _expanded(self, value: str) -> str:
         bare = value.strip().strip("\"'")
-        pattern = Path(VARIABLE.sub(lambda v: self.variables.get(v[1], v[2] or ""), bare))
+        return VARIABLE.sub(lambda v: self.variables.get(v[1], v[2] or ""), bare)
+
+    def _pattern(self, value: str, master: Master) -> Path:
+        pattern = Path(self._expanded(value))
         if pattern.is_absolute():
             return pattern
         # The prefix is built in, or was an argument. The config or the binary lies under it.

@@ -54,6 +54,10 @@ class MemoryBudget:
         self.machine = Machine.of(os.getpid())  # until a master's is known
         self.measure()
 
+    def refresh(self, at_most_seconds_old: float) -> None:
+        if time.monotonic() - self.measured_at > at_most_seconds_old:
+            self.measure()
+
     def measure(self) -> None:
         kept = math.exp((self.measured_at - time.monotonic()) / FADES_IN)
         in_use = shared = 0.0
@@ -77,7 +81,7 @@ class MemoryBudget:
             metrics.MEMORY_CEILING.labels("php-fpm").set(self.ceiling * MIB)
 
     def child_size(self, key: Key) -> float:
-        known = [each.child for each in self._footprints.values() if each.child]
+        known = (each.child for each in self._footprints.values() if each.child)
         return self._footprints.get(key, PoolFootprint()).child or max(
             known, default=UNMEASURED_CHILD
         )
@@ -93,13 +97,15 @@ class MemoryBudget:
         Where the operator's own limits could never all be reached, as with sixty ondemand pools, a
         pool at its own limit counts with the children that it lately had.
         """
-        is_overbooked, left = self.needed_for_own_limits() > self.ceiling, FILLED * self.ceiling
-        for other, pool in self._pools().items():
-            limit: float = planned.get(other, pool.limit)
-            if is_overbooked and limit == pool.own:
-                limit = min(limit, self._footprints.get(other, PoolFootprint()).most_children)
-            left -= 0 if other == key else limit * self.child_size(other)
-        return math.floor((left - self._shared) / self.child_size(key))
+        taken = self._taken(planned)
+        return self._room(key, sum(taken.values()) - taken.get(key, 0))
+
+    def rooms(self) -> dict[Key, int]:
+        """Return `room_for` each pool whose children were measured, at the present limits."""
+        taken = self._taken({})
+        by_all = sum(taken.values())
+        measured = (key for key in taken if self._footprints.get(key, PoolFootprint()).child)
+        return {key: self._room(key, by_all - taken[key]) for key in measured}
 
     def cuts(self, lowest: Mapping[Key, int]) -> dict[Key, int]:
         """Return limits that mend a broken ceiling, cutting raised pools first, then big ones."""
@@ -118,6 +124,19 @@ class MemoryBudget:
             kept[key] -= 1
             excess -= self.child_size(key)
         return {key: limit for key, limit in kept.items() if limit < had[key]}
+
+    def _taken(self, planned: Mapping[Key, int]) -> dict[Key, float]:
+        is_overbooked, taken = self.needed_for_own_limits() > self.ceiling, {}
+        for key, pool in self._pools().items():
+            limit: float = planned.get(key, pool.limit)
+            if is_overbooked and limit == pool.own:
+                limit = min(limit, self._footprints.get(key, PoolFootprint()).most_children)
+            taken[key] = limit * self.child_size(key)
+        return taken
+
+    def _room(self, key: Key, taken_by_others: float) -> int:
+        left = FILLED * self.ceiling - self._shared - taken_by_others
+        return math.floor(left / self.child_size(key))
 
     def _pools(self) -> dict[Key, Pool]:
         servers = (each for each in self._host.servers.values() if each.is_current)

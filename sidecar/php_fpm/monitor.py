@@ -31,12 +31,23 @@ class PoolMonitor:
         self.in_flight = 0.0  # the mean of the last period
         self._ended, self._seen_at = 0, time.monotonic()
         self._waiters = WaiterTracker()
+        self._turned_away, self._shedding_seconds = 0, 0.0
 
     def end_period(self) -> PeriodTotals | None:
         if not (totals := self.totals) or not totals.seconds:
             return None
         self.totals, self.in_flight = totals.successor(), totals.busy_seconds / totals.seconds
         return totals
+
+    def take_reflexes(self, period: PeriodTotals | None) -> dict[str, float]:
+        """Return what shedding has done since the last call, even if a reload came between.
+
+        Those who found the queue full count only if it is short, and not at its own length.
+        """
+        refused = period.refused if period and self.short_queue.length is not None else 0
+        done = {"shed": self._turned_away + refused, "shedding_seconds": self._shedding_seconds}
+        self._turned_away, self._shedding_seconds = 0, 0.0
+        return done
 
     def move_to(self, site: Site) -> None:
         """Follow the pool through a reload, which resets its counts.
@@ -74,6 +85,9 @@ class PoolMonitor:
         waits = [now - waiter.joined for waiter in self._waiters.queued]
         turned_away = self.short_queue.react(pressure, backlog, waits, seconds)
         del self._waiters.queued[:turned_away]
+        self._turned_away += turned_away
+        if self.short_queue.length is not None and (turned_away or self.short_queue.shedder.on):
+            self._shedding_seconds += seconds
 
         waiting = max(backlog.waiting - turned_away, 0)
         if self.totals:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from sidecar import metrics, processes, systemd
-from sidecar.errors import Hold, Problem
+from sidecar.errors import Hold, Problem, RolledBack
 from sidecar.files import write_atomically
 from sidecar.php_fpm import config, drain, override, statuses
 from sidecar.php_fpm.master import Master, find_masters
@@ -16,7 +16,7 @@ from sidecar.php_fpm.server import Server
 from sidecar.waiting import Stop, wait_until
 
 
-class ReloadAbandoned(Hold):
+class ReloadAbandoned(RolledBack):
     """A reload disturbed the server, but did not put the new limits in force."""
 
 

@@ -4,27 +4,45 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 
-from sidecar import metrics, pool
+import psutil
+
+from sidecar import metrics, pool, reporting
 from sidecar.client import EarlyReport, Json
-from sidecar.php_fpm.cpu import CpuMeter, CpuTotals
+from sidecar.cpu import CpuMeter, CpuTotals
+from sidecar.errors import Problem
 from sidecar.php_fpm.host import Host, Site
+from sidecar.php_fpm.memory import Key, MemoryBudget, key_of
 from sidecar.php_fpm.monitor import Monitor, PoolMonitor
 from sidecar.php_fpm.options import Options
 from sidecar.php_fpm.scoreboard import Reloaded
 from sidecar.php_fpm.statuses import ErrorCounter
-from sidecar.php_fpm.totals import PeriodTotals
 from sidecar.waiting import Stop
 
 KNOB = "max_children"
 # The time to an answer that the policy aims for, well within what visitors wait.
 TARGET_SECONDS = 1.0
 POLL_SECONDS = 0.25
+# Without --apply only the report needs the children's size, and that changes slowly.
+MEMORY_PERIODS = 3
 
 
 def specs_of(host: Host, options: Options) -> dict[str, Json]:
     deadline = min(TARGET_SECONDS, options.deadline or TARGET_SECONDS)
-    sites = host.sites.items()
-    return {name: pool.spec(KNOB, site.pool.own, site.bounds, deadline) for name, site in sites}
+    return {
+        name: pool.spec(KNOB, site.pool.own, site.bounds, deadline) | _describe(site)
+        for name, site in host.sites.items()
+    }
+
+
+def _describe(site: Site) -> Json:
+    source, written = site.server.source, site.pool.written
+    return reporting.server(
+        "php-fpm",
+        {KNOB: source.files.limit_files.get(written.name.lower())},
+        min_limit=written.max_spare if written.manager == "dynamic" else None,
+        max_limit=source.config.most_processes,
+        section=written.name,
+    )
 
 
 class PeriodStart:
@@ -41,8 +59,11 @@ class PhpFpmSensor:
     Each pool has periods of its own, as one in trouble is asked to report sooner.
     """
 
-    def __init__(self, host: Host, monitor: Monitor, options: Options) -> None:
+    def __init__(
+        self, host: Host, monitor: Monitor, memory: MemoryBudget, options: Options, apply: bool
+    ) -> None:
         self._host, self._monitor, self._options = host, monitor, options
+        self._memory, self._apply = memory, apply
         self._cpu = CpuMeter()
         self._periods: dict[str, PeriodStart] = {}
         self._due: list[str] = []
@@ -62,8 +83,14 @@ class PhpFpmSensor:
         return False
 
     def measure(self) -> dict[str, Json]:
-        cpu = self._cpu_totals()
-        return {name: self._end(name, cpu) for name in self._due}
+        rooms, cpu = self._rooms(), self._cpu_totals()
+        return {name: self._end(name, cpu, rooms) for name in self._due}
+
+    def _rooms(self) -> dict[Key, int]:
+        if not self._apply:  # or the actuator measures
+            with suppress(Problem, OSError, psutil.Error):
+                self._memory.refresh(MEMORY_PERIODS * self._options.period)
+        return self._memory.rooms()
 
     def _follow_reloads(self) -> None:
         """Begin a new period for each reloaded pool, as the old one says little of either limit."""
@@ -83,20 +110,23 @@ class PhpFpmSensor:
             return pool.is_due(totals.seconds, self._options.period, report, present)
         return time.monotonic() - self._periods[name].began > 2 * self._options.period
 
-    def _end(self, name: str, cpu: CpuTotals) -> Json:
+    def _end(self, name: str, cpu: CpuTotals, rooms: Mapping[Key, int]) -> Json:
         period = self._periods[name]
         site, knobs = period.site, {KNOB: float(period.site.pool.limit)}
         earlier, period.cpu, period.began = period.cpu, cpu, time.monotonic()
         with self._monitor.lock:
             monitor = self._monitor_of(name)
             totals = monitor.end_period() if monitor else None
+            reflexes = monitor.take_reflexes(totals) if monitor else {}
+        metrics.SHED_REQUESTS.inc(reflexes.get("shed", 0))
+        room = rooms.get(key_of(site.server, site.pool))
+        measured = reporting.measured(reflexes, {"affordable_workers": room})
         if not (monitor and totals and site.server.is_current):
             metrics.SENSOR_FAILURES.inc()
-            return pool.request(self._options.period, pool.NO_READING, knobs)
-        metrics.SHED_REQUESTS.inc(_shed(monitor, totals))
+            return pool.request(self._options.period, pool.NO_READING, knobs) | measured
         idle_cpu = cpu.idle_share(earlier, site.server.master.pid, site.cores)
         reading = totals.reading(period.errors.take()) | {"idle_cpu": idle_cpu}
-        return pool.request(totals.seconds, reading, knobs)
+        return pool.request(totals.seconds, reading, knobs) | measured
 
     def _cpu_totals(self) -> CpuTotals:
         pids = []
@@ -104,8 +134,3 @@ class PhpFpmSensor:
             with suppress(Reloaded):
                 pids += [child.pid for board in server.boards for child in board.read().children]
         return self._cpu.totals(pids)
-
-
-def _shed(monitor: PoolMonitor, totals: PeriodTotals) -> float:
-    """Count the requests that the sidecar refused, but not those of a queue at its own length."""
-    return totals.turned_away + (totals.refused if monitor.short_queue.length is not None else 0)

@@ -2,6 +2,7 @@ import itertools
 from contextlib import ExitStack
 
 import pytest
+from controllers.control.sidecar_report import ServerDescription, SidecarReport
 
 from tests.sidecar.harness import ScriptedService, Sidecar
 
@@ -16,7 +17,12 @@ def cleanup():
 def service(cleanup):
     service = cleanup.enter_context(ScriptedService())
     cleanup.callback(service.shutdown)
-    return service
+    yield service
+    # The real service would have taken all of it.
+    for spec in service.specs:
+        ServerDescription.model_validate(spec["server"])
+    for request in service.requests:
+        SidecarReport.model_validate(request["sidecar"])
 
 
 @pytest.fixture

@@ -42,6 +42,33 @@ class ScriptedService(ThreadingHTTPServer):
 
         assert wait_until(heard, PATIENCE), self.requests[-1:]
 
+    def told(self, part):
+        """One part of each request's `sidecar` so far, where it was sent."""
+        return [each["sidecar"][part] for each in self.requests if part in each["sidecar"]]
+
+    def outcome(self, result, why=""):
+        """Wait for the first such outcome, and return it without its step."""
+
+        def found():
+            outcomes = (each for each in self.told("outcome") if each["result"] == result)
+            return next((each for each in outcomes if re.search(why, each.get("why", ""))), None)
+
+        assert wait_until(found, PATIENCE), self.told("outcome")[-3:]
+        return {key: value for key, value in found().items() if key != "step"}
+
+    def is_noted(self, pattern):
+        """Wait for such a note, and return the request that brought it."""
+
+        def found():
+            notes = ((each, n) for each in self.requests for n in each["sidecar"].get("notes", []))
+            return next((request for request, note in notes if re.search(pattern, note)), None)
+
+        assert wait_until(found, PATIENCE), self.told("notes")
+        return found()
+
+    def reflexes(self, what):
+        return sum(each.get(what, 0) for each in self.told("reflexes"))
+
 
 class ScriptedHandler(BaseHTTPRequestHandler):
     def do_PUT(self):
@@ -55,7 +82,8 @@ class ScriptedHandler(BaseHTTPRequestHandler):
             return
         action = request["knobs"] | (advice() if callable(advice) else advice)
         self.server.requests.append(request)
-        self.answer({"action": action, "reason": "scripted"} | self.server.extra)
+        step = len(self.server.requests)
+        self.answer({"step": step, "action": action, "reason": "scripted"} | self.server.extra)
 
     def body(self):
         return json.loads(self.rfile.read(int(self.headers["Content-Length"])))

@@ -87,7 +87,9 @@ class Actuator:
                     raise reload.ReloadFailed(
                         f"{not_serving}, and on rolling back: {failure}"
                     ) from None
-                raise reload.ReloadFailed(f"{not_serving}; the change was rolled back") from None
+                raise reload.ReloadRolledBack(
+                    f"{not_serving}; the change was rolled back"
+                ) from None
 
     def uninstall(self) -> None:
         operator = self._server.operator
@@ -171,7 +173,7 @@ class Actuator:
 
         done = wait_until(lambda: not server.httpd.alive or vacated(), OLD_WORKERS_SECONDS, 0.2)
         if not done or not server.httpd.alive:
-            raise reload.ReloadFailed(
+            raise reload.ReloadRolledBack(
                 f"workers were still busy after {OLD_WORKERS_SECONDS:.0f} s, so lowering the "
                 "limit would have lost worker slots"
             )

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sidecar.apache.changing.goals import Goals
 from sidecar.apache.options import Options
 from sidecar.apache.server.config import Setting
+from sidecar.apache.server.description import describe
 from sidecar.apache.server.running import Server
 from sidecar.client import Json
 from sidecar.errors import Problem
@@ -102,7 +103,7 @@ class KnobRanges:
             return workers
         return f"{workers}, keep-alive {self.keep_alive.low:g} to {self.keep_alive.high:g} s"
 
-    def spec(self) -> Json:
+    def spec(self, server: Server) -> Json:
         signals = self.goals.signals()
 
         def knob(span: Range, raises: list[str], lowers: list[str]) -> Json:
@@ -119,7 +120,7 @@ class KnobRanges:
         knobs = {"max_clients": knob(self.workers, ["cpu", "memory"], ["saturation"])}
         if self.keep_alive:
             knobs["keep_alive"] = knob(self.keep_alive, ["saturation"], ["cpu"])
-        return {"kind": "control", "signals": signals, "knobs": knobs}
+        return {"kind": "control", "signals": signals, "knobs": knobs} | describe(server, knobs)
 
 
 def _keep_alive_range(options: Options, own: float) -> Range:

@@ -13,7 +13,7 @@ from sidecar.apache.changing.log_files import unopenable_log
 from sidecar.apache.server.config import Config, Setting
 from sidecar.apache.server.edits import unloaded_edits
 from sidecar.apache.server.running import Server
-from sidecar.errors import Hold, Problem
+from sidecar.errors import Hold, Problem, RolledBack
 from sidecar.waiting import wait_until
 
 log = logging.getLogger(__name__)
@@ -26,6 +26,10 @@ START_ATTEMPTS = 3  # the port may still be held at the first
 
 class ReloadFailed(Hold):
     """A reload did not put the wanted setting in force, or harmed the server."""
+
+
+class ReloadRolledBack(ReloadFailed, RolledBack):
+    """Apache was reloaded for a change, and its file has the earlier setting again."""
 
 
 class NotServing(ReloadFailed):
@@ -73,7 +77,7 @@ def publish(
         metrics.RELOADS.inc()
     except (Hold, Problem, OSError, psutil.Error) as error:
         server.managed.take_back(loaded_at)
-        raise (ReloadFailed if isinstance(error, ReloadFailed) else Hold)(str(error)) from None
+        raise (type(error) if isinstance(error, ReloadFailed) else Hold)(str(error)) from None
 
     wait_until(lambda: server.reloaded() or not server.httpd.alive, LOAD_SECONDS)
     if not server.reloaded():
@@ -111,12 +115,14 @@ def _check_alive(server: Server) -> None:
     server.managed.put(server.managed.before_change, server.loaded_at)
     # Apache removes its pid file when it is asked to stop, and leaves it when it dies.
     if not server.config.pid_file.exists():
-        raise ReloadFailed("someone stopped Apache during the reload; the old file is back")
+        raise ReloadRolledBack("someone stopped Apache during the reload; the old file is back")
     log.error("the reload killed Apache; starting it again with the old file")
     server.killed_by_reload = True
     if any(revive(server) for _ in range(START_ATTEMPTS)):
-        raise ReloadFailed("the reload killed Apache; it is running again with the old file")
-    raise ReloadFailed("the reload killed Apache, and IT HAS NOT STARTED AGAIN; see its error log")
+        raise ReloadRolledBack("the reload killed Apache; it is running again with the old file")
+    raise ReloadRolledBack(
+        "the reload killed Apache, and IT HAS NOT STARTED AGAIN; see its error log"
+    )
 
 
 def revive(server: Server) -> bool:

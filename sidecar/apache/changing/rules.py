@@ -5,6 +5,7 @@ import math
 from sidecar.apache.changing.ranges import KnobRanges
 from sidecar.apache.sensing.period import PeriodReadings
 from sidecar.apache.server.config import Setting
+from sidecar.reporting import WITHIN_BOUNDS
 
 
 def affordable_workers(ranges: KnobRanges, period: PeriodReadings) -> float:
@@ -30,7 +31,7 @@ def permitted(
     keep_alive = ranges.nearest_keep_alive(advice.get("keep_alive", 0), otherwise=now.keep_alive)
     workers = int(ranges.workers.nearest(advice["max_clients"]))
     if ranges.knobs(Setting(keep_alive, workers)) != advice:
-        rules.append("kept within the local bounds")
+        rules.append(WITHIN_BOUNDS)
 
     has_room = period.memory is not None and period.memory.total <= ranges.goals.memory_ceiling
     if workers > now.workers:

@@ -8,6 +8,7 @@ from sidecar import metrics
 from sidecar.apache.flags.files import FlagFiles
 from sidecar.apache.options import Options
 from sidecar.apache.reflexes.busy_page import BusyPage
+from sidecar.apache.reflexes.tally import ReflexTally
 from sidecar.apache.sensing.observation import Observation
 from sidecar.apache.sensing.proxies import mostly_proxied
 from sidecar.apache.server.running import Server
@@ -30,9 +31,11 @@ class ReflexRunner:
         self._busy_page = BusyPage(flag_files) if flag_files and not options.no_shed else None
         self.is_guarding = self.is_shedding = self._was_in_episode = False
         self._shed_in_episode = 0
+        self.tally = ReflexTally(server, flag_files)
 
     def react(self, observation: Observation, seconds: float) -> None:
         server, seen = self._server, observation.connections
+        self.tally.add_time(seconds, self.is_guarding, self.is_shedding)
         self._guard.look(seen.held, seen.idle, seen.queued, server.capacity)
         self.shedder.look(observation.pressure, seconds)
         may_guard = self._options.always_tune_keep_alive or not mostly_proxied(seen)
@@ -48,6 +51,7 @@ class ReflexRunner:
     def take_shed_count(self) -> int:
         count = self._busy_page.take_count() if self._busy_page else 0
         self._shed_in_episode += count
+        self.tally.add_shed(count)
         metrics.SHED_REQUESTS.inc(count)
         return count
 

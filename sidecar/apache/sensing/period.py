@@ -15,12 +15,13 @@ QUEUEING_SHARE = 0.1
 class PeriodTotals:
     """The observations of one period, added up.
 
-    `workers_taken`, `queued` and `waiting` are sums of value * seconds, so dividing one by
+    `workers_taken`, `idle`, `queued` and `waiting` are sums of value * seconds, so dividing one by
     `seconds` gives its mean. The other fields are durations, counts and peaks.
     """
 
     seconds: float = 0.0
     workers_taken: float | None = 0.0
+    idle: float = 0.0  # connections
     queued: float = 0.0  # for a worker
     waiting: float = 0.0  # for a worker, a core or PHP
     queueing_seconds: float = 0.0
@@ -40,6 +41,7 @@ class PeriodTotals:
         else:
             self.workers_taken += taken * seconds
             self.most_taken = max(self.most_taken, round(taken) + seen.queued)
+        self.idle += seen.idle * seconds
         self.queued += seen.queued * seconds
         self.waiting += (seen.queued + observation.waiting_for_cpu_or_php) * seconds
         self.queueing_seconds += (seen.queued > 0) * seconds
@@ -74,6 +76,8 @@ class PeriodReadings:
     totals: PeriodTotals = field(default_factory=PeriodTotals)
     busy_workers: int = 0  # at its peak
     visitors: VisitorOutcomes | None = None
+    idle_cpu: float | None = None  # a share of the cores
+    idle_workers: float | None = None  # the mean number that idle connections held
 
     @property
     def short_of_workers(self) -> bool:

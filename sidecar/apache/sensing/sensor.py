@@ -9,6 +9,7 @@ import psutil
 
 from reflexes.guard import HIDDEN_SATURATION
 from sidecar import usage
+from sidecar.apache.sensing.idle_cpu import IdleCpu
 from sidecar.apache.sensing.period import PeriodReadings, PeriodTotals, VisitorOutcomes
 from sidecar.apache.server.running import Server
 from sidecar.apache.server.status import Status
@@ -77,7 +78,7 @@ class Sensor:
     ) -> None:
         self._server, self._take_totals, self._machine = server, take_totals, machine
         self._counters: Counters | None = None
-        self._worker_size = 0.0
+        self._worker_size, self._idle_cpu = 0.0, IdleCpu(server, machine.cores)
         self.read()
 
     def read(self) -> PeriodReadings:
@@ -95,6 +96,7 @@ class Sensor:
         counted = (status.accesses, status.seconds) if status else (None, None)
         self._counters = Counters(time.monotonic(), cpu_seconds, *counted)
         rise = before and self._counters.since(before)
+        idle_cpu = self._idle_cpu.read(family, cpu_seconds)
         if not totals.seconds:
             return PeriodReadings()
         visitors = visitors_of(totals, rise)
@@ -105,7 +107,10 @@ class Sensor:
         saturation = None if taken is None else self._saturation(taken, totals, visitors)
         cpu = rise.cpu_seconds / rise.time / self._machine.cores
         load = None if rise.accesses is None else rise.accesses / rise.time
-        return PeriodReadings(cpu, memory, saturation, load, totals, peak, visitors)
+        idle_workers = totals.idle / totals.seconds if self._server.can_guard else None
+        return PeriodReadings(
+            cpu, memory, saturation, load, totals, peak, visitors, idle_cpu, idle_workers
+        )
 
     def _workers_taken(
         self, totals: PeriodTotals, status: Status | None

@@ -166,9 +166,12 @@ class Config:
         knobs = {"keepalivetimeout", "maxrequestworkers", "serverlimit", "threadsperchild"}
         return any(d.file == file and d.name in knobs for d in self.directives)
 
+    def last(self, name: str) -> Directive | None:
+        """Return the directive of this name that counts for the main server."""
+        return next((d for d in reversed(self.named(name)) if not d.sections), None)
+
     def _last(self, name: str) -> str | None:
-        values = (d.value for d in reversed(self.directives) if d.name == name and not d.sections)
-        return next(values, None)
+        return directive.value if (directive := self.last(name)) else None
 
     def _number(self, name: str) -> int:
         written = self._last(name)

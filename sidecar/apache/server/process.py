@@ -12,7 +12,7 @@ import psutil
 
 from sidecar import priority, processes, programs, systemd
 from sidecar.apache.server.config import Config
-from sidecar.errors import Problem
+from sidecar.errors import Problem, quoting
 from sidecar.sockets import Listener
 from sidecar.usage import ProcessFamily
 
@@ -52,7 +52,7 @@ class Httpd:
         load = ["-C", f'LoadModule info_module "{mod_info}"'] if mod_info else []
         dump = self.run("-t", *load, *(f"-D{name}" for name in DUMPS))
         if dump.returncode:
-            raise Problem(f"Apache's config test fails: {' '.join(dump.stderr.split())}")
+            raise Problem(quoting("Apache's config test fails", dump.stderr))
         if "# In file:" not in dump.stdout:
             raise Problem(
                 "mod_info.so must be installed (it need not be enabled) to read the config"

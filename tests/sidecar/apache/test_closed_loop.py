@@ -27,6 +27,10 @@ def test_the_default_policy_relieves_a_saturated_server(start_apache, start_side
     assert {visit.outcome for visit in visits} == {"served"}
     assert log[-1]["action"]["keep_alive"] < 1.5
     assert "saturation" in next(entry["reason"] for entry in log if entry["changed"])
+    outcomes = [entry["request"]["sidecar"].get("outcome") for entry in log]
+    applied = {each["step"] for each in outcomes if each and each["result"] == "applied"}
+    assert applied
+    assert applied <= {entry["step"] for entry in log if entry["changed"]}
     sidecar.stop()
 
 

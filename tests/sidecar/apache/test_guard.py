@@ -32,7 +32,8 @@ def test_the_flag_goes_with_the_sidecar(start_apache, service, start_sidecar, en
     eventually(lambda: apache.clients.header() is None)
     # 23 of the 25 workers are held throughout, and 0.75 is added for the guard.
     assert service.next_requests(3)[-1]["signals"]["saturation"] == pytest.approx(23 / 25 + 0.75)
-    assert sidecar.count("guard_seconds") > 1
+    assert 1 < service.reflexes("guard_seconds") < sidecar.count("guard_seconds") + 0.1
+    assert service.told("reflexes")[-1].keys() == {"guard_seconds"}
     getattr(sidecar, ending)()  # and it is not reaped, so it stays a zombie
     eventually(lambda: apache.clients.header() == 60)
 
@@ -43,6 +44,17 @@ def test_workers_that_are_really_busy_do_not_fire_it(start_apache, service, star
     apache.clients.slow(24, seconds=30)
     assert not wait_until(lambda: apache.keep_alive_is_flagged_off, 2)
     assert service.next_requests()[0]["signals"]["saturation"] == pytest.approx(0.96, abs=0.05)
+    assert service.told("reflexes") == []
+
+
+def test_it_claims_nothing_until_apache_heeds_its_flag(start_apache, service, start_sidecar):
+    apache = start_apache(keep_alive="60", workers=25, extra=POOL)
+    apache.clients.idle(23)
+    apache.site.write_text(f"{POOL}\nTimeout 17\n")  # so there is no first reload
+    start_sidecar(apache)
+    eventually(lambda: apache.keep_alive_is_flagged_off)
+    service.next_requests(2)
+    assert (apache.clients.header(), service.told("reflexes")) == (60, [])
 
 
 def test_it_never_fires_on_event(start_apache, service, start_sidecar):

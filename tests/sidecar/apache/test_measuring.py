@@ -1,5 +1,6 @@
 """The figures are this server's, and those that its visitors get."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -125,6 +126,7 @@ def test_over_tls_running_requests_are_not_idle_and_leaving_is_seen(
     running = apache.clients.slow(9, seconds=PATIENCE, tls=True)
     assert {connection.version() for connection in running} == {"TLSv1.3"}
     assert not wait_until(lambda: apache.keep_alive_is_flagged_off, 2)
+    assert service.next_requests()[0]["sidecar"]["resources"]["idle_workers"] == 0
 
     for connection in running[:4]:
         connection.setblocking(False)
@@ -135,6 +137,28 @@ def test_over_tls_running_requests_are_not_idle_and_leaving_is_seen(
     for connection in running[4:]:
         connection.close()  # with the tickets unread, which resets it
     eventually(lambda: total(service, "left") == 9)
+
+
+@pytest.mark.parametrize("mpm", ["prefork", "event"])
+def test_idle_cpu_counts_php_wherever_it_runs(start_apache, start_fpm, service, start_sidecar, mpm):
+    fpm = None if mpm == "prefork" else start_fpm()
+    apache = start_apache(mpm, workers=25, extra=PROXY + through(fpm) if fpm else "")
+    for process in [
+        psutil.Process(apache.pid),
+        *apache.workers(),
+        *(fpm.children() if fpm else []),
+    ]:
+        process.cpu_affinity([min(os.sched_getaffinity(0))])
+    start_sidecar(apache, apply=False, period=1)
+
+    def idle_cpu():
+        return service.next_requests()[0]["sidecar"]["resources"]["idle_cpu"]
+
+    if not fpm:  # or it would count the PHP-FPM of other tests
+        eventually(lambda: idle_cpu() > 0.5)
+    for _ in range(2):
+        apache.clients.send(f"/index.php?spin={PATIENCE}")
+    eventually(lambda: idle_cpu() < 0.1)
 
 
 def test_idle_connections_that_close_are_no_visitors_lost(start_apache, service, start_sidecar):
@@ -194,6 +218,7 @@ def test_the_first_hosts_timeout_is_its_siblings_too(start_apache, service, star
     (connection := apache.clients.send("/index.html")).recv(4096)
     assert not select([connection], [], [], 3)[0]  # though its header says 1
     assert service.specs[-1]["knobs"]["keep_alive"]["min"] == 60
+    assert service.specs[-1]["server"]["files"]["keep_alive"] == str(apache.site)
 
 
 @pytest.mark.parametrize(

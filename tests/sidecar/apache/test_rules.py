@@ -18,6 +18,15 @@ def test_never_above_the_operators_own_limit_unless_asked(apache, service, start
     service.hears(max_clients=40, keep_alive=1)
     assert len(apache.status().scoreboard) == 40
     assert apache.clients.header() == 1  # any less would be advertised as 0
+    assert service.outcome("applied") == {
+        "result": "applied",
+        "why": "kept within the local bounds",
+        "knobs": {"max_clients": 40, "keep_alive": 1},
+    }
+    service.outcome("held", "local bounds")  # as the advice stays beyond them
+    assert service.told("notes") == [service.requests[0]["sidecar"]["notes"]]
+    service.is_noted("Apache now includes .*tuned.conf")
+    assert set(service.told("applies")) == {True}
 
 
 @pytest.mark.parametrize(
@@ -34,6 +43,13 @@ def test_the_service_is_told_what_is_really_in_force(
     assert len(apache.status().scoreboard) == in_force
     service.next_requests(3)
     assert reloads(apache) == 2
+    (spec,) = service.specs  # tuning changed nothing in it
+    assert spec["server"] == {
+        "type": "apache",
+        "files": dict.fromkeys(spec["knobs"], str(apache.config)),
+        "min_limit": 1 if mpm == "prefork" else 25,
+        "max_limit": 64 if mpm == "prefork" else 400,
+    }
 
 
 def test_a_server_limit_that_only_a_restart_could_raise_is_noticed(
@@ -74,6 +90,10 @@ def test_never_more_workers_than_memory_allows(worked_in, service):
     sidecar.says("set .*memory ceiling allows no more than")
     granted = service.next_requests()[0]["knobs"]["max_clients"]
     assert 20 < granted < 50
+    cut = next(each for each in service.told("outcome") if "memory ceiling" in each["why"])
+    assert (cut["result"], cut["knobs"]["max_clients"]) == ("applied", granted)
+    resources = service.requests[cut["step"] - 1]["sidecar"]["resources"]
+    assert resources["affordable_workers"] == granted
 
     for connection in apache.clients.slow(granted, seconds=8):
         connection.recv(4096)
@@ -101,6 +121,8 @@ def test_workers_are_taken_from_a_queue_only_for_memory(
         "would set .*max_clients 5" if lowered else "not taken away while connections queue"
     )
     assert ("would set" in sidecar.output) == lowered
+    assert ("why" in service.outcome("recommended", "^$" if lowered else "not taken")) != lowered
+    assert (set(service.told("applies")), service.told("notes")) == ({False}, [])
 
 
 def edit(apache):
@@ -154,6 +176,7 @@ def test_a_server_that_someone_stopped_stays_stopped(apache, service, start_side
         r["signals"] == {"memory": None, "saturation": None} for r in service.next_requests(4)
     )
     assert not apache.running
+    service.outcome("held", "a reading is missing")
     apache.start()
     service.hears(keep_alive=1)
 
@@ -173,6 +196,7 @@ def test_a_stream_of_different_advice_stays_within_the_budget(apache, service, s
     service.advice = lambda: {"keep_alive": next(timeouts)}
     sidecar = start_sidecar(apache, "--change-burst", 4)
     sidecar.says("budget of changes is spent", times=3)
+    service.outcome("held", "budget of changes is spent")
     assert reloads(apache) == 3  # one is kept for a broken ceiling
 
     sidecar.kill()
@@ -249,6 +273,9 @@ def test_the_operators_new_limit_and_pool_are_put_in_force_without_the_service(
     apache.graceful()
     sidecar.says("to stay within your own config")
     assert (len(apache.status().scoreboard), len(apache.workers())) == (20, 15)
+    service.is_noted("max_clients 20, to stay within your own config")
+    files = {"max_clients": str(apache.site), "keep_alive": str(apache.config)}
+    assert service.specs[-1]["server"]["files"] == files
 
 
 def test_knobs_that_were_edited_and_not_loaded_are_not_taken_as_in_force(

@@ -53,6 +53,10 @@ def test_left_alone_this_rush_is_an_outage_and_is_never_called_fine(site, start_
     assert set(outcomes(pages, since=6)) == {LEFT}
     controller = api.get("/v1/controllers/web").json()
     assert controller["condition"] == "overloaded"
+    sent = [
+        each["request"] for each in api.get("/v1/controllers/web/decisions").json()["decisions"]
+    ]
+    assert not any(each["sidecar"]["applies"] or each["sidecar"].get("reflexes") for each in sent)
     assert controller["visitors"]["queue"] > 4 * CAPACITY
     sidecar.says("--apply would shed")
     sidecar.says("overloaded: in .* visitors left")
@@ -181,12 +185,16 @@ def test_no_reload_into_an_overload_unless_memory_is_over_its_ceiling(
 
 def test_the_policy_is_told_what_shedding_hid(site, service, start_sidecar):
     start_sidecar(site, period=2)
-    crowd.send(site.port, [RUSH._replace(rate=3 * CAPACITY)], SEED)
+    pages = crowd.send(site.port, [RUSH._replace(rate=3 * CAPACITY)], SEED)
     request = service.requests[-2]
     visitors = request["visitors"]
     assert request["load"] == pytest.approx(3 * CAPACITY, rel=0.4)
     in_service = visitors["answers"] / visitors["seconds"] * visitors["answer_seconds"]
     assert request["signals"]["saturation"] * 150 > 1.5 * in_service
+    service.next_requests()
+    assert service.reflexes("shed") == pytest.approx(outcomes(pages)[503], rel=0.05)
+    seconds = sum(each["visitors"]["shedding_seconds"] for each in service.requests)
+    assert service.reflexes("shedding_seconds") == pytest.approx(seconds, abs=0.5)
 
 
 def test_a_sidecar_that_starts_in_an_overload_ends_it(site, start_sidecar):

@@ -91,6 +91,7 @@ def test_a_request_that_will_not_end_stops_a_lowering_at_its_deadline(
     occupy(apache, 12, seconds=80)
     service.advice = {"max_clients": 10}
     sidecar.says("would have lost worker slots")
+    service.outcome("rolled_back", "would have lost worker slots")
     assert service.next_requests()[0]["knobs"]["max_clients"] == 40
     assert apache.clients.header() == 2
 
@@ -149,6 +150,8 @@ def test_saturation_counts_idle_connections_only_where_they_hold_a_worker(
     assert service.next_requests()[0]["signals"]["saturation"] == pytest.approx(
         saturation, abs=0.03
     )
+    idle_workers = service.told("resources")[-1].get("idle_workers")
+    assert idle_workers == (None if mpm == "event" else pytest.approx(20, abs=1))
     spec = service.specs[-1]
     assert {name: list(goal) for name, goal in spec["signals"].items()} == {
         "memory": ["ceiling"],
@@ -164,6 +167,8 @@ def test_a_broken_config_is_never_loaded(apache, service, start_sidecar):
     service.advice = {"keep_alive": 1}
     sidecar.says("config test fails.*KeepAliveTimeout")
     assert (apache.pid, reloads(apache), apache.clients.header()) == (pid, 1, 2)
+    # Apache quotes the line, which could as well hold a password.
+    assert "KeepAliveTimeout" not in service.outcome("held", "config test fails")["why"]
 
 
 def test_a_log_that_cannot_be_opened_stops_a_reload(apache, service, start_sidecar):
@@ -192,6 +197,7 @@ def test_a_server_that_dies_after_a_reload_is_started_with_the_old_file(
     assert (managed.read_text(), apache.clients.header()) == (old_file, 2)
     service.next_requests()
     assert {request["knobs"]["keep_alive"] for request in service.requests} == {2}
+    assert [each["result"] for each in service.told("outcome")] == ["rolled_back"]
 
 
 def test_a_server_that_stops_answering_after_a_reload_is_rolled_back(
@@ -207,6 +213,7 @@ def test_a_server_that_stops_answering_after_a_reload_is_rolled_back(
     service.advice = {}
     (apache.root / "logs/sick").unlink()
     sidecar.says("rolled back")
+    service.outcome("rolled_back", "did not answer")
     assert apache.clients.header() == 2
 
 
@@ -278,6 +285,7 @@ def test_a_server_that_the_reload_killed_is_started_as_soon_as_it_can_be(
     os.kill(apache.pid, signal.SIGKILL)
     sidecar.says("HAS NOT STARTED AGAIN")
     (apache.root / "logs.away").rename(apache.root / "logs")
+    service.is_noted("Apache runs again")
     eventually(lambda: apache.running)
     assert apache.clients.header() == 2
 
@@ -295,6 +303,7 @@ def test_a_pool_that_was_sized_for_a_peak_is_cut_back_afterwards(apache, service
     # The same sidecar, but for the hour that it would wait.
     hasty = "from sidecar.apache import tuner; tuner.PERIODS_TO_SHRINK = 3; import cli.__main__"
     start_sidecar(apache, command=[sys.executable, "-c", hasty]).says("spare workers is smaller")
+    service.is_noted("spare workers is smaller")
     assert (len(apache.workers()) <= 10, apache.clients.header()) == (True, 1)
 
 
@@ -313,6 +322,7 @@ def test_no_reload_while_apache_keeps_connections_despite_the_flag(
     service.advice = {"keep_alive": 1}
     assert wait_until(keep_some_idle, PATIENCE, poll=0.3)
     sidecar.says("cooling down")
+    service.outcome("held", "were still idle")
     assert (reloads(apache), apache.clients.header()) == (installed, 3)
 
 

@@ -2,11 +2,13 @@
 
 import os
 import time
+from pathlib import Path
 
 import pytest
 
 from sidecar.haproxy import config, runtime, syntax
 from sidecar.haproxy.config import BackendSettings
+from sidecar.haproxy.places import Places
 from tests.sidecar.harness import eventually
 
 SERVER = "server one 127.0.0.1:1 maxconn 50"
@@ -120,6 +122,22 @@ def test_settings_are_inherited_as_haproxy_does():
         "before_others": (0, False),
     }
     assert found["before_others"] == BackendSettings()
+
+
+def test_an_address_is_given_only_as_the_config_spells_it():
+    files = {
+        Path("a.cfg"): 'backend app\nserver named app1.example:80 cookie SECRET\nserver held "$AT"',
+        Path("b.cfg"): "server late :81\nserver-template t 2 x:1\npeers p\nserver named 10.0.0.1:1",
+    }
+    lines = [(file, line) for file, text in files.items() for line in text.splitlines()]
+    places = Places(lines, syntax.numbered((text for _, text in lines), {"AT": "SECRET:80"}))
+    a, b = files
+    assert [places.of("app", name) for name in ("named", "held", "late", "t1")] == [
+        (a, "app1.example:80"),
+        (a, None),
+        (b, ":81"),
+        (a, None),
+    ]
 
 
 def test_what_cannot_be_resolved_is_said_without_showing_a_secret():

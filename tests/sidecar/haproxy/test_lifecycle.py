@@ -11,6 +11,7 @@ from sidecar.errors import Hold
 from sidecar.haproxy import runtime
 from sidecar.haproxy.commands import Haproxy
 from sidecar.haproxy.options import Options
+from sidecar.reporting import Reporter
 from sidecar.waiting import Stop
 from tests.sidecar.harness import eventually
 
@@ -27,6 +28,8 @@ def test_it_only_recommends_until_apply(proxy, backend, service, start, tmp_path
     start().says("would set maxconn 20")
     assert proxy.limits() == {"one": 50}
     assert not list(tmp_path.glob("state*"))
+    assert service.outcome("recommended") == {"result": "recommended"}
+    assert service.requests[0]["sidecar"] == {"applies": False}
 
 
 def test_bounds_hold_and_undo_gives_back_even_no_limit(proxy, backend, service, start, run):
@@ -35,6 +38,12 @@ def test_bounds_hold_and_undo_gives_back_even_no_limit(proxy, backend, service, 
     for advised, limits in ((1, [10, 10]), (10**9, [50, 0]), (20, [20, 20])):
         pin(service, advised)
         eventually(lambda limits=limits: list(proxy.limits().values()) == limits)
+    assert service.outcome("applied", "local bounds")["knobs"] == {"maxconn": 10}
+    where = {"type": "haproxy", "files": {"maxconn": str(proxy.folder / "haproxy.cfg")}}
+    assert [spec["server"] for spec in service.specs] == [
+        where | {"section": "app", "name": name, "address": backend.address}
+        for name in ("one", "two")
+    ]
     assert "another sidecar" in run("--undo").stderr
     sidecar.kill()
     sidecar.wait()
@@ -100,7 +109,7 @@ def test_one_servers_failure_does_not_leave_the_others_cut(
             raise Hold("refused")
         really_set(session, address, limit)
 
-    with haproxy.tuning(apply=True, stop=Stop()) as (sensor, actuator):
+    with haproxy.tuning(apply=True, stop=Stop(), reporter=Reporter(True)) as (sensor, actuator):
         for name in sensor.servers:
             actuator.change(name, {"maxconn": 5})
         monkeypatch.setattr(runtime.Session, "set_maxconn", refuse_the_first)
@@ -123,6 +132,13 @@ def test_with_no_advice_a_limit_holds_for_a_while_and_then_lapses(proxy, backend
     assert sidecar.output.partition("back to 50")[0].count("at maxconn 20: holding") > 1
     assert proxy.limits() == {"one": 50}
 
+    # No answer was usable, so the outcome and the note are sent until one is.
+    news = service.is_noted("set maxconn back to 50, as no advice comes")["sidecar"]
+    assert news["outcome"]["result"] == "applied"
+    assert service.next_requests()[0]["sidecar"] == news
+    service.advice = {}
+    assert service.next_requests(2)[-1]["sidecar"] == {"applies": True}
+
 
 def test_with_the_service_away_nothing_is_cut(proxy, new_backend, start, visit):
     proxy.load(QUEUE, f"server one {new_backend(cores=2).address} maxconn 50")
@@ -142,6 +158,7 @@ def test_a_reload_gets_the_limit_back_unless_it_brings_a_new_one(proxy, backend,
     service.next_requests(2)
     proxy.load(QUEUE, f"{one} 50", f"{two} 30")
     sidecar.says("set app/one to 20 again")
+    assert service.is_noted("to 20 again, as before HAProxy's reload")["knobs"] == {"maxconn": 20}
     service.next_requests(4)
     assert proxy.limits() == {"one": 20, "two": 30}
     assert service.specs[-1]["knobs"]["maxconn"] == {"min": 2, "max": 30, "initial": 30}
@@ -168,6 +185,10 @@ def test_servers_come_and_go_and_so_does_haproxy(proxy, backend, service, start)
     pin(service, 20)
     proxy.ask(f"add server app/new {backend.address} maxconn 40")
     eventually(lambda: proxy.limits() == {"one": 20, "new": 20})
+    assert (service.specs[-1]["server"]["name"], "address" in service.specs[-1]["server"]) == (
+        "new",
+        False,
+    )
     proxy.ask("del server app/new")
     sidecar.says("app/new has gone")
 
@@ -175,6 +196,9 @@ def test_servers_come_and_go_and_so_does_haproxy(proxy, backend, service, start)
     sidecar.says("waiting for HAProxy")
     assert service.next_requests()[0]["answers"] is None
     assert sidecar.count("sensor_failures") > 0
+    pin(service, 30)
+    service.outcome("held", "a reading is missing")
+    pin(service, 20)
     proxy.load(*lines)
     eventually(lambda: proxy.limits() == {"one": 20})
 

@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 from benchmarks.apache.private_server import memory_of
 from benchmarks.php_fpm.private_fpm import PrivateFpm
 from tests.sidecar.harness import eventually
@@ -38,6 +40,22 @@ def test_idle_pools_that_could_never_all_fill_do_not_bar_a_raise(
     assert re.search(r"52 children of 2\d MiB do not fit under the ceiling of 400", sidecar.output)
     service.advice = {"max_children": 10}
     service.hears(max_children=10)
+
+
+@pytest.mark.parametrize("apply", [False, True])
+def test_it_tells_how_many_children_would_fit_once_some_have_served(
+    start_site, service, start_sidecar, apply
+):
+    site = start_site(static(2))
+    start_sidecar(site, "--memory-ceiling", "400MiB", apply=apply)
+    service.next_requests()
+    assert service.told("resources") == []
+    site.hold(2, query=HEAVY).has(2)
+
+    def affordable():
+        return service.next_requests()[0]["sidecar"].get("resources", {}).get("affordable_workers")
+
+    eventually(lambda: affordable() in range(11, 18))  # of 20 to 30 MiB each
 
 
 def test_children_that_grow_past_the_ceiling_are_cut_without_the_service(start_site, start_sidecar):

@@ -42,6 +42,10 @@ def test_a_limit_is_set_and_at_a_stop_goes_back(
     assert site.limit() == limit
     assert files_in(site.fpm.root) == written
     assert (sidecar.count("reloads"), site.fpm.loads) == (1, 2)
+    assert service.outcome("applied") == {"result": "applied"}
+    where = {"type": "php-fpm", "files": {"max_children": str(site.fpm.pools / "www.conf")}}
+    spares = {"min_limit": 3} if manager == "dynamic" else {}
+    assert [spec["server"] for spec in service.specs] == [where | {"section": "www"} | spares]
     sidecar.stop()
     assert site.limit() == 5
 
@@ -50,6 +54,7 @@ def test_without_apply_it_only_recommends(site, service, start_sidecar):
     service.advice = {"max_children": 12}
     start_sidecar(site, apply=False).says("would set max_children 12", times=3)
     assert site.fpm.loads == 1
+    assert service.outcome("recommended") == {"result": "recommended"}
 
 
 @pytest.mark.parametrize("manager", ["static", "dynamic", "ondemand"])
@@ -153,6 +158,7 @@ def test_requests_that_hang_are_not_killed_for_a_raise(start_site, service, star
     service.next_requests(3)
     service.advice = {"max_children": 8}
     sidecar.says("gave up a reload after .* as it would kill requests")
+    service.outcome("rolled_back", "gave up a reload")
     assert (site.fpm.loads, is_paused(site.fpm)) == (1, False)
     gate.open()
 
@@ -250,7 +256,7 @@ def test_a_change_that_nobody_waits_for_leaves_a_long_request_alone(site, servic
     sidecar, gate = start_sidecar(site), site.hold(1).has(1)
     service.next_requests(5)
     service.advice = {"max_children": 8}
-    sidecar.says("a request has been running for")
+    service.outcome("held", "a request has been running for")
     assert sidecar.count("abandoned_reloads") == 0
     gate.open()
     service.hears(max_children=8)
@@ -318,6 +324,8 @@ def test_the_operators_reload_brings_a_new_own_limit_and_new_pools(site, service
     assert {"min": 5, "max": 70, "initial": 70} in [
         s["knobs"]["max_children"] for s in service.specs
     ]
+    www = [spec["server"] for spec in service.specs if spec["server"]["section"] == "www"]
+    assert www[-1]["files"] == {"max_children": str(site.fpm.pools / "x.conf")}
     sidecar.says(r"@a-shop---\w{8}: ")
     service.advice = {"max_children": 9}
     sidecar.says(r"@a-shop---\w{8}: .* at max_children 9")
@@ -352,6 +360,7 @@ def test_one_reload_carries_the_changes_of_sixty_pools(start_site, service, star
     sidecar = start_sidecar(site, "--memory-ceiling", "1000GB", period=3)
     sidecar.says("set max_children 8", times=60)
     assert (site.limit(names[40]), fpm.loads) == (8, 2)
+    eventually(lambda: [each["result"] for each in service.told("outcome")] == ["applied"] * 60)
     site.hold(3, names[17]).has(3)
     sidecar.says(rf"{names[17]}: .* in_flight 3,")
 
@@ -371,7 +380,7 @@ def test_reloads_are_few_but_the_way_back_is_never_barred(site, service, start_s
 def test_bounds_hold_and_a_small_step_is_not_worth_a_reload(site, service, start_sidecar):
     service.advice = {"max_children": 7}
     sidecar = start_sidecar(site, "--max-children", 20)
-    sidecar.says("a step to 7 is not worth a reload")
+    assert service.outcome("held", "a step to 7 is not worth")["knobs"] == {"max_children": 5}
     service.advice = {"max_children": 1000}
     service.hears(max_children=20)
     service.advice = {"max_children": 18}
@@ -383,15 +392,17 @@ def test_a_raise_leaves_other_pools_their_share_of_process_max(start_site, servi
     fpm.add_pool("other")
     service.advice = {"max_children": 30}
     start_sidecar(start_site(fpm), "--pool", "www").says("set max_children 9 .*process.max")
+    assert service.outcome("applied", "process.max")["knobs"] == {"max_children": 9}
+    assert service.specs[-1]["server"]["max_limit"] == 14
 
 
 def test_a_cut_lapses_without_the_service(start_site, service, start_sidecar):
     site, service.advice = start_site(static(12)), {"max_children": 6}
     sidecar = start_sidecar(site)
     service.hears(max_children=6)
-    service.shutdown()
-    service.server_close()
+    service.advice = {"max_children": None}  # no usable answer from here on
     sidecar.says("set www to 12 children, as no advice comes")
+    service.is_noted("set max_children to 12, as no advice comes")
 
 
 def test_undo_puts_back_what_a_killed_sidecar_left(site, service, start_sidecar):

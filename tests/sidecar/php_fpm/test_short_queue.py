@@ -42,14 +42,16 @@ def test_a_rush_is_shed_with_no_reload_and_no_service(start_site, start_sidecar,
     assert sidecar.count("shed_requests") >= 0.9 * refused > 50
 
 
-def test_one_pools_rush_is_not_shed_from_another(start_site, start_sidecar):
+def test_one_pools_rush_is_not_shed_from_another(start_site, service, start_sidecar):
     fpm = PrivateFpm(static(2))
     fpm.add_pool("other", static(2))
     site = start_site(fpm)
-    start_sidecar(site)
+    sidecar = start_sidecar(site)
     site.crowd(rush())
     eventually(lambda: site.backlog().length < 50)
     assert {answer.result()[0] for answer in site.ask(SLOW, "other", times=20)} == {200}
+    eventually(lambda: service.reflexes("shedding_seconds") > 0)
+    eventually(lambda: 0 < service.reflexes("shed") <= sidecar.count("shed_requests") + 1)
 
 
 @pytest.mark.parametrize("over_tcp", [False, True])
@@ -79,11 +81,12 @@ def test_where_leaving_is_hidden_it_sheds_past_the_deadline(start_site, start_si
     ("flags", "apply", "words"),
     [(["--no-shed"], True, "--no-shed forbids"), ([], False, "--apply would shed")],
 )
-def test_it_may_only_report(start_site, start_sidecar, flags, apply, words):
+def test_it_may_only_report(start_site, service, start_sidecar, flags, apply, words):
     site = start_site(static(2))
     sidecar, visits = start_sidecar(site, *flags, apply=apply), site.crowd(rush(7))
     sidecar.says(words)
     assert 502 not in {page.status for page in visits.result()}
+    assert service.told("reflexes") == []
 
 
 @pytest.mark.parametrize("how", ["stopped", "killed", "killed with its cleanup shell"])

@@ -1,4 +1,4 @@
-"""How much CPU more children could get."""
+"""How much CPU more workers could get."""
 
 import os
 import time
@@ -19,11 +19,11 @@ class CpuTotals(NamedTuple):
 
     clock: float
     idle: list[float]  # of each of the machine's cores
-    used: float  # by PHP's children and the databases
-    awaited: float  # by PHP's children, for a core
+    used: float  # by the site: its workers and the databases
+    awaited: float  # by its workers, for a core
 
     def idle_share(self, earlier: "CpuTotals", pid: int, cores: float) -> float:
-        """Return the share of the cores that more children could have had since `earlier`.
+        """Return the share of the cores that more workers could have had since `earlier`.
 
             whole = cores * seconds
             share = max(min(idle, whole - used), whole - used - awaited) / whole
@@ -33,15 +33,20 @@ class CpuTotals(NamedTuple):
         of the machine does not show.
         """
         whole, used = cores * (self.clock - earlier.clock), self.used - earlier.used
+        unwanted = whole - used - (self.awaited - earlier.awaited)
+        return min(max(self.unused_share(earlier, pid, cores), unwanted / whole), 1)
+
+    def unused_share(self, earlier: "CpuTotals", pid: int, cores: float) -> float:
+        """Return the first term of `idle_share` alone."""
+        whole, used = cores * (self.clock - earlier.clock), self.used - earlier.used
         allowed = os.sched_getaffinity(pid)
         pairs = enumerate(zip(self.idle, earlier.idle, strict=False))
         idle = sum(now - then for core, (now, then) in pairs if core in allowed)
-        unused, unwanted = min(idle, whole - used), whole - used - (self.awaited - earlier.awaited)
-        return min(max(unused / whole, unwanted / whole, 0), 1)
+        return min(max(min(idle, whole - used) / whole, 0), 1)
 
 
 class CpuMeter:
-    """Keeps the `CpuTotals` of PHP's children and local databases, as processes come and go."""
+    """Keeps the `CpuTotals` of a site's workers and local databases, as processes come and go."""
 
     def __init__(self) -> None:
         self._before: dict[int, tuple[float, float]] = {}
@@ -49,8 +54,10 @@ class CpuMeter:
         self._databases: list[psutil.Process] = []
         self._searched_at = -SEARCH_SECONDS
 
-    def totals(self, children: Iterable[int]) -> CpuTotals:
-        now = {pid: _times(pid) for pid in children} | self._of_databases()
+    def totals(self, workers: Iterable[int], waiters: Iterable[int] = ()) -> CpuTotals:
+        """`waiters` are threads whose use the caller counts, so only their waits are added."""
+        now = {pid: _times(pid) for pid in workers} | self._of_databases()
+        now |= {thread: (0.0, _times(thread)[1]) for thread in waiters}
         for pid, (used, awaited) in now.items():
             used_before, awaited_before = self._before.get(pid, (0, 0))
             self._used += max(used - used_before, 0)
