@@ -66,6 +66,12 @@ class ScriptedService(ThreadingHTTPServer):
         assert wait_until(found, PATIENCE), self.told("notes")
         return found()
 
+    @property
+    def servers(self):
+        """Each `server` that a spec has had, once."""
+        each = [spec["server"] for spec in self.specs]
+        return [server for number, server in enumerate(each) if server not in each[:number]]
+
     def reflexes(self, what):
         return sum(each.get(what, 0) for each in self.told("reflexes"))
 
@@ -154,6 +160,12 @@ class Sidecar:
     def stop(self):
         self.terminate()
         assert self.wait(PATIENCE) == 0, self.output
+
+
+def results_logged(api, name):
+    """What the real service knows to have become of its advice."""
+    log = api.get(f"/v1/controllers/{name}/decisions", params={"limit": 1000}).json()["decisions"]
+    return {each["outcome"]["result"] for each in log if each.get("outcome")}
 
 
 def eventually(condition):

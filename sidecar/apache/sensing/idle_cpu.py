@@ -7,6 +7,7 @@ from sidecar.apache.server.running import Server
 from sidecar.cpu import CpuMeter, CpuTotals
 from sidecar.usage import ProcessFamily
 
+FASTCGI = {"proxy_fcgi", "fastcgi"}  # with which PHP runs outside of Apache's family
 # With one of these, any program on the machine may be working for the site.
 OTHER_BACKENDS = {"proxy_http", "proxy_http2", "proxy_ajp", "proxy_scgi", "proxy_uwsgi", "jk"}
 
@@ -23,10 +24,11 @@ class IdleCpu:
         earlier, self._totals = self._totals, None
         with suppress(OSError):
             own = {process.pid for process in family.workers + family.helpers}
-            php = set(processes.named(run_queue.PHP)) - own if self._server.runs_php else ()
+            modules = self._server.config.modules
+            php = set(processes.named(run_queue.PHP)) - own if FASTCGI & modules else ()
             totals = self._meter.totals(php, (t for pid in own for t in processes.threads(pid)))
             self._totals = totals = totals._replace(used=totals.used + cpu_seconds)
-            knows_the_site = not OTHER_BACKENDS & self._server.config.modules
+            knows_the_site = not OTHER_BACKENDS & modules
             share = totals.idle_share if knows_the_site else totals.unused_share
             return share(earlier, family.parent.pid, self._cores) if earlier else None
         return None

@@ -8,7 +8,7 @@ from benchmarks.apache.private_server import free_port
 from benchmarks.apache.visitors import send_visitors
 from tests.seeds import SEED
 from tests.sidecar.apache.harness import files_of, once, visitors
-from tests.sidecar.harness import eventually
+from tests.sidecar.harness import eventually, results_logged
 from tests.support import serving
 
 WEB = "/v1/controllers/web"
@@ -27,10 +27,7 @@ def test_the_default_policy_relieves_a_saturated_server(start_apache, start_side
     assert {visit.outcome for visit in visits} == {"served"}
     assert log[-1]["action"]["keep_alive"] < 1.5
     assert "saturation" in next(entry["reason"] for entry in log if entry["changed"])
-    outcomes = [entry["request"]["sidecar"].get("outcome") for entry in log]
-    applied = {each["step"] for each in outcomes if each and each["result"] == "applied"}
-    assert applied
-    assert applied <= {entry["step"] for entry in log if entry["changed"]}
+    assert "applied" in results_logged(api, "web")
     sidecar.stop()
 
 

@@ -32,7 +32,9 @@ def test_the_flag_goes_with_the_sidecar(start_apache, service, start_sidecar, en
     eventually(lambda: apache.clients.header() is None)
     # 23 of the 25 workers are held throughout, and 0.75 is added for the guard.
     assert service.next_requests(3)[-1]["signals"]["saturation"] == pytest.approx(23 / 25 + 0.75)
-    assert 1 < service.reflexes("guard_seconds") < sidecar.count("guard_seconds") + 0.1
+    assert sidecar.count("guard_seconds") > 1
+    eventually(lambda: service.reflexes("guard_seconds") > 1)
+    assert service.reflexes("guard_seconds") < sidecar.count("guard_seconds") + 0.1
     assert service.told("reflexes")[-1].keys() == {"guard_seconds"}
     getattr(sidecar, ending)()  # and it is not reaped, so it stays a zombie
     eventually(lambda: apache.clients.header() == 60)

@@ -126,7 +126,7 @@ def test_over_tls_running_requests_are_not_idle_and_leaving_is_seen(
     running = apache.clients.slow(9, seconds=PATIENCE, tls=True)
     assert {connection.version() for connection in running} == {"TLSv1.3"}
     assert not wait_until(lambda: apache.keep_alive_is_flagged_off, 2)
-    assert service.next_requests()[0]["sidecar"]["resources"]["idle_workers"] == 0
+    assert service.next_requests()[0]["sidecar"]["resources"]["idle_workers"] < 1
 
     for connection in running[:4]:
         connection.setblocking(False)

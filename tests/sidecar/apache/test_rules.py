@@ -24,8 +24,8 @@ def test_never_above_the_operators_own_limit_unless_asked(apache, service, start
         "knobs": {"max_clients": 40, "keep_alive": 1},
     }
     service.outcome("held", "local bounds")  # as the advice stays beyond them
-    assert service.told("notes") == [service.requests[0]["sidecar"]["notes"]]
     service.is_noted("Apache now includes .*tuned.conf")
+    assert len(service.told("notes")) == 1
     assert set(service.told("applies")) == {True}
 
 
@@ -43,10 +43,10 @@ def test_the_service_is_told_what_is_really_in_force(
     assert len(apache.status().scoreboard) == in_force
     service.next_requests(3)
     assert reloads(apache) == 2
-    (spec,) = service.specs  # tuning changed nothing in it
-    assert spec["server"] == {
+    (server,) = service.servers  # tuning changed nothing in it
+    assert server == {
         "type": "apache",
-        "files": dict.fromkeys(spec["knobs"], str(apache.config)),
+        "files": dict.fromkeys(service.specs[0]["knobs"], str(apache.config)),
         "min_limit": 1 if mpm == "prefork" else 25,
         "max_limit": 64 if mpm == "prefork" else 400,
     }

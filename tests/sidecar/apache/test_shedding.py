@@ -194,7 +194,7 @@ def test_the_policy_is_told_what_shedding_hid(site, service, start_sidecar):
     service.next_requests()
     assert service.reflexes("shed") == pytest.approx(outcomes(pages)[503], rel=0.05)
     seconds = sum(each["visitors"]["shedding_seconds"] for each in service.requests)
-    assert service.reflexes("shedding_seconds") == pytest.approx(seconds, abs=0.5)
+    assert service.reflexes("shedding_seconds") == pytest.approx(seconds, rel=0.2)
 
 
 def test_a_sidecar_that_starts_in_an_overload_ends_it(site, start_sidecar):

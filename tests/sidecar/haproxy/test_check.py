@@ -72,7 +72,7 @@ def test_the_queue_timeout_is_the_one_that_haproxy_really_keeps(
         only_for_haproxy.setenv("WAIT", "400ms")
         only_for_haproxy.setenv("BOTH", "timeout queue")
         proxy.load(*lines, f"server one {new_backend(work=60).address} maxconn 1")
-    backends, doubt = in_force(proxy)
+    backends, doubt, _ = in_force(proxy)
     assert not doubt
     assert (backends["app"].queue_timeout or backends["app"].connect_timeout) == pytest.approx(0.4)
 

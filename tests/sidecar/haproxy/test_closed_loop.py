@@ -11,7 +11,7 @@ import time
 import pytest
 
 from benchmarks.haproxy.backend import UPGRADE
-from tests.sidecar.harness import eventually
+from tests.sidecar.harness import eventually, results_logged
 from tests.support import ROOT, require
 
 QUEUE = "timeout queue 200ms"
@@ -37,6 +37,8 @@ def test_it_brings_back_a_collapsed_backend_that_works_on_for_those_who_left(
     eventually(many_are_in_time)
     assert proxy.limits()["one"] < 20
     assert api.get("/v1/controllers/lb:app@one").json()["condition"] == "overloaded"
+    assert api.get("/v1/controllers/lb:app@one").json()["spec"]["server"]["name"] == "one"
+    eventually(lambda: "applied" in results_logged(api, "lb:app@one"))
 
 
 def test_websockets_and_a_spell_of_slow_failures_leave_no_outage(

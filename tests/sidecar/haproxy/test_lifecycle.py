@@ -40,7 +40,7 @@ def test_bounds_hold_and_undo_gives_back_even_no_limit(proxy, backend, service, 
         eventually(lambda limits=limits: list(proxy.limits().values()) == limits)
     assert service.outcome("applied", "local bounds")["knobs"] == {"maxconn": 10}
     where = {"type": "haproxy", "files": {"maxconn": str(proxy.folder / "haproxy.cfg")}}
-    assert [spec["server"] for spec in service.specs] == [
+    assert service.servers == [
         where | {"section": "app", "name": name, "address": backend.address}
         for name in ("one", "two")
     ]
@@ -124,10 +124,9 @@ def test_one_servers_failure_does_not_leave_the_others_cut(
 
 def test_with_no_advice_a_limit_holds_for_a_while_and_then_lapses(proxy, backend, service, start):
     proxy.load(QUEUE, f"server one {backend.address} maxconn 50")
-    service.advice = {"maxconn": 20}
+    advice = iter([20])
+    service.advice = lambda: {"maxconn": next(advice, "no number")}
     sidecar = start("--apply")
-    sidecar.says("set maxconn 20")
-    service.advice = {"maxconn": "no number"}
     sidecar.says("set app/one back to 50, as no advice comes")
     assert sidecar.output.partition("back to 50")[0].count("at maxconn 20: holding") > 1
     assert proxy.limits() == {"one": 50}
@@ -185,10 +184,10 @@ def test_servers_come_and_go_and_so_does_haproxy(proxy, backend, service, start)
     pin(service, 20)
     proxy.ask(f"add server app/new {backend.address} maxconn 40")
     eventually(lambda: proxy.limits() == {"one": 20, "new": 20})
-    assert (service.specs[-1]["server"]["name"], "address" in service.specs[-1]["server"]) == (
-        "new",
-        False,
-    )
+    assert {each["name"]: "address" in each for each in service.servers} == {
+        "one": True,
+        "new": False,
+    }
     proxy.ask("del server app/new")
     sidecar.says("app/new has gone")
 

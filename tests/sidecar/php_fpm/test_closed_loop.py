@@ -1,8 +1,12 @@
 """With the real service, and no flag but --apply."""
 
+import re
+
 import pytest
 
+from tests.sidecar.harness import eventually, results_logged
 from tests.sidecar.php_fpm.harness import pages
+from tests.support import client_for
 
 
 @pytest.fixture
@@ -10,13 +14,15 @@ def tuned(site, start_sidecar, service_url):
     return start_sidecar(site, "--name", f"test-{site.fpm.pid}", url=service_url, period=10)
 
 
-def test_a_slow_outside_service_gets_one_raise_and_its_pages(site, tuned):
+def test_a_slow_outside_service_gets_one_raise_and_its_pages(site, tuned, service_url):
     visits = site.crowd(pages("sleep=1.5", 8, 25)).result()
     late = [page.status for page in visits if page.asked_at > 15]
     assert set(late) == {200}
     assert site.fpm.loads <= 3
     assert site.count("begun") - site.count("ended") == 0
     tuned.says("of the CPU is idle")
+    name = re.search(r"registered as (\S+)", tuned.output)[1]
+    eventually(lambda: "applied" in results_logged(client_for(service_url), name))
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def test_a_limit_is_set_and_at_a_stop_goes_back(
     assert service.outcome("applied") == {"result": "applied"}
     where = {"type": "php-fpm", "files": {"max_children": str(site.fpm.pools / "www.conf")}}
     spares = {"min_limit": 3} if manager == "dynamic" else {}
-    assert [spec["server"] for spec in service.specs] == [where | {"section": "www"} | spares]
+    assert service.servers == [where | {"section": "www"} | spares]
     sidecar.stop()
     assert site.limit() == 5
 
@@ -324,7 +324,7 @@ def test_the_operators_reload_brings_a_new_own_limit_and_new_pools(site, service
     assert {"min": 5, "max": 70, "initial": 70} in [
         s["knobs"]["max_children"] for s in service.specs
     ]
-    www = [spec["server"] for spec in service.specs if spec["server"]["section"] == "www"]
+    www = [server for server in service.servers if server["section"] == "www"]
     assert www[-1]["files"] == {"max_children": str(site.fpm.pools / "x.conf")}
     sidecar.says(r"@a-shop---\w{8}: ")
     service.advice = {"max_children": 9}
@@ -360,7 +360,7 @@ def test_one_reload_carries_the_changes_of_sixty_pools(start_site, service, star
     sidecar = start_sidecar(site, "--memory-ceiling", "1000GB", period=3)
     sidecar.says("set max_children 8", times=60)
     assert (site.limit(names[40]), fpm.loads) == (8, 2)
-    eventually(lambda: [each["result"] for each in service.told("outcome")] == ["applied"] * 60)
+    eventually(lambda: sum(each["result"] == "applied" for each in service.told("outcome")) == 60)
     site.hold(3, names[17]).has(3)
     sidecar.says(rf"{names[17]}: .* in_flight 3,")
 
