@@ -10,7 +10,7 @@ import pytest
 
 from benchmarks.apache.private_server import loading
 from sidecar.waiting import wait_until
-from tests.sidecar.apache.harness import once, reloads, visitors
+from tests.sidecar.apache.harness import NO_SCOREBOARD, once, reloads, visitors
 from tests.sidecar.harness import PATIENCE, eventually
 
 FULL_POOL = "StartServers 40\nMaxSpareServers 40"
@@ -31,6 +31,7 @@ def test_lowering_the_limit_by_hand_does_lose_slots_and_the_sidecar_reports_it(
     start_apache, service, start_sidecar
 ):
     apache = start_apache(extra=FULL_POOL)
+    eventually(lambda: len(apache.workers()) == 40)
     occupy(apache, 35, seconds=5)
     old_workers = apache.workers()
     apache.site.write_text("MaxRequestWorkers 10\n")
@@ -40,11 +41,16 @@ def test_lowering_the_limit_by_hand_does_lose_slots_and_the_sidecar_reports_it(
     # One that is still there at the next reload would get its slot back.
     eventually(lambda: not any(worker.is_running() for worker in old_workers))
     eventually(lambda: len(apache.workers()) <= 10)
+    occupy(apache, 1, seconds=PATIENCE)  # a worker that outlasts the reload must hide none
     apache.site.write_text("")
     apache.graceful()
 
-    start_sidecar(apache, apply=False).says("worker slots were lost")
-    assert 10 <= service.next_requests()[0]["knobs"]["max_clients"] <= 16
+    lost = apache.error_log.read_text().count("AH00167")  # a line for each worker it forgot
+    assert 24 <= lost <= 30
+    for command in (None, NO_SCOREBOARD):
+        with start_sidecar(apache, apply=False, command=command) as sidecar:
+            sidecar.says(f"warning: {lost} worker slots were lost")
+    assert {request["knobs"]["max_clients"] for request in service.requests} == {40 - lost}
 
 
 def test_lowering_and_raising_with_requests_in_flight_loses_no_slot(
@@ -65,7 +71,8 @@ def test_lowering_and_raising_with_requests_in_flight_loses_no_slot(
 def test_lowering_loses_no_slot_when_the_oldest_workers_are_in_high_slots(
     start_apache, service, start_sidecar
 ):
-    apache = start_apache(extra=f"{FULL_POOL}\nMinSpareServers 39")
+    # With fewer spares, Apache would not replace a worker that is slow to leave at a reload.
+    apache = start_apache(extra=f"{FULL_POOL}\nMinSpareServers 40")
     start_sidecar(apache)
     eventually(lambda: len(apache.workers()) == 40)
     for worker in sorted(apache.workers(), key=lambda worker: worker.pid)[:6]:
@@ -84,6 +91,7 @@ def test_a_request_that_will_not_end_stops_a_lowering_at_its_deadline(
     occupy(apache, 12, seconds=80)
     service.advice = {"max_clients": 10}
     sidecar.says("would have lost worker slots")
+    service.outcome("rolled_back", "would have lost worker slots")
     assert service.next_requests()[0]["knobs"]["max_clients"] == 40
     assert apache.clients.header() == 2
 
@@ -142,6 +150,8 @@ def test_saturation_counts_idle_connections_only_where_they_hold_a_worker(
     assert service.next_requests()[0]["signals"]["saturation"] == pytest.approx(
         saturation, abs=0.03
     )
+    idle_workers = service.told("resources")[-1].get("idle_workers")
+    assert idle_workers == (None if mpm == "event" else pytest.approx(20, abs=1))
     spec = service.specs[-1]
     assert {name: list(goal) for name, goal in spec["signals"].items()} == {
         "memory": ["ceiling"],
@@ -157,6 +167,8 @@ def test_a_broken_config_is_never_loaded(apache, service, start_sidecar):
     service.advice = {"keep_alive": 1}
     sidecar.says("config test fails.*KeepAliveTimeout")
     assert (apache.pid, reloads(apache), apache.clients.header()) == (pid, 1, 2)
+    # Apache quotes the line, which could as well hold a password.
+    assert "KeepAliveTimeout" not in service.outcome("held", "config test fails")["why"]
 
 
 def test_a_log_that_cannot_be_opened_stops_a_reload(apache, service, start_sidecar):
@@ -185,6 +197,7 @@ def test_a_server_that_dies_after_a_reload_is_started_with_the_old_file(
     assert (managed.read_text(), apache.clients.header()) == (old_file, 2)
     service.next_requests()
     assert {request["knobs"]["keep_alive"] for request in service.requests} == {2}
+    assert [each["result"] for each in service.told("outcome")] == ["rolled_back"]
 
 
 def test_a_server_that_stops_answering_after_a_reload_is_rolled_back(
@@ -200,6 +213,7 @@ def test_a_server_that_stops_answering_after_a_reload_is_rolled_back(
     service.advice = {}
     (apache.root / "logs/sick").unlink()
     sidecar.says("rolled back")
+    service.outcome("rolled_back", "did not answer")
     assert apache.clients.header() == 2
 
 
@@ -271,6 +285,7 @@ def test_a_server_that_the_reload_killed_is_started_as_soon_as_it_can_be(
     os.kill(apache.pid, signal.SIGKILL)
     sidecar.says("HAS NOT STARTED AGAIN")
     (apache.root / "logs.away").rename(apache.root / "logs")
+    service.is_noted("Apache runs again")
     eventually(lambda: apache.running)
     assert apache.clients.header() == 2
 
@@ -288,6 +303,7 @@ def test_a_pool_that_was_sized_for_a_peak_is_cut_back_afterwards(apache, service
     # The same sidecar, but for the hour that it would wait.
     hasty = "from sidecar.apache import tuner; tuner.PERIODS_TO_SHRINK = 3; import cli.__main__"
     start_sidecar(apache, command=[sys.executable, "-c", hasty]).says("spare workers is smaller")
+    service.is_noted("spare workers is smaller")
     assert (len(apache.workers()) <= 10, apache.clients.header()) == (True, 1)
 
 
@@ -306,6 +322,7 @@ def test_no_reload_while_apache_keeps_connections_despite_the_flag(
     service.advice = {"keep_alive": 1}
     assert wait_until(keep_some_idle, PATIENCE, poll=0.3)
     sidecar.says("cooling down")
+    service.outcome("held", "were still idle")
     assert (reloads(apache), apache.clients.header()) == (installed, 3)
 
 
