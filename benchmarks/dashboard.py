@@ -106,7 +106,7 @@ def _decisions(rng: np.random.Generator) -> Iterator[tuple[Json, Json]]:
             action = {"keep_alive": 5, "max_clients": knobs["max_clients"] + 30}
             reason = "no ceiling is in danger, so back towards your own setting"
         answer = {"id": str(step), "step": step, "action": action, "changed": action != knobs}
-        yield request, answer | {"reason": reason}
+        yield request, answer | {"reason": reason} | ({"overloaded": True} if is_rush else {})
 
         outcome = None
         if action != knobs and step % 3 == 0:

@@ -11,7 +11,6 @@ from controllers.shapes import Json
 from hindsight.digest import Digest
 from hindsight.traffic import Traffic
 from hindsight.words import number
-from reflexes.overload import FEWEST_LOST, LOST_SHARE
 
 # A caller is silent once it has missed this many of its usual periods, and at least these seconds.
 SILENT_PERIODS = 4
@@ -160,11 +159,8 @@ class Periods:
 
     @cached_property
     def overloaded(self) -> Mask:
-        """As the service judged it then. Logs from 0.2.0 do not say, but show who was refused."""
-        traffic = self.traffic
-        lost = traffic.refused + np.where(traffic.queue >= 1, np.nan_to_num(traffic.left), 0)
-        lost_many = lost >= np.maximum(LOST_SHARE * traffic.requests, FEWEST_LOST)
-        return self.digest.has(True, "answer", "overloaded") | lost_many
+        """As the service judged it then."""
+        return self.digest.has(True, "answer", "overloaded")
 
     @cached_property
     def is_paused(self) -> Mask:

@@ -7,6 +7,8 @@ import numpy as np
 from controllers.arrays import Array
 from hindsight.digest import Digest
 
+FEWEST_ENDED = 3  # requests, from which to tell a time that is longer than their period
+
 
 class Traffic(NamedTuple):
     """Counts and means for each period. NaN is a figure that was not reported."""
@@ -19,14 +21,11 @@ class Traffic(NamedTuple):
     failed: Array
     queue: Array
     answer_seconds: Array
+    wait: Array  # in the queue: the longest or, for a pool, the mean
 
     @classmethod
     def of(cls, digest: Digest, kind: str) -> "Traffic":
         return _of_pool(digest) if kind == "pool" else _of_visitors(digest)
-
-    @property
-    def lost(self) -> Array:
-        return self.refused + np.nan_to_num(self.left) + np.nan_to_num(self.failed)
 
 
 def _of_visitors(digest: Digest) -> Traffic:
@@ -37,7 +36,8 @@ def _of_visitors(digest: Digest) -> Traffic:
     left, shed, queue = (_or_zero(figure(name), seconds) for name in ("left", "shed", "queue"))
     unknown = np.full(len(digest), np.nan)
     requests = answers + left + shed
-    return Traffic(seconds, requests, answers, shed, left, unknown, queue, figure("answer_seconds"))
+    times = figure("answer_seconds"), figure("longest_wait")
+    return Traffic(seconds, requests, answers, shed, left, unknown, queue, *times)
 
 
 def _of_pool(digest: Digest) -> Traffic:
@@ -46,11 +46,14 @@ def _of_pool(digest: Digest) -> Traffic:
 
     seconds, answers, waiting = figure("seconds"), figure("answers"), figure("waiting")
     arrivals, failures = figure("arrivals"), _or_zero(figure("failures"), answers)
-    # By Little's law: at the server, and waiting for it.
+    # By Little's law: waiting for the server, and at it.
     ended = np.where(answers > 0, np.maximum(answers + failures, 1), np.nan)
-    took = figure("in_flight") * seconds / ended + waiting * seconds / np.maximum(arrivals, ended)
-    unknown = np.full(len(digest), np.nan)
-    return Traffic(seconds, arrivals, answers, figure("refusals"), unknown, failures, waiting, took)
+    wait = waiting * seconds / np.maximum(arrivals, ended)
+    took = wait + figure("in_flight") * seconds / ended
+    # The law fails for a pile from which hardly a request comes back.
+    times = np.where((ended < FEWEST_ENDED) & (took > seconds), np.nan, [took, wait])
+    unknown, refusals = np.full(len(digest), np.nan), figure("refusals")
+    return Traffic(seconds, arrivals, answers, refusals, unknown, failures, waiting, *times)
 
 
 def _or_zero(values: Array, beside: Array) -> Array:

@@ -5,6 +5,7 @@ import json
 from sqlalchemy import insert, update
 
 from controllers import registry
+from controllers.control.visitors import how_they_are_failed
 from hindsight.digest import Digest
 from hindsight.periods import LoggedSpec, Periods
 from hindsight.report import report
@@ -36,6 +37,7 @@ class Log:
         if answer:
             in_force = request.get("knobs")
             answer = {"action": in_force, "reason": "scripted"} | answer
+            answer |= {"overloaded": True} if _is_overloaded(parsed) else {}
             answer |= {"step": self.step, "changed": answer["action"] != in_force}
         else:
             answer = self.controller.answer(parsed) | {"step": self.step}
@@ -71,6 +73,15 @@ class Log:
             connection.execute(insert(events), [_row(id, event) for event in self.events[1:]])
             its = controllers.c.id == id
             connection.execute(update(controllers).where(its).values(version=len(self.events)))
+
+
+def _is_overloaded(request):
+    """As the service would judge it, with a policy that has no opinion."""
+    if not hasattr(request, "arrivals"):
+        return request.visitors and how_they_are_failed(request.visitors)
+    limit = {"min": 1, "max": 1, "initial": 1}
+    pool = registry.create({"kind": "pool", "policy": "fixed", "knobs": {"limit": limit}})
+    return pool.answer(request.model_copy(update={"knobs": None})).get("overloaded")
 
 
 def _row(controller_id, event):

@@ -149,6 +149,7 @@ class Visitors(Shape):
     left: NonNegative = Field(0, description="Visitors who left before their answer.")
     shed: NonNegative = Field(0, description="Requests that were refused to protect the others.")
     shedding_seconds: NonNegative = Field(0, description="For how long it was refusing them.")
+    longest_wait: NonNegative = Field(0, description="The most seconds that one was seen queued.")
     deadline: Positive = Field(5.0, description="The seconds that visitors wait.")
 
 

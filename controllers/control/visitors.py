@@ -4,6 +4,9 @@ from controllers.control.spec import Visitors
 from controllers.shapes import Json
 from reflexes.overload import FEWEST_LOST, LOST_SHARE, is_losing_visitors
 
+# The oldest of a queue gives up at the deadline, so its wait is only ever seen to come near that.
+NEAR_THE_DEADLINE = 0.9
+
 
 def per_second(visitors: Visitors) -> Json:
     answers, seconds = visitors.answers, visitors.seconds
@@ -31,4 +34,8 @@ def how_they_are_failed(visitors: Visitors) -> str | None:
         return (
             f"{visitors.queue:.0f} requests queue, more than it answers in {visitors.deadline:g} s"
         )
+    # One who leaves just before their turn is gone too soon to be counted.
+    wait = visitors.longest_wait
+    if visitors.queue >= FEWEST_LOST and wait >= NEAR_THE_DEADLINE * visitors.deadline:
+        return f"{visitors.queue:.0f} requests queue, some for {wait:.3g} s"
     return None

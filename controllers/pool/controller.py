@@ -11,7 +11,7 @@ from controllers.control.policy import Move
 from controllers.pool.policy import Choice, Period, PoolPolicy
 from controllers.pool.spec import PoolHistory, PoolPeriod, PoolRequest, PoolSpec
 from controllers.shapes import Json
-from reflexes.overload import are_too_many
+from reflexes.overload import FEWEST_LOST, are_too_many
 
 
 @dataclass
@@ -90,7 +90,9 @@ class PoolController(KnobController[PoolSpec]):
         # Quick errors are the application's, and no limit would cure them.
         is_slow = period.answer_time > self.spec.deadline
         unanswered = period.refusals + period.failures * is_slow
-        return are_too_many(unanswered, period.arrivals) or self.policy.is_swamped
+        # Those in a long queue may all be answered in the end, when their visitors have gone.
+        waits_too_long = period.waiting >= max(period.throughput * self.spec.deadline, FEWEST_LOST)
+        return are_too_many(unanswered, period.arrivals) or waits_too_long or self.policy.is_swamped
 
     def _read(self, reading: PoolPeriod, within: str = "") -> Period:
         (limit,) = self._in_force(reading.knobs, self.memory.advice, within).tolist()

@@ -59,7 +59,7 @@ def _told_in_full(
     if incident.signal:
         yield _worst_reading(periods, incident)
     if not np.isnan(periods.traffic.refused[during]).all():
-        yield Totals.of(periods, during).outcome()
+        yield from Totals.of(periods, during).outcome()
     if not incident.signal:
         yield from _beside_the_minute_before(periods, incident)
 

@@ -1,5 +1,6 @@
 """What visitors got over some periods."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,9 @@ from controllers.shapes import Json
 from hindsight import words
 from hindsight.periods import Periods
 from hindsight.traffic import Traffic
+
+# Where requests queue for this long, some visitors give up unseen, and still count as answered.
+LONG_WAIT = 2.0  # seconds
 
 
 class Totals(NamedTuple):
@@ -21,46 +25,54 @@ class Totals(NamedTuple):
     left: float
     failed: float
     answer_seconds: float | None  # the mean over the answers
+    longest_wait: float
 
     @classmethod
     def of(cls, periods: Periods, rows: Mask | slice) -> "Totals":
         traffic = Traffic(*(column[rows] for column in periods.traffic))
-        seconds = traffic.seconds[~np.isnan(traffic.requests)].sum()
-        counts = traffic.requests, traffic.answers, traffic.refused, traffic.left, traffic.failed
-        timed = traffic.answers[~np.isnan(traffic.answer_seconds)]
-        waited, answers = np.nansum(traffic.answers * traffic.answer_seconds), np.nansum(timed)
-        mean = float(waited / answers) if answers else None
-        return cls(float(seconds), *(float(np.nansum(each)) for each in counts), mean)  # type: ignore[call-arg]
-
-    @property
-    def lost(self) -> float:
-        return self.refused + self.left + self.failed
-
-    def outcome(self) -> str:
-        """Such as "900 requests were answered, in 0.2 s on average. Lost: 10% (100 refused)."."""
-        pace = (
-            ""
-            if self.answer_seconds is None
-            else f", in {words.number(self.answer_seconds, 2)} s on average"
+        timed = np.nansum(traffic.answers[~np.isnan(traffic.answer_seconds)])
+        took = np.nansum(traffic.answers * traffic.answer_seconds)
+        return cls(
+            seconds=float(traffic.seconds[~np.isnan(traffic.requests)].sum()),
+            requests=float(np.nansum(traffic.requests)),
+            answers=float(np.nansum(traffic.answers)),
+            refused=float(np.nansum(traffic.refused)),
+            left=float(np.nansum(traffic.left)),
+            failed=float(np.nansum(traffic.failed)),
+            answer_seconds=float(took / timed) if timed else None,
+            longest_wait=float(np.nanmax(traffic.wait, initial=0)),
         )
-        verb = "was" if round(self.answers) == 1 else "were"
-        answered = f"{words.counted(self.answers, 'request')} {verb} answered{pace}"
+
+    def outcome(self) -> Iterator[str]:
+        """How many were answered and how soon, and how many were lost."""
         fates = {"left unanswered": self.left, "refused": self.refused, "failed": self.failed}
-        lost = [f"{many:,.0f} {fate}" for fate, many in fates.items() if round(many)]
+        lost = words.listed([f"{many:,.0f} {fate}" for fate, many in fates.items() if round(many)])
+        verb = "was" if round(self.answers) == 1 else "were"
+        answered = f"{words.counted(self.answers, 'request')} {verb} answered{self._time}."
         if not self.seconds:
-            return f"Answers were not counted. Lost: {words.listed(lost) or 'none that was seen'}."
-        if not lost:
-            return f"{answered}, and none was seen to be lost."
-        part = words.share(self.lost, self.answers + self.lost)
-        return f"{answered}. Lost: {part} ({words.listed(lost)})."
+            yield f"Answers were not counted. Lost: {lost or 'none that was seen'}."
+        elif lost:
+            yield f"{answered} Lost: {self._lost_share} ({lost})."
+        else:
+            yield f"{answered} None was seen to be lost."
+        if self.longest_wait >= LONG_WAIT:
+            waited = f"Some queued for {words.span(self.longest_wait)}"
+            yield f"{waited}, so answers may have come after their visitors had given up."
 
     def pace(self) -> str:
-        """Such as "12 answers a second, in 0.4 s, with 30% lost"."""
-        rate = f"{words.number(self.answers / self.seconds)} answers a second"
-        took = (
-            "" if self.answer_seconds is None else f", in {words.number(self.answer_seconds, 2)} s"
-        )
-        return f"{rate}{took}, with {words.share(self.lost, self.answers + self.lost)} lost"
+        """Such as "12 answers a second, in 0.4 s on average, with 30% lost"."""
+        rate = words.number(self.answers / self.seconds)
+        return f"{rate} answers a second{self._time}, with {self._lost_share} lost"
+
+    @property
+    def _time(self) -> str:
+        seconds = self.answer_seconds
+        return "" if seconds is None else f", in {words.number(seconds, 2)} s on average"
+
+    @property
+    def _lost_share(self) -> str:
+        lost = self.refused + self.left + self.failed
+        return words.share(lost, self.answers + lost)
 
 
 def section(periods: Periods, in_overload: Mask) -> Json:
@@ -68,7 +80,7 @@ def section(periods: Periods, in_overload: Mask) -> Json:
     if not is_reported.any():
         return {"sentences": ["The log does not say: its caller reported no visitors."]}
     totals = Totals.of(periods, is_reported)
-    sentences = [totals.outcome()]
+    sentences = list(totals.outcome())
     if in_overload.any() and (calm := Totals.of(periods, is_reported & ~in_overload)).seconds:
         sentences.append(f"Outside the overloads: {calm.pace()}.")
     return totals._asdict() | {"sentences": sentences}

@@ -31,7 +31,9 @@ def report(controller, memory=50, **visitors):
         ({"answers": 48, "left": 7, "queue": 4}, "overloaded"),
         ({"answers": 48, "left": 7}, "fine"),  # long polls that were closed
         ({"answers": 2000, "shed": 60, "shedding_seconds": 3}, "overloaded"),  # static files
-        ({"answers": 100, "queue": 30}, "fine"),
+        ({"answers": 600, "queue": 120, "longest_wait": 4.9}, "overloaded"),  # beside kept ones
+        ({"answers": 600, "queue": 0.5, "longest_wait": 4.9}, "fine"),
+        ({"answers": 100, "queue": 30, "longest_wait": 3}, "fine"),
         ({"answers": 1000, "left": 20}, "fine"),
         ({"answers": 1, "left": 2, "queue": 1}, "fine"),
         ({"answers": 0}, "fine"),

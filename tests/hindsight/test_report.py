@@ -15,7 +15,7 @@ POOL = {"kind": "pool", "knobs": {"limit": {"min": 1, "max": 200, "initial": 200
 
 
 def swamp(log, count, **changes):
-    hold(log, count, period(**{"answers": 60, "left": 240, "queue": 50} | changes), overloaded=True)
+    hold(log, count, period(**{"answers": 60, "left": 240, "queue": 50} | changes))
 
 
 def only_incident(log, **times):
@@ -112,15 +112,24 @@ def test_overloads_that_were_left_alone_stand_beside_the_others():
     )
 
 
-def test_a_pools_log_from_before_overloads_were_logged_still_shows_them():
+def pool_period(**readings):
+    calm = {"arrivals": 40, "answers": 40, "refusals": 0, "in_flight": 4, "waiting": 0}
+    return {"seconds": 5, "knobs": {"limit": 200}} | calm | readings
+
+
+def test_a_pool_that_answers_everyone_long_after_they_have_gone_is_not_called_well():
     log = Log(POOL)
-    for refusals in (0, 1, 400, 400, 0):
-        counts = {"arrivals": 500, "answers": 500 - refusals, "refusals": refusals}
-        hold(
-            log, 1, {"seconds": 5, "in_flight": 10, "waiting": 0, "knobs": {"limit": 200}} | counts
-        )
-    assert only_incident(log)["seconds"] == 10
-    assert log.report()["visitors"]["answer_seconds"] == pytest.approx(5 * 50 / 1699)
+    hold(log, 4, pool_period())
+    hold(log, 6, pool_period(answers=16, in_flight=5, waiting=200))
+    assert only_incident(log)["headline"] == "Overloaded for 30 s"
+    assert "Some queued for 25 s" in sentences(log.report()["visitors"])
+
+
+def test_a_pile_from_which_nothing_comes_back_gives_no_time_to_an_answer():
+    log = Log(POOL)
+    hold(log, 4, pool_period())
+    hold(log, 1, pool_period(answers=1, in_flight=3000))
+    assert log.report()["visitors"]["answer_seconds"] == pytest.approx(4 * 5 / 40)
 
 
 def test_of_very_many_incidents_the_overloads_and_the_longest_are_told():
@@ -205,7 +214,7 @@ def test_any_log_has_a_report_and_a_timeline_in_plain_numbers(data):
         st.sampled_from([{"since": -999, "until": 99_999}, {"since": 20, "until": 50}])
     )
     report = log.report(**times)
-    assert not re.search(r"\b(nan|inf|None)\b", sentences(report))
+    assert not re.search(r"\b(nan|inf|None(?! was seen))\b", sentences(report))
     for name, value in report["advice"]["setting"].items():
         assert spec["knobs"][name]["min"] <= value <= spec["knobs"][name]["max"]
     for line in log.timeline(points=10, **times)["series"]:

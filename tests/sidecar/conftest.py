@@ -2,8 +2,8 @@ import itertools
 from contextlib import ExitStack
 
 import pytest
-from controllers.control.sidecar_report import ServerDescription, SidecarReport
 
+from controllers.control.sidecar_report import ServerDescription, SidecarReport
 from tests.sidecar.harness import ScriptedService, Sidecar
 
 

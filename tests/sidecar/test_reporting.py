@@ -3,10 +3,10 @@
 import math
 
 import pytest
-from controllers.control.sidecar_report import ServerDescription, SidecarReport
 from hypothesis import given
 from hypothesis import strategies as st
 
+from controllers.control.sidecar_report import ServerDescription, SidecarReport
 from sidecar import loop, reporting
 from sidecar.client import Advice, Client
 from sidecar.errors import Hold

@@ -32,6 +32,7 @@ class PeriodTotals:
     shed: int = 0
     most_taken: int = 0  # with those that are waited for
     most_active: int = 0
+    longest_wait: float = 0.0  # of a request, for a worker
 
     def add(self, observation: Observation, guarded: bool, seconds: float) -> None:
         seen, taken = observation.connections, observation.workers_taken
@@ -47,6 +48,8 @@ class PeriodTotals:
         self.queueing_seconds += (seen.queued > 0) * seconds
         self.guarded_seconds += guarded * seconds
         self.most_active = max(self.most_active, seen.held + seen.queued - seen.idle)
+        waits = [c.silent_seconds for c in seen.each if c.bytes_received and not c.is_accepted]
+        self.longest_wait = max([self.longest_wait, *waits])
 
 
 class VisitorOutcomes(NamedTuple):
@@ -59,6 +62,7 @@ class VisitorOutcomes(NamedTuple):
     left: int
     shed: int
     shedding_seconds: float
+    longest_wait: float
 
     @property
     def are_failed(self) -> bool:

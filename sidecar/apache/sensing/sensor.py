@@ -62,6 +62,7 @@ def visitors_of(totals: PeriodTotals, rise: Counters | None) -> VisitorOutcomes:
         totals.left,
         totals.shed,
         totals.shedding_seconds,
+        totals.longest_wait,
     )
 
 

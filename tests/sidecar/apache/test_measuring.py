@@ -169,6 +169,18 @@ def test_idle_connections_that_close_are_no_visitors_lost(start_apache, service,
     apache.clients.close()
     service.next_requests(3)
     assert total(service, "left") == 0
+    assert max(request["visitors"]["longest_wait"] for request in service.requests[-2:]) == 0
+
+
+def test_the_wait_for_a_worker_is_timed(start_apache, service, start_sidecar):
+    apache = start_apache(keep_alive="300", workers=5)
+    start_sidecar(apache, apply=False)
+    apache.clients.idle(5)
+    asked_at = time.monotonic()
+    apache.clients.send("/index.html")
+    eventually(lambda: service.requests and service.requests[-1]["visitors"]["longest_wait"] > 2)
+    # The kernel counts in ticks of up to 10 ms.
+    assert service.requests[-1]["visitors"]["longest_wait"] < time.monotonic() - asked_at + 0.02
 
 
 @pytest.mark.parametrize("mpm", ["worker", "event"])
