@@ -9,6 +9,7 @@ from typer import Option
 
 from cli.options import SERVICE_PORT
 from cli.output import plain_errors
+from web.client import ServiceError
 
 
 def demo(
@@ -35,5 +36,9 @@ def demo(
             listener = listen("127.0.0.1", 0, token=None)
     with tempfile.TemporaryDirectory(prefix="trimtab-demo-") as folder:
         app = create_app(open_database(f"sqlite:///{folder}/trimtab.db"))
-        with in_background(app, listener) as url, suppress(KeyboardInterrupt):
+        with (
+            in_background(app, listener) as url,
+            suppress(KeyboardInterrupt),
+            plain_errors(ServiceError),  # as when someone deletes one of its controllers
+        ):
             run_demo(url, periods or sys.maxsize, pace)

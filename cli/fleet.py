@@ -87,6 +87,8 @@ def _readings(controller: Any) -> Iterator[str]:
         lost = sum(figures.get(f"{fate}_per_second") or 0 for fate in ("left", "shed", "refusals"))
         waiting = figures.get("queue", figures.get("waiting")) or 0
         yield f"{words.number(lost)} lost a second, {words.number(waiting)} waiting"
+    if condition == "failing":
+        yield "most requests fail"
     if condition == "no_reading":
         yield f"no {words.listed([n for n, s in signals.items() if s['value'] is None])}"
     for name, signal in signals.items() if condition != "silent" else ():

@@ -4,17 +4,15 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from controllers.arrays import Array, Mask
 from controllers.shapes import Json
-from hindsight.periods import Periods, differ
+from hindsight.periods import Periods, Rows, differ
 
 REPORTED = ("applied", "held", "rolled_back", "recommended")  # as a sidecar tells it
 RESULTS = ("", *REPORTED, "not_applied", "pending", "outside")
 CODE = {result: code for code, result in enumerate(RESULTS)}
 
-Rows = NDArray[np.intp]
 # Gives the `request` and the `answer` of the decisions with these sequence numbers.
 ReadDecisions = Callable[[Collection[int]], dict[int, Json]]
 

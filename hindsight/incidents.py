@@ -1,4 +1,4 @@
-"""Finds each overload, and each time that a signal was beyond its ceiling or its floor."""
+"""Finds each overload, spell of failures, and time that a signal was beyond its limit."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -16,7 +16,7 @@ BROKEN = {"over_ceiling": "ceiling", "under_floor": "floor"}
 class Incident(NamedTuple):
     """One spell of trouble, from the period `first` to the period `last`."""
 
-    kind: str  # "overloaded", or a key of BROKEN
+    kind: str  # "overloaded", "failing" or a key of BROKEN
     signal: str | None
     first: int
     last: int
@@ -29,6 +29,7 @@ class Incident(NamedTuple):
 def troubles(periods: Periods) -> Iterator[tuple[str, str | None, Mask]]:
     """Yield each kind of trouble with its signal, and the periods that had it."""
     yield "overloaded", None, periods.overloaded
+    yield "failing", None, periods.failing
     for signal in periods.signals:
         for kind, limit in BROKEN.items():
             yield kind, signal, periods.breaks(signal, limit)
@@ -54,7 +55,7 @@ def find(periods: Periods) -> list[Incident]:
 
 
 def gravest(incidents: list[Incident], most: int) -> list[Incident]:
-    """Return at most so many, in their order. Overloads stay first of all, and then the longest."""
-    ranked = sorted(incidents, key=lambda each: (each.kind == "overloaded", each.seconds))
+    """Return at most so many, in order: those that hit visitors, and then the longest."""
+    ranked = sorted(incidents, key=lambda each: (each.signal is None, each.seconds))
     kept = set(ranked[-most:])
     return [incident for incident in incidents if incident in kept]

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from controllers.arrays import Array, Mask
 from controllers.shapes import Json
@@ -16,6 +17,8 @@ from hindsight.words import number
 SILENT_PERIODS = 4
 LEAST_SILENCE = 60
 GOALS = ("ceiling", "floor", "target")
+
+Rows = NDArray[np.intp]  # positions of periods
 
 
 class LoggedSpec(NamedTuple):
@@ -37,8 +40,8 @@ class Periods:
         self, digest: Digest, specs: Sequence[LoggedSpec], since: float, until: float
     ) -> None:
         self.since, self.until, self._specs = since, until, [each.spec for each in specs]
-        self.kind = self._specs[-1]["kind"]
-        self.server: Json = self._specs[-1].get("server", {})
+        self.spec = self._specs[-1]  # today's, whatever the range
+        self.kind, self.server = self.spec["kind"], self.spec.get("server", {})
         under = np.searchsorted([each.sequence for each in specs], digest.numbers("sequence")) - 1
         # Before it started afresh, it may have been of another kind.
         is_of_kind = np.array([spec["kind"] == self.kind for spec in self._specs])[under]
@@ -47,8 +50,7 @@ class Periods:
         self.inside: Mask = (self.time >= since) & (self.time < until)
         self.traffic = Traffic.of(self.digest, self.kind)
 
-        used = [self._specs[i] for i in np.unique(self._under[self.inside])] or self._specs[-1:]
-        self.spec = used[-1]  # as of the last period inside
+        used = [self._specs[i] for i in np.unique(self._under[self.inside])] or [self.spec]
         self.knobs: Json = {name: knob for spec in used for name, knob in spec["knobs"].items()}
         self.signals = list({name: None for spec in used for name in spec.get("signals", ())})
 
@@ -105,14 +107,15 @@ class Periods:
         lasted = np.fmin(self.seconds[row], np.abs(self._gaps[row]))
         return max(float(self.time[row] - lasted), self.since)
 
-    def duration(self, rows: Mask) -> float:
+    def duration(self, rows: Mask | Rows) -> float:
         return float(self.seconds[rows].sum())
 
-    def mean(self, values: Array, rows: Mask) -> float:
+    def mean(self, values: Array, rows: Mask | Rows) -> float:
         """The mean over time, or NaN if there is no reading."""
-        known = rows & ~np.isnan(values)
-        seconds = self.duration(known)
-        return float(values[known] @ self.seconds[known]) / seconds if seconds else np.nan
+        values, seconds = values[rows], self.seconds[rows]
+        known = ~np.isnan(values)
+        total = seconds[known].sum()
+        return float(values[known] @ seconds[known] / total) if total else np.nan
 
     def setting_at(self, *path: str) -> Array:
         """The setting that a field of each decision holds, such as its answer's action."""
@@ -141,6 +144,10 @@ class Periods:
         ]
         return np.array(rows, dtype=float)[:, self._under]
 
+    @property
+    def todays_own(self) -> Array:
+        return np.array([_initial(self.spec, *each) for each in self.knobs.items()], dtype=float)
+
     @cached_property
     def advised(self) -> Array:
         return self.setting_at("answer", "action")
@@ -161,6 +168,10 @@ class Periods:
     def overloaded(self) -> Mask:
         """As the service judged it then."""
         return self.digest.has(True, "answer", "overloaded")
+
+    @cached_property
+    def failing(self) -> Mask:
+        return self.digest.has(True, "answer", "failing")
 
     @cached_property
     def is_paused(self) -> Mask:

@@ -37,7 +37,7 @@ class Log:
         if answer:
             in_force = request.get("knobs")
             answer = {"action": in_force, "reason": "scripted"} | answer
-            answer |= {"overloaded": True} if _is_overloaded(parsed) else {}
+            answer |= _trouble_in(parsed)
             answer |= {"step": self.step, "changed": answer["action"] != in_force}
         else:
             answer = self.controller.answer(parsed) | {"step": self.step}
@@ -59,7 +59,8 @@ class Log:
         return {sequence: self.events[sequence - 1] for sequence in sequences}
 
     def report(self, **times):
-        return json.loads(json.dumps(report(self.periods(**times), self.read), allow_nan=False))
+        told = report(self.periods(**times), self.read, around=self.periods)
+        return json.loads(json.dumps(told, allow_nan=False))
 
     def timeline(self, points=600, **times):
         drawn = timeline(self.periods(**times), points, self.read)
@@ -75,13 +76,15 @@ class Log:
             connection.execute(update(controllers).where(its).values(version=len(self.events)))
 
 
-def _is_overloaded(request):
+def _trouble_in(request):
     """As the service would judge it, with a policy that has no opinion."""
     if not hasattr(request, "arrivals"):
-        return request.visitors and how_they_are_failed(request.visitors)
+        is_overloaded = request.visitors and how_they_are_failed(request.visitors)
+        return {"overloaded": True} if is_overloaded else {}
     limit = {"min": 1, "max": 1, "initial": 1}
     pool = registry.create({"kind": "pool", "policy": "fixed", "knobs": {"limit": limit}})
-    return pool.answer(request.model_copy(update={"knobs": None})).get("overloaded")
+    answer = pool.answer(request.model_copy(update={"knobs": None}))
+    return {trouble: True for trouble in ("overloaded", "failing") if trouble in answer}
 
 
 def _row(controller_id, event):

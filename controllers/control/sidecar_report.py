@@ -47,6 +47,7 @@ class SidecarReport(Shape):
     """What the sidecar has done since its last request."""
 
     applies: bool = Field(description="False if it only recommends.")
+    behind_proxy: bool = Field(False, description="If so, keep-alive must not be shortened.")
     outcome: Outcome | None = None
     notes: list[Sentence] = Field(
         [], max_length=MOST_NOTES, description="Changes that it made with no advice, and why."

@@ -13,6 +13,9 @@ from controllers.pool.spec import PoolHistory, PoolPeriod, PoolRequest, PoolSpec
 from controllers.shapes import Json
 from reflexes.overload import FEWEST_LOST, are_too_many
 
+# Of the requests that end. A few bad pages are the application's; with this share it is down.
+MOST_FAILED = 0.5
+
 
 @dataclass
 class LastPeriod:
@@ -51,8 +54,8 @@ class PoolController(KnobController[PoolSpec]):
             report = self.policy.next_report(period, choice)
         advice, answer = self._advise(move, in_force)
         self.memory = LastPeriod(period, advice, for_status(request.sidecar))
-        if not missing and self._is_overloaded(period):
-            answer["overloaded"] = True
+        if not missing and (trouble := self._trouble_in(period)):
+            answer[trouble] = True
         return answer | {"report": report}
 
     def study(self, body: object) -> int:
@@ -72,8 +75,8 @@ class PoolController(KnobController[PoolSpec]):
         period, status = self.memory.period, super().status()
         if self.step > self.began and period.missing:
             status["condition"] = "no_reading"
-        elif self._is_overloaded(period):
-            status["condition"] = "overloaded"
+        elif trouble := self._trouble_in(period):
+            status["condition"] = trouble
         signals = {
             "arrivals_per_second": period.demand,
             "answers_per_second": period.throughput,
@@ -85,6 +88,11 @@ class PoolController(KnobController[PoolSpec]):
         }
         values = {n: {"value": None if math.isnan(v) else v} for n, v in signals.items()}
         return status | {"signals": values} | self._knobs_status(np.array([period.limit]))
+
+    def _trouble_in(self, period: Period) -> str | None:
+        if self._is_overloaded(period):
+            return "overloaded"
+        return "failing" if are_too_many(period.failures, period.ended, MOST_FAILED) else None
 
     def _is_overloaded(self, period: Period) -> bool:
         # Quick errors are the application's, and no limit would cure them.

@@ -57,6 +57,13 @@ groups:
         annotations:
           summary: "{{ $labels.controller }} gets more requests than it can answer"
 
+      - alert: TrimtabFailing
+        expr: max by (controller) (trimtab_controller_condition{condition="failing"})
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Most requests to {{ $labels.controller }} fail"
+
       - alert: TrimtabOverCeiling
         expr: max by (controller) (trimtab_controller_condition{condition="over_ceiling"})
         for: 10m

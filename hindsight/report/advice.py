@@ -1,6 +1,6 @@
 """Advice for an operator who will let no sidecar change the server."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -10,12 +10,15 @@ from controllers.shapes import Json
 from hindsight import words
 from hindsight.periods import Periods, differ
 from hindsight.report import facts, fixed_setting
+from hindsight.report.calm import busiest_minute
 from hindsight.report.config_lines import config_lines
 from hindsight.report.evidence import Evidence
+from hindsight.report.fixed_setting import FEW_IDLE, SURGE
+from hindsight.report.visitors import Totals
 
-# Demand that exceeds the best minute of answers by this factor is no accident of counting.
-BEYOND_CAPACITY = 1.1
-RARELY = 0.05  # of the periods: with more blips than this, a setting is not called fine
+# A setting is not called fine with blips in more than this share of the periods, or with more than
+# this share of the requests lost in them.
+MOST_BLIPS, MOST_LOST = 0.05, 0.01
 
 
 @dataclass(frozen=True)
@@ -29,10 +32,11 @@ class Advice:
     config: Sequence[str] = ()
 
 
-def advise(periods: Periods) -> Advice:
-    evidence = Evidence(periods)
-    if not (evidence.rows & ~periods.is_unread(None) | evidence.troubled).any():
-        return Advice("unknown", "There is no complete reading to judge by.")
+def advise(periods: Periods, around: Callable[[], Periods]) -> Advice:
+    evidence = Evidence(periods, around)
+    if not evidence.rows.any():
+        headline = "Nothing in this range can judge today's setting."
+        return Advice("unknown", headline, list(facts.scope(evidence)))
     if not evidence.has_lasting_strain:
         return _with_no_strain(evidence)
 
@@ -51,9 +55,19 @@ def advise(periods: Periods) -> Advice:
         return Advice("change", f"Change {moves}.", shown, after, config)
     if not (evidence.troubled | evidence.guarded).any():
         return _with_no_strain(evidence)
-    if evidence.demand_in_overload > BEYOND_CAPACITY * evidence.most_answered:
-        headline = "The server, or what it waits for, needs more capacity: "
-        return Advice("more_capacity", f"{headline}more came than it has ever answered.", shown)
+    return _with_no_cure(evidence, shown)
+
+
+def _with_no_cure(evidence: Evidence, shown: Sequence[str]) -> Advice:
+    demand, (idle, workers) = evidence.demand_in_overload, evidence.idle_workers(evidence.troubled)
+    if evidence.has_lasting_overload and not idle >= FEW_IDLE * workers:
+        if demand <= SURGE * evidence.calm.demand:
+            cause = "under traffic that it has borne at other times. Look to what it waits for."
+            return Advice("unknown", f"No setting is advised: it was overloaded {cause}", shown)
+        if demand > SURGE * evidence.most_answered:
+            cause = "more came than it answered in its best minute."
+            headline = f"The server, or what it waits for, needs more capacity: {cause}"
+            return Advice("more_capacity", headline, shown)
     headline = (
         f"Today's setting ({evidence.today}) was not enough, and the log shows no better one."
     )
@@ -66,11 +80,16 @@ def _with_no_strain(evidence: Evidence) -> Advice:
     if periods.duration(at_own) < periods.duration(evidence.rows) / 2:
         headline = f"Today's setting ({today}) was not in force for long enough to judge it."
         return Advice("unknown", headline, scope)
-    if evidence.busiest_minute(periods.demand, at_own) == 0:
+    if busiest_minute(periods, periods.demand, at_own) == 0:
         headline = f"No traffic came, by which to judge today's setting ({today})."
         return Advice("unknown", headline, scope)
     is_troubled_now = evidence.troubled[np.flatnonzero(evidence.rows)[-1]]
-    if is_troubled_now or evidence.troubled.sum() > RARELY * evidence.rows.sum():
+    lost, requests = (
+        Totals.of(periods, evidence.overloaded).lost,
+        Totals.of(periods, at_own).requests,
+    )
+    is_often = evidence.troubled.sum() > MOST_BLIPS * evidence.rows.sum()
+    if is_troubled_now or is_often or lost > MOST_LOST * requests:
         headline = f"Today's setting ({today}) has had trouble, too briefly to choose another by."
         return Advice("unknown", headline, [*facts.strain(evidence), *scope])
     shown = [*facts.comfort(evidence, at_own), *scope]

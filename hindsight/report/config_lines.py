@@ -40,5 +40,6 @@ def _haproxy(server: Json, where: str, option: str) -> list[str]:
     name, address = server.get("name", ""), server.get("address", "")
     where += f", backend {server['section']}" if "section" in server else ""
     if PLAIN.fullmatch(name) and PLAIN.fullmatch(address):
-        return [f"# {where}; keep the line's other options:", f"server {name} {address} {option}"]
-    return [f"# {where}, on the line of the server {name}:", option]
+        edit = "edit the line that is there, and keep any other options that it has"
+        return [f"# {where}, {edit}:", f"server {name} {address} {option}"]
+    return [f"# {where}, end the line of the server {name} with this:", option]

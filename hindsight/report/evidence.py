@@ -1,5 +1,6 @@
-"""Sorts the periods under the operator's present setting into those that bear on advice."""
+"""Sorts out the periods that say something about the operator's present setting."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -7,31 +8,33 @@ import numpy as np
 from controllers.arrays import Array, Mask
 from controllers.pool.policy import BUSY
 from hindsight import incidents, words
-from hindsight.periods import Periods, differ
+from hindsight.periods import GOALS, Periods, differ
+from hindsight.report.calm import Calm, busiest_minute
 
 # Less than this is a blip, which is no reason to change a config. An overload loses visitors, so
 # for it more than one usual period is enough.
 LASTING_STRAIN, LASTING_OVERLOAD = 60, 20  # seconds
-# A queue builds up before an overload is declared, and drains after it.
-CALM_DISTANCE = 30  # seconds
-MINUTE = 60
+# A default ceiling moves a little at each start of a sidecar. Within this share it is the same.
+SAME_GOAL = 0.1
 
 
 class Evidence:
-    """Masks over the periods. `rows` are those since the operator last changed their own setting.
+    """Masks over the periods. `rows` are those that count, and `left_out` says why others do not.
 
-    A period is `strained` if that setting was not enough: there was trouble, the guard had to act,
-    or the policy wanted another. It is `calm` if it is far from any that was.
+    A period is `strained` if the operator's setting was not enough: there was trouble, the guard
+    had to act, or the policy wanted another. `around` reads the log on either side of the range.
     """
 
-    def __init__(self, periods: Periods) -> None:
-        self.periods, last = periods, np.flatnonzero(periods.inside)[-1]
-        self.own = periods.own[:, last]
+    def __init__(self, periods: Periods, around: Callable[[], Periods]) -> None:
+        self.periods, self._around, self.own = periods, around, periods.todays_own
         self.today = words.setting(periods.values_of(self.own))
-        is_same = (periods.own == self.own[:, None])[~np.isnan(self.own)].all(0)
-        since = np.flatnonzero(~is_same[:last]).max(initial=-1) + 1
-        self.rows = periods.inside & (np.arange(len(periods)) >= since)
-        self.is_cut_short = bool((periods.inside & ~self.rows).any())
+        self.left_out = {
+            "before your own setting or a goal was changed": ~self._is_as_today(),
+            "with a reading missing": periods.is_unread(None) & ~periods.overloaded,
+            "in which most requests failed, which no setting cures": periods.failing,
+            "at a setting that a pause or a pin had chosen": self._is_pinned_away(),
+        }
+        self.rows = periods.inside & ~np.any(list(self.left_out.values()), axis=0)
 
         troubles = [rows for _, _, rows in incidents.troubles(periods)]
         self.troubled = self.rows & np.any(troubles, axis=0)
@@ -43,15 +46,31 @@ class Evidence:
         self.wants_other = self.has_opinion & self.is_away(periods.advised)
         self.strained = self.troubled | self.guarded | self.wants_other
 
+    def _is_as_today(self) -> Mask:
+        periods, known = self.periods, ~np.isnan(self.own)
+        is_same = np.all(periods.own[known] == self.own[known, None], axis=0)
+        for name, signal in periods.spec.get("signals", {}).items():
+            for goal in signal.keys() & GOALS:
+                then = periods.of_spec("signals", name, goal)
+                is_same &= np.abs(then - signal[goal]) <= SAME_GOAL * abs(signal[goal])
+        return is_same & (known.sum() == len(periods.spec["knobs"]))
+
+    def _is_pinned_away(self) -> Mask:
+        """The periods of a pause away from the own setting, and of the way home from there."""
+        is_away, rows = self.is_away(self.periods.in_force), np.arange(len(self.periods))
+        if self.seeks_a_best:  # there is no way home
+            return is_away & self.periods.is_paused
+        last_paused = np.maximum.accumulate(np.where(self.periods.is_paused, rows, -1))
+        last_at_home = np.maximum.accumulate(np.where(is_away, -1, rows))
+        return last_paused > last_at_home
+
     def is_away(self, settings: Array) -> Mask:
         return np.any(differ(settings, self.own[:, None]), axis=0)
 
     @cached_property
-    def calm(self) -> Mask:
-        clock = self.periods.elapsed
-        near = clock[self.strained]
-        begins = np.searchsorted(near, clock - CALM_DISTANCE)
-        return self.rows & (begins == np.searchsorted(near, clock + CALM_DISTANCE, "right"))
+    def calm(self) -> Calm:
+        """A range of one night says nothing of what the day needs, so this looks beyond it."""
+        return Calm(*np.fmax(Calm.of(self.periods), Calm.of(self._around())).tolist())
 
     @property
     def has_lasting_overload(self) -> bool:
@@ -86,27 +105,10 @@ class Evidence:
     @cached_property
     def most_answered(self) -> float:
         traffic = self.periods.traffic
-        return self.busiest_minute(traffic.answers / traffic.seconds, self.rows)
-
-    @property
-    def workers_in_use(self) -> Array:
-        periods = self.periods
-        if periods.kind == "pool":
-            return periods.request("in_flight")
-        return periods.request("signals", "saturation") * periods.request("knobs", "max_clients")
+        return busiest_minute(self.periods, traffic.answers / traffic.seconds, self.rows)
 
     def idle_workers(self, rows: Mask) -> tuple[float, float]:
         """The mean number of Apache's workers that idle connections held, and of all of them."""
         periods = self.periods
         idle, limit = periods.resource("idle_workers"), periods.request("knobs", "max_clients")
         return periods.mean(idle, rows), periods.mean(limit, rows)
-
-    def busiest_minute(self, per_second: Array, rows: Mask) -> float:
-        """The highest mean over a minute of these periods, or NaN. One period is too noisy."""
-        periods, known = self.periods, rows & ~np.isnan(per_second)
-        if not (seconds := periods.seconds[known]).sum():
-            return np.nan
-        _, minute = np.unique((np.cumsum(seconds) - seconds) // MINUTE, return_inverse=True)
-        lasted = np.bincount(minute, seconds)
-        means = np.bincount(minute, per_second[known] * seconds) / np.fmax(lasted, 1e-9)
-        return float(means[lasted >= min(lasted.max(), MINUTE) / 2].max())

@@ -7,6 +7,7 @@ import numpy as np
 from controllers.arrays import Array, Mask
 from hindsight import words
 from hindsight.periods import Periods, differ
+from hindsight.report.calm import busiest_minute, workers_in_use
 from hindsight.report.evidence import Evidence
 from hindsight.report.fixed_setting import FEW_IDLE, Choice
 from hindsight.report.visitors import Totals
@@ -17,12 +18,12 @@ NEAR = 0.2
 
 
 def scope(evidence: Evidence) -> Iterator[str]:
-    seconds = evidence.periods.duration(evidence.rows)
-    lasted = words.span(seconds)
-    if evidence.is_cut_short:
-        yield f"This rests on the {lasted} since your own setting last changed."
-    elif seconds < NEARLY_A_DAY:
-        yield f"This rests on only {lasted}, which may not include the busiest time of day."
+    periods = evidence.periods
+    for why, rows in evidence.left_out.items():
+        if seconds := periods.duration(rows & periods.inside):
+            yield f"Not counted: {words.span(seconds)} {why}."
+    if 0 < (seconds := periods.duration(evidence.rows)) < NEARLY_A_DAY:
+        yield f"This rests on only {words.span(seconds)}, which may miss the busiest time of day."
 
 
 def comfort(evidence: Evidence, rows: Mask) -> Iterator[str]:
@@ -31,11 +32,11 @@ def comfort(evidence: Evidence, rows: Mask) -> Iterator[str]:
     if readings := _readings(periods, rows):
         yield f"Under it, {readings}."
     if periods.kind == "pool":
-        most = words.number(np.nanmax(evidence.workers_in_use[rows], initial=0))
+        most = words.number(np.nanmax(workers_in_use(periods)[rows], initial=0))
         yield f"At most {most} requests were in flight, as the mean of a period."
     if troubled := periods.duration(evidence.troubled):
         yield f"There was trouble for {words.span(troubled)} in all, too brief to change it for."
-    if not np.isnan(busiest := evidence.busiest_minute(periods.demand, rows)):
+    if not np.isnan(busiest := busiest_minute(periods, periods.demand, rows)):
         yield f"The busiest minute had {periods.traffic_of(busiest)}. The log says nothing of more."
 
 

@@ -15,7 +15,7 @@ from hindsight.changes import Changes, ReadDecisions, described
 from hindsight.incidents import BROKEN, SHORTEST_CALM, Incident
 from hindsight.periods import Periods
 from hindsight.report import actions
-from hindsight.report.evidence import MINUTE
+from hindsight.report.calm import MINUTE
 from hindsight.report.visitors import Totals
 
 MOST_TOLD = 3  # changes in one incident
@@ -49,7 +49,7 @@ def story(
 
 
 def name_of(kind: str, signal: str | None) -> str:
-    return "Overloaded" if signal is None else f"{signal} {kind.replace('_', ' its ')}"
+    return kind.capitalize() if signal is None else f"{signal} {kind.replace('_', ' its ')}"
 
 
 def _told_in_full(
@@ -136,4 +136,6 @@ def _ending(periods: Periods, incident: Incident, has_acted: bool) -> str:
         fall = f"from {periods.traffic_of(during)} to {words.number(after)}"
         return f"It ended as traffic fell {fall}{doubt}."
     figures = f"{periods.traffic_of(after)} afterwards, and {words.number(during)} seen during it"
-    return f"It ended although traffic had not fallen: {figures}."
+    if after >= during:
+        return f"It ended although traffic had not fallen: {figures}."
+    return f"It ended with traffic a little lower: {figures}."

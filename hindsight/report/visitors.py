@@ -43,6 +43,10 @@ class Totals(NamedTuple):
             longest_wait=float(np.nanmax(traffic.wait, initial=0)),
         )
 
+    @property
+    def lost(self) -> float:
+        return self.refused + self.left + self.failed
+
     def outcome(self) -> Iterator[str]:
         """How many were answered and how soon, and how many were lost."""
         fates = {"left unanswered": self.left, "refused": self.refused, "failed": self.failed}
@@ -71,8 +75,7 @@ class Totals(NamedTuple):
 
     @property
     def _lost_share(self) -> str:
-        lost = self.refused + self.left + self.failed
-        return words.share(lost, self.answers + lost)
+        return words.share(self.lost, self.answers + self.lost)
 
 
 def section(periods: Periods, in_overload: Mask) -> Json:

@@ -40,14 +40,14 @@ export function Report({ name, range, isOpen }) {
 const Story = ({ summary, visitors, changes }) => html`
   <div>
     <h3>In short</h3>
-    <p>${summary.join(" ")}</p>
+    <${Sentences} of=${summary} />
     <${Section} title="What visitors got" sentences=${visitors.sentences} />
     <${Section} title="What was changed" sentences=${changes.sentences} />
   </div>`;
 
 const Incidents = ({ listed, many }) => html`
   <h3>Incidents</h3>
-  ${many > listed.length && html`<${Note}>These are the longest ${listed.length} of ${count(many)}.<//>`}
+  ${many > listed.length && html`<${Note}>These are the gravest ${listed.length} of ${count(many)}.<//>`}
   <div>${listed.map((incident) => html`<${Incident} key=${`${incident.kind} ${incident.signal} ${incident.start}`} ...${incident} />`)}</div>`;
 
 const Section = ({ title, sentences }) => sentences.length > 0 && html`<h3>${title}</h3><${Sentences} of=${sentences} />`;

@@ -5,6 +5,7 @@ import { html, own } from "./parts.js";
 
 export const CONDITIONS = {
   overloaded: "Overloaded",
+  failing: "Failing",
   over_ceiling: "Over a ceiling",
   under_floor: "Under a floor",
   unreachable: "Goal unreachable",

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from controllers.shapes import Json
 from service.routes.schema import Decision
 
-Trouble = Literal["overloaded", "over_ceiling", "under_floor"]
+Trouble = Literal["overloaded", "failing", "over_ceiling", "under_floor"]
 Setting = dict[str, float | bool | str]
 
 
@@ -98,7 +98,7 @@ class Section(BaseModel, extra="allow"):
 
 
 class ReportedIncident(Section):
-    """An overload, or a ceiling or a floor that was broken."""
+    """An overload, a spell of failures, or a ceiling or a floor that was broken."""
 
     kind: Trouble
     signal: str | None

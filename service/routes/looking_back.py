@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
@@ -76,8 +77,11 @@ def log_routes(threads: ThreadPools) -> APIRouter:
     async def show_report(name: Name, since: Since = None, until: Until = None) -> Response:
         """What happened in a range, by default the last week, and advice on a fixed setting."""
         times = closed_range(since, until, "7d")
-        return await look_back(
-            name, lambda log: {"name": name} | report(log.periods(*times), log.decisions)
-        )
+
+        def tell(log: LogReader) -> Json:
+            around = partial(log.around, *times)
+            return {"name": name} | report(log.periods(*times), log.decisions, around)
+
+        return await look_back(name, tell)
 
     return router

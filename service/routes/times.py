@@ -40,7 +40,7 @@ def closed_range(since: str | None, until: str | None, usual_span: str) -> TimeR
     end = now if until is None else wanted.until
     start = _moment(usual_span, "since", end) if since is None else wanted.since
     if start >= end:
-        raise Invalid("since", "is in the future")
+        raise Invalid("since", "must be before until, which is now unless it is given")
     return TimeRange(start, end)
 
 

@@ -16,6 +16,7 @@ from service.storage.tables import controllers, statuses
 # The most urgent first. Retired servers are silent too, so those do not lead.
 Condition = Literal[
     "overloaded",
+    "failing",
     "over_ceiling",
     "under_floor",
     "unreachable",

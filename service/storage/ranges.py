@@ -3,7 +3,7 @@
 import json
 from collections.abc import Collection
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, case, func, select
 
 from controllers.registry import KINDS
 from controllers.shapes import Invalid, Json
@@ -17,6 +17,8 @@ MOST_EVENTS = 500_000
 MOST_NUMBERS = 20_000_000
 # Events on either side of the range, which tell how it began and what came of its last advice.
 MARGIN = 4
+# Events on either side of a range, for what the server needs at other times: a week at 15 s.
+SURROUNDINGS = 40_000
 
 
 class LogReader:
@@ -32,7 +34,7 @@ class LogReader:
         if not KINDS[str(kind)].periodic:
             raise Invalid("", f"{name} is of the {kind} kind, and has no server to look back on")
 
-    def periods(self, since: float, until: float) -> Periods:
+    def periods(self, since: float, until: float, margin: int = MARGIN) -> Periods:
         # With + 0, the planner cannot prefer the index of sequences to that of times.
         within = select((events.c.sequence + 0).label("sequence")).where(
             self._its, events.c.time >= since, events.c.time < until
@@ -42,8 +44,16 @@ class LogReader:
         first, last, count = self._connection.execute(summary).one()
         if count > MOST_EVENTS:
             raise _too_long(f"{MOST_EVENTS:,} events")
-        digest = self._digest(first - MARGIN, last + MARGIN) if count else Digest.of([])
-        return Periods(digest, self._specs(), since, until)
+        if not count:
+            return Periods(Digest.of([]), self._specs(0, 0), since, until)
+        first, last = first - margin, min(last + margin, self._position.version)
+        return Periods(self._digest(first, last), self._specs(first, last), since, until)
+
+    def around(self, since: float, until: float) -> Periods:
+        """The log on either side of a range's end."""
+        its = self._its, events.c.time >= since, events.c.time < until
+        latest = select(events.c.time).where(*its).order_by(events.c.time.desc()).limit(1)
+        return self.periods(self._connection.scalar(latest) or since, until, SURROUNDINGS)
 
     def decisions(self, sequences: Collection[int]) -> dict[int, Json]:
         query = select(events).where(self._its, events.c.sequence.in_(sequences))
@@ -70,14 +80,19 @@ class LogReader:
                 raise _too_long(f"{MOST_NUMBERS:,} numbers")
         return Digest.joined(parts)
 
-    def _specs(self) -> list[LoggedSpec]:
-        """Every spec of the log. They have no id, so the index of ids finds them at once."""
+    def _specs(self, first: int, last: int) -> list[LoggedSpec]:
+        """The specs that held from one sequence number to another, and today's."""
         id, _, start = self._position
+        # They have no id, so the index of ids finds them at once.
+        sequence, is_spec = (
+            events.c.sequence + 0,
+            (self._its, events.c.decision_id.is_(None), events.c.type == "spec"),
+        )
+        ends = select(func.max(case((sequence <= first, sequence), else_=0)), func.max(sequence))
+        before, today = self._connection.execute(ends.where(*is_spec)).one()
+        is_wanted = sequence.between(before or 0, last) | (sequence == (today or 0))
         logged = select(events.c.sequence, events.c.request).where(
-            self._its,
-            events.c.decision_id.is_(None),
-            events.c.type == "spec",
-            events.c.sequence + 0 > start,
+            *is_spec, is_wanted, sequence > start
         )
         at_the_cut = select(checkpoints.c.sequence, checkpoints.c.spec).where(
             checkpoints.c.controller_id == id, checkpoints.c.sequence == start

@@ -10,7 +10,7 @@ from sidecar.apache.reflexes.runner import ReflexRunner
 from sidecar.apache.sensing.observation import Observation
 from sidecar.apache.sensing.observer import Observer
 from sidecar.apache.sensing.period import PeriodTotals
-from sidecar.apache.sensing.proxies import ProxyDetector
+from sidecar.apache.sensing.proxies import ProxyDetector, mostly_proxied
 from sidecar.apache.server.running import Server
 from sidecar.polling import (
     CALM_INTERVAL,
@@ -49,6 +49,11 @@ class Monitor:
         shedder, latest = self._reflexes.shedder, self.latest
         is_short_inside = latest is not None and latest.waiting_for_cpu_or_php > shedder.bound
         return shedder.in_episode or (is_short_inside and shedder.standing_seconds > STRAINED_AFTER)
+
+    def has_seen_a_proxy(self) -> bool:
+        """Whether a few peers hold most connections, over time or just now."""
+        is_so_now = self.latest is not None and mostly_proxied(self.latest.connections)
+        return self.proxy_detector.behind_proxy or is_so_now
 
     def take_totals(self) -> PeriodTotals:
         """Return the totals since the last call, and begin new ones."""

@@ -120,7 +120,10 @@ class ApacheTuner:
             "idle_workers": self._period.idle_workers,
             "affordable_workers": rules.affordable_workers(self._ranges, self._period),
         }
-        return {self.name: request | reporting.measured(self._monitor.take_reflexes(), resources)}
+        request |= reporting.measured(self._monitor.take_reflexes(), resources)
+        if self._monitor.has_seen_a_proxy() and not self._options.always_tune_keep_alive:
+            request["sidecar"]["behind_proxy"] = True
+        return {self.name: request}
 
     def prepare(self) -> None:
         server, ranges = self._server, self._ranges

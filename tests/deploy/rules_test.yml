@@ -117,6 +117,17 @@ tests:
             exp_annotations: {summary: "web gets more requests than it can answer"}
 
   - input_series:
+      - {series: 'trimtab_controller_condition{controller="web",condition="failing"}', values: _x21 1x20}
+    interval: 1m
+    alert_rule_test:
+      - {alertname: TrimtabFailing, eval_time: 22m}
+      - alertname: TrimtabFailing
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {controller: web, severity: critical}
+            exp_annotations: {summary: "Most requests to web fail"}
+
+  - input_series:
       - {series: 'trimtab_controller_condition{controller="web",condition="unreachable"}', values: _x21 1x20}
     interval: 1m
     alert_rule_test:

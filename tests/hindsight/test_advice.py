@@ -126,8 +126,8 @@ def test_trouble_from_before_the_operator_changed_the_config_is_not_held_against
     hold(log, 20, period(knobs=new))
     advice = log.report()["advice"]
     assert advice["headline"] == "Today's setting is fine: keep_alive 1 and max_clients 150."
-    assert "the 5 min since your own setting last changed" in sentences(advice)
-    assert log.report(until=290)["advice"]["setting"] == {"keep_alive": 1}
+    assert "Not counted: 5 min before your own setting" in sentences(advice)
+    assert log.report(until=290)["advice"]["verdict"] == "unknown"
 
 
 @pytest.mark.parametrize(
@@ -192,3 +192,70 @@ def test_only_a_policy_that_chooses_gives_a_setting_and_it_is_rounded(policy, se
     )
     hold(log, 20, {"signals": {"x": 1}, "knobs": {"share": 1 / 3}})
     assert log.report()["advice"]["setting"] == setting
+
+
+def test_a_limit_for_the_night_leaves_room_for_the_day_outside_the_range():
+    log = Log(FPM)
+    hold(log, 20, pool_period(9))
+    hold(log, 20, pool_period(1))
+    hold(log, 6, pool_period(20, refusals=200), action={"max_children": 2})
+    assert log.report(since=250)["advice"]["setting"] == {"max_children": 9 + 2 * 3}
+
+
+@pytest.mark.parametrize(
+    ("trouble", "limit", "advised"),
+    [
+        ({"answers": 0, "refusals": 400}, 20, None),  # its database hangs
+        ({"answers": 0, "refusals": 900, "arrivals": 900}, 2, None),  # and a cut did nothing
+        ({"answers": 50, "refusals": 350, "idle_cpu": 0}, 20, 8),  # a release made it slower
+        ({"answers": 300, "refusals": 100}, 2, 8),  # and a cut kept it answering
+    ],
+)
+def test_with_no_more_traffic_a_limit_is_cut_only_if_the_cpu_or_a_trial_speaks_for_it(
+    trouble, limit, advised
+):
+    log = Log(FPM)
+    hold(log, 20, pool_period(4))
+    request = pool_period(limit) | {"knobs": {"max_children": limit}} | trouble
+    hold(log, 12, request, action={"max_children": 2})
+    assert log.report()["advice"]["setting"].get("max_children") == advised
+
+
+def test_trouble_under_a_pin_and_on_the_way_home_is_not_the_own_settings():
+    log, low = Log(FPM), {"knobs": {"max_children": 2}}
+    hold(log, 20, pool_period(4))
+    hold(log, 12, pool_period(2, refusals=200) | low, paused=True)
+    hold(log, 12, pool_period(4) | {"knobs": {"max_children": 7}})
+    hold(log, 5, pool_period(4))
+    advice = log.report()["advice"]
+    assert (advice["verdict"], "4 min at a setting that a pause" in sentences(advice)) == (
+        "keep",
+        True,
+    )
+
+
+@pytest.mark.parametrize("is_known_to_the_spec", [False, True])
+def test_keep_alive_is_not_shortened_behind_a_load_balancer(is_known_to_the_spec):
+    log, sidecar = Log(APACHE), {"applies": False, "behind_proxy": not is_known_to_the_spec}
+    hold(log, 20, period(saturation=2, sidecar=sidecar), action=OWN | {"keep_alive": 2})
+    if is_known_to_the_spec:
+        log.revise(changed(APACHE, knobs__keep_alive__min=5))
+    assert log.report()["advice"]["config"] == []
+
+
+@pytest.mark.parametrize(("ceiling", "workers"), [(1020, 64 + 2 * 8), (4000, None)])
+def test_a_memory_ceiling_counts_if_it_still_holds_and_takes_no_workers_that_were_in_use(
+    ceiling, workers
+):
+    log = Log(APACHE)
+    hold(log, 20, period(memory=1200, saturation=63.9 / 150), action=OWN | {"max_clients": 40})
+    log.revise(changed(APACHE, signals__memory__ceiling=ceiling))
+    hold(log, 20)
+    assert log.report()["advice"]["setting"].get("max_clients") == workers
+
+
+def test_one_period_that_loses_many_visitors_is_not_passed_over():
+    log = Log(APACHE)
+    hold(log, 1, period(left=5000, queue=100))
+    hold(log, 100)
+    assert log.report()["advice"]["verdict"] == "unknown"

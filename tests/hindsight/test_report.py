@@ -49,7 +49,11 @@ def test_it_counts_what_visitors_got_and_tells_when_each_overload_was():
 
 @pytest.mark.parametrize(
     ("answers", "ending"),
-    [(300, "although traffic had not fallen"), (100, "no sign that the actions helped")],
+    [
+        (300, "although traffic had not fallen"),
+        (280, "a little lower"),
+        (100, "no sign that the actions helped"),
+    ],
 )
 def test_it_says_whether_the_traffic_could_have_ended_an_overload(answers, ending):
     log = Log(APACHE)
@@ -123,6 +127,23 @@ def test_a_pool_that_answers_everyone_long_after_they_have_gone_is_not_called_we
     hold(log, 6, pool_period(answers=16, in_flight=5, waiting=200))
     assert only_incident(log)["headline"] == "Overloaded for 30 s"
     assert "Some queued for 25 s" in sentences(log.report()["visitors"])
+
+
+def test_a_backend_that_is_down_is_an_incident_and_no_fault_of_the_limit():
+    log = Log(POOL)
+    hold(log, 4, pool_period(answers=30, failures=10))
+    hold(log, 14, pool_period(answers=0, failures=40, in_flight=0))
+    hold(log, 4, pool_period())
+    assert only_incident(log)["headline"] == "Failing for 1 min 10 s"
+    assert "1 min 10 s in which most requests failed" in sentences(log.report()["advice"])
+
+
+def test_periods_that_add_up_to_more_than_the_time_that_passed_are_remarked_on():
+    for gap in (15, 7.5):
+        log = Log(APACHE)
+        for _ in range(10):
+            log.decide(period(), after=gap, reason="scripted")
+        assert ("two sidecars" in sentences(log.report())) == (gap < 15)
 
 
 def test_a_pile_from_which_nothing_comes_back_gives_no_time_to_an_answer():

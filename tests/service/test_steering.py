@@ -112,6 +112,9 @@ def fleet(api, monkeypatch):
     api.put("/v1/controllers/g-swamped", json={"kind": "pool", "knobs": {"limit": limit}})
     counts = {"arrivals": 90, "answers": 40, "refusals": 50, "in_flight": 9, "waiting": 5}
     api.post("/v1/controllers/g-swamped/decisions", json={"seconds": 5} | counts)
+    api.put("/v1/controllers/j-down", json={"kind": "pool", "knobs": {"limit": limit}})
+    counts |= {"answers": 0, "refusals": 0, "failures": 90, "in_flight": 0, "waiting": 0}
+    api.post("/v1/controllers/j-down/decisions", json={"seconds": 5} | counts)
     api.put("/v1/controllers/h-under", json=CHOICE_SPEC)
     api.post("/v1/controllers/h-under/decisions", json=choice_reading(hits=0.7, cache=SPITEFUL))
     for name in ("b-paused", "i-new"):
@@ -129,6 +132,7 @@ def listed(api, **query):
 def test_the_fleet_is_listed_with_those_in_trouble_first(api, fleet):
     assert list(listed(api).items()) == [
         ("g-swamped", "overloaded"),
+        ("j-down", "failing"),
         ("f-over", "over_ceiling"),
         ("h-under", "under_floor"),
         ("e-stuck", "unreachable"),
@@ -139,7 +143,7 @@ def test_the_fleet_is_listed_with_those_in_trouble_first(api, fleet):
         ("a-fine", "fine"),
     ]
     assert set(api.get("/v1/fleet").json()["counts"].values()) == {1}
-    assert list(listed(api, offset=3, limit=2)) == ["e-stuck", "d-gone"]
+    assert list(listed(api, offset=4, limit=2)) == ["e-stuck", "d-gone"]
     assert list(listed(api, search="-O")) == ["f-over"]
     assert list(listed(api, search="%")) == []
     assert list(listed(api, condition="silent")) == ["d-gone"]
@@ -167,10 +171,13 @@ def test_the_gauges_keep_to_their_limit_and_to_those_in_trouble(api, database, f
     assert ("trimtab_signal", "c-blind", "memory") not in values
     assert values["trimtab_unreported_controllers",] == 0
 
-    with service_on(database, most_series=20) as limited:
+    with service_on(database, most_series=30) as limited:
         values = samples(limited.get("/metrics").text)
     reported = {key[1] for key in values if key[0] == "trimtab_knob"}
-    assert (reported, values["trimtab_unreported_controllers",]) == ({"g-swamped", "f-over"}, 7)
+    assert (reported, values["trimtab_unreported_controllers",]) == (
+        {"g-swamped", "j-down", "f-over"},
+        7,
+    )
     assert values["trimtab_controllers", "fine"] == 1
 
 

@@ -188,3 +188,13 @@ def test_a_range_past_the_limits_or_of_a_bandit_is_refused(api, database, monkey
         assert (response.status_code, "a shorter one" in response.text) == (422, True)
     api.put("/v1/controllers/banner", json={"kind": "bandit", "arms": ["a", "b"]})
     assert "bandit kind" in api.get("/v1/controllers/banner/report").json()["detail"]
+
+
+def test_advice_on_a_range_heeds_what_the_server_needed_outside_it(api, database):
+    log = Log(APACHE)
+    hold(log, 5, period(saturation=99.9 / 150))
+    hold(log, 20)
+    hold(log, 20, period(memory=1200), action=OWN | {"max_clients": 40})
+    log.store(api, database, "web")
+    advice = api.get(f"{WEB}/report", params=between(300, 999)).json()["advice"]
+    assert advice["setting"] == {"max_clients": 100 + 2 * 10}
