@@ -62,8 +62,9 @@ def _with_no_cure(evidence: Evidence, shown: Sequence[str]) -> Advice:
     demand, (idle, workers) = evidence.demand_in_overload, evidence.idle_workers(evidence.troubled)
     if evidence.has_lasting_overload and not idle >= FEW_IDLE * workers:
         if demand <= SURGE * evidence.calm.demand:
-            cause = "under traffic that it has borne at other times. Look to what it waits for."
-            return Advice("unknown", f"No setting is advised: it was overloaded {cause}", shown)
+            cause = "Look for the cause in what it waits for, or in a new release."
+            headline = f"It was overloaded by traffic that it has borne at other times. {cause}"
+            return Advice("unknown", headline, shown)
         if demand > SURGE * evidence.most_answered:
             cause = "more came than it answered in its best minute."
             headline = f"The server, or what it waits for, needs more capacity: {cause}"

@@ -228,6 +228,7 @@ def test_behind_a_load_balancer_keep_alive_is_left_alone_unless_asked(
         eventually(lambda: service.specs[-1]["knobs"]["keep_alive"]["min"] == 60)
     apache.clients.idle(8, proxied=True)
     assert wait_until(lambda: apache.keep_alive_is_flagged_off, 90 if asked else 2) == asked
+    assert service.next_requests()[0]["sidecar"].get("behind_proxy", False) != asked
     apache.clients.close()
     service.advice = {"keep_alive": 1, "max_clients": 15}
     service.hears(keep_alive=1 if asked else 60, max_clients=15)
