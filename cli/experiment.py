@@ -1,5 +1,6 @@
 """`trimtab experiment`"""
 
+import re
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +9,10 @@ import typer
 from typer import Argument, Option
 
 from cli.output import plain_errors
+
+# A file's refusal may end with advice to give a flag that only `simulate` has.
+FLAG_ADVICE = re.compile(r"; [^;]*--(column|time-column|counter).*", re.DOTALL)
+FILE_ADVICE = "; give two columns, named time and requests_per_s, or requests_total for a counter"
 
 
 def experiment(
@@ -46,7 +51,10 @@ def experiment(
     stem = out / (f"{name}-quick" if quick else name)
     with plain_errors(Invalid, OSError), on_cluster(scheduler) if scheduler else nullcontext():
         out.mkdir(parents=True, exist_ok=True)
-        report = EXPERIMENTS[name](runner)
+        try:
+            report = EXPERIMENTS[name](runner)
+        except Invalid as error:
+            raise Invalid("", FLAG_ADVICE.sub(FILE_ADVICE, str(error))) from None
         if quick:
             report.marks.clear()  # they are set for the full size
         report.save(stem)

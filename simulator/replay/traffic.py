@@ -64,7 +64,7 @@ def read_traffic(
         raise Invalid("", "the file has no column of counts; --column names one")
     if len(counted) > 1:
         names = ", ".join(sheet.names[i] for i in counted)
-        raise Invalid("", f"name the column of requests with --column: {names}")
+        raise Invalid("", f"several columns hold numbers; name one with --column: {names}")
     counts = sheet.numbers(counted[0])
     sheet.refuse(counted[0], counts < 0, "cannot be negative")
     known = ~np.isnan(counts)
