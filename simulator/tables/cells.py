@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from pandas import DataFrame, Series
+from pandas import DataFrame, Series, to_numeric
 
 from controllers.arrays import Mask
 from controllers.control.knob_spec import KnobValue
@@ -19,9 +19,11 @@ from simulator.tables import units
 EMPTY = {"", "-", "null", "none", "nan", "na", "n/a", "#n/a", "undefined"}
 TRUTHS = {"true": "1", "false": "0"}
 NUMBER = re.compile(rf"^([-+−]?[.,]?\d[\d.,'’ ]*(?:[eE][-+]?\d+)?) ?({'|'.join(units.UNITS)})$")
-PLAIN = r"-?\d+(?:\.(?:\d\d?|\d{4,}))?|-?0\.\d+|"  # nearly all are, and have one reading
+THOUSANDS = r"[-+]?[1-9]\d?\d?(,\d\d\d)+(\.\d*)?"  # pandas' own `thousands` takes 1,5 as 15
+POINT, COMMA = "a decimal point", "a decimal comma"
+CURE = "write numbers as 1234.5, without units or thousands separators"
 
-MarksOfFile = Callable[[], str]
+MarksOfFile = Callable[[], list[str]]
 
 
 def refuse(column: Series, is_bad: Series | Mask, why: str) -> None:
@@ -32,42 +34,46 @@ def refuse(column: Series, is_bad: Series | Mask, why: str) -> None:
         raise Invalid(f"line {column.index[first]}, {column.name}", f"{text!r} {why}")
 
 
-def under_each_mark(texts: Series) -> DataFrame:
-    """Return each cell's value with a decimal "." and with a ",", or NaN, and its "unit"."""
-    codes, distinct = texts.factorize()
-    parts = Series([TRUTHS.get(text.lower(), text) for text in distinct]).str.extract(NUMBER)
+def agreed(texts: Series, readings: DataFrame, what: str, cure: str) -> Series:
+    """Return the values on which all conventions agree, of those that can read every cell.
+
+    `readings` has a column for each convention, with NaN where that makes no sense of the cell.
+    """
+    refuse(texts, readings.isna().all(axis=1), f"is not {what}; {cure}")
+    best = readings.count().idxmax()
+    refuse(texts, readings[best].isna(), f"does not have {best}, as others do; {cure}")
+    sensible = readings.dropna(axis=1)
+    differs = sensible.ne(readings[best], axis=0).any(axis=1)
+    refuse(texts, differs, f"could have {' or '.join(sensible)}; {cure}")
+    return readings[best]
+
+
+def under_each_mark(texts: Series) -> tuple[DataFrame, Series]:
+    """Return the cells' values under each decimal mark, and their units."""
+    distinct = texts.drop_duplicates()
+    parts = distinct.str.lower().map(TRUTHS).fillna(distinct).str.extract(NUMBER)
     digits = parts[0].str.translate(str.maketrans("−", "-", " '’"))
-    read = DataFrame({"unit": parts[1]})
-    for mark, group in (".,", ",."):
-        spelling = rf"[-+]?([1-9]\d?\d?([{group}]\d\d\d)+|\d*)([{mark}]\d*)?([eE].*)?"
-        valid = digits.where(digits.str.fullmatch(spelling))
-        read[mark] = valid.str.translate(str.maketrans(mark, ".", group)).astype(float)
-    return read.take(codes).set_axis(texts.index)
+    swapped = digits.str.translate(str.maketrans(".,", ",."))
+    read = DataFrame({POINT: _with_point(digits), COMMA: _with_point(swapped), "unit": parts[1]})
+    read = read.set_axis(distinct).loc[texts].set_axis(texts.index)
+    return read[[POINT, COMMA]], read["unit"]
 
 
-def marks_shown_by(read: DataFrame) -> str:
-    """Return the decimal marks of the numbers that allow only one."""
-    return "".join(m for m, other in (".,", ",.") if (read[m].notna() & read[other].isna()).any())
+def _with_point(digits: Series) -> Series:
+    plain = digits.mask(digits.str.fullmatch(THOUSANDS), digits.str.replace(",", ""))
+    return to_numeric(plain, errors="coerce").astype(float)
 
 
 def numbers(texts: Series, marks_of_file: MarksOfFile) -> tuple[Series, str]:
     """Return a column as numbers, with NaN for an empty cell, and the unit that they are in."""
-    if texts.drop_duplicates().str.fullmatch(PLAIN).all():
-        return texts.mask(texts == "").astype(float), ""
-    read = under_each_mark(texts)
-    values = read["."].fillna(read[","])
-    is_bad = values.isna() & ~texts.str.lower().isin(EMPTY)
-    has_unit = texts[is_bad].head(1).str.match(r"[\d.,]+ ?[^\W\d]").any()
-    refuse(texts, is_bad, "is not a number" + ("; save it without units" if has_unit else ""))
-    if (is_unclear := read[","].notna() & (read[","] != values)).any():
-        marks = marks_shown_by(read) or marks_of_file()
-        if len(marks) != 1:
-            either = " or ".join(f"{read[is_unclear][mark].iloc[0]:g}" for mark in ".,")
-            refuse(texts, is_unclear, f"could be {either}; save it with no thousands separator")
-        values = values.mask(is_unclear, read[marks])
-    factors, unit = units.in_commonest(read["unit"])
-    refuse(texts, values.notna() & factors.isna(), "is in another sort of unit than the others")
-    return values * factors, unit
+    filled = texts[~texts.str.lower().isin(EMPTY)]
+    readings, unit_of = under_each_mark(filled)
+    if readings.notna().all(axis=None) and not readings[POINT].equals(readings[COMMA]):
+        readings = readings[marks_of_file()]
+    values = agreed(filled, readings, "a number", CURE)
+    factors, unit = units.in_commonest(unit_of)
+    refuse(filled, factors.isna(), "is in another sort of unit than the others")
+    return (values * factors).reindex(texts.index), unit
 
 
 def positions(texts: Series, choices: Sequence[KnobValue], marks_of_file: MarksOfFile) -> Series:
@@ -75,7 +81,7 @@ def positions(texts: Series, choices: Sequence[KnobValue], marks_of_file: MarksO
     if isinstance(choices[0], str):  # so that "none" may be a choice
         found = texts.map({text: meant_by(text, list(map(str, choices))) for text in set(texts)})
     else:  # to Python true is 1, so the 0 and 1 of a gauge are found among booleans
-        readable = texts.where(under_each_mark(texts)["unit"].isin(list(units.MULTIPLES)), "")
+        readable = texts.where(under_each_mark(texts)[1].isin(list(units.MULTIPLES)), "")
         values, _ = numbers(readable, marks_of_file)
         found = values.map(lambda value: [i for i, c in enumerate(choices) if c == value])
     listed, counts = json.dumps(choices, ensure_ascii=False), found.map(len)

@@ -23,7 +23,7 @@ def series_in(rows: DataFrame) -> list[Series]:
     if not is_header.any():
         return []
     notes = rows[rows[0].isin(["#group", "#datatype", "#default"])]
-    rows = rows[is_header.cummax() & rows.ne("").any(axis=1)].drop(notes.index, errors="ignore")
+    rows = rows[is_header.cummax()].drop(notes.index, errors="ignore")
     tables = rows.groupby(is_header.cumsum()[rows.index])
     points = pd.concat(_points(table, notes.loc[: table.index[0]].tail(3)) for _, table in tables)
     if points.empty:

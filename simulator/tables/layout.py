@@ -2,12 +2,11 @@
 
 import csv
 import io
-import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from functools import lru_cache
+from itertools import chain
 
 import chardet
-import numpy as np
-import pandas as pd
 from pandas import DataFrame, Series
 
 from controllers.shapes import Invalid
@@ -18,7 +17,10 @@ LARGEST_FILE = 2**26  # bytes; a million rows
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"]
 ENCODINGS += ["cp1250", "cp1251", "cp1252", "cp932", "gbk"]  # a table has too few letters for more
 SEPARATORS = "\t;|,"  # the comma last, as numbers and dates may hold one
+RARE_IN_CELLS = set(SEPARATORS) - {","}
 TOP = 100_000  # characters within which the header must end
+
+Row = tuple[str, ...]
 
 
 def read_columns(file: io.BufferedReader, expected: Collection[str]) -> tuple[list[Series], str]:
@@ -28,81 +30,84 @@ def read_columns(file: io.BufferedReader, expected: Collection[str]) -> tuple[li
     guess = chardet.detect(content, max_bytes=LARGEST_FILE, include_encodings=ENCODINGS)
     if not guess["encoding"]:
         raise Invalid("", "the file is not text; save it as CSV")
-    text = io.TextIOWrapper(io.BytesIO(content), guess["encoding"], errors="replace").read()
-    text = text.replace("\0", "\x1a")  # pandas would silently end the cell at a NUL
+    text = io.TextIOWrapper(io.BytesIO(content), guess["encoding"], errors="replace")
 
-    wanted = set(map(bare, expected))
-    lines = io.StringIO(text[:TOP]).readlines()
-    tops = {s: [*csv.reader(lines, delimiter=s, skipinitialspace=True)] for s in SEPARATORS}
+    wanted, top = set(map(bare, expected)), text.read(TOP)
+    tops = {s: list(_rows(io.StringIO(top), s).values()) for s in SEPARATORS}
     separator = max(tops, key=lambda s: _sense_made(tops[s], wanted))
-    rows = _split(text, separator, max(map(len, tops[separator]), default=1))
-    if columns := influx.series_in(rows):
-        return columns, separator
-
-    top = _header_among(tops[separator], wanted)
-    names = [name.strip() for name in tops[separator][top]] if top >= 0 else []
-    is_repeated = top >= 0 and rows.eq(rows.iloc[top]).all(axis=1)
-    rows = rows[~(rows.eq("").all(axis=1) | is_repeated) & (np.arange(len(rows)) > top)]
-    if rows.empty:
-        raise Invalid("", "the file has no rows of data")
-    if len(names) < 2:  # at most a title
-        names = [""] * len(next(filter(any, tops[separator][top + 1 :]), []))
-    width = len(names)
-    if (is_long := rows.iloc[:, width:].ne("").any(axis=1)).any():
-        raise Invalid(f"line {is_long.idxmax()}", f"has more than {width} cells")
-    return [rows[i].rename(names[i] or f"column {i + 1}") for i in range(width)], separator
+    text.seek(0)
+    table = _table(text, separator)
+    columns = influx.series_in(table) or _columns(table, tops[separator], wanted)
+    return columns, separator
 
 
 def is_value(text: str) -> bool:
-    return bool(cells.NUMBER.match(tidy(text))) or times.looks_like_one(text)
+    return bool(cells.NUMBER.match(text)) or times.looks_like_one(text)
 
 
-def _sense_made(rows: list[list[str]], names: set[str]) -> tuple[int, ...]:
+def _rows(lines: Iterable[str], separator: str) -> dict[int, Row]:
+    """Return the rows that are not empty, by the line on which each begins."""
+    csv.field_size_limit(LARGEST_FILE)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    tidied = lru_cache(2**14)(tidy)  # so that equal cells share their memory
+    rows, line = {}, 1
+    for texts in reader:
+        if any(row := tuple(map(tidied, texts))):
+            rows[line] = row
+        line = reader.line_num + 1
+    return rows
+
+
+def _table(lines: Iterable[str], separator: str) -> DataFrame:
+    rows = _rows(chain(lines, ["end"]), separator)
+    line, last = rows.popitem()
+    if last != ("end",):  # an open quote would silently swallow the rest of the file
+        raise Invalid(f"line {line}", "a quote is not closed")
+    width = max(map(len, rows.values()), default=0)
+    if len(rows) * width > influx.MOST_CELLS:
+        raise Invalid("", f"the file is over the limit of {influx.MOST_CELLS:,} cells")
+    padded = [row + ("",) * (width - len(row)) for row in rows.values()]
+    return DataFrame(padded, index=list(rows), dtype=object)
+
+
+def _sense_made(rows: list[Row], wanted: set[str]) -> tuple[int, int, int]:
     """Rank a separator by the names, then the values, and then the rows that it sets apart."""
     split = [row for row in rows if len(row) > 1]
-    values = sum(is_value(c) and not re.search("[\t;|]", c) for row in split for c in row)
-    named = max((len(names & set(map(bare, row))) for row in split), default=0)
-    return named, values, len(split)
+    names = max((len(wanted & set(map(bare, row))) for row in split), default=0)
+    whole = [text for text in chain(*split) if not set(text) & RARE_IN_CELLS]
+    return names, sum(map(is_value, whole)), len(split)
 
 
-def _header_among(rows: list[list[str]], names: set[str]) -> int:
-    """Return the row with the most `names`, or else the fullest of words above the data, or -1."""
-    found = [len(names & set(map(bare, row))) for row in rows]
+def _header(rows: list[Row], wanted: set[str]) -> Row:
+    """Return the row with the most `wanted` names, or else the fullest of words above the data."""
+    found = [len(wanted & set(map(bare, row))) for row in rows]
     if max(found, default=0) > 1:
-        return found.index(max(found))
-    best, most = -1, 1
-    for index, row in enumerate(rows):
-        filled = [cell.strip() for cell in row if cell.strip()]
-        # Grafana may name a series after a status code.
-        values = 0 if any(map(times.NAME.fullmatch, filled[:1])) else sum(map(is_value, filled))
-        if values > max(len(filled) / 2, 1):
+        return rows[found.index(max(found))]
+    candidates = []
+    for row in rows:
+        filled = list(filter(None, row))
+        values = sum(map(is_value, filled))
+        if not values or times.NAME.fullmatch(filled[0]):  # Grafana may name a series 200
+            candidates.append(row)
+        elif values > max(len(filled) / 2, 1):
             break
-        if not values and (words := len(set(filled) - cells.EMPTY)) >= most:
-            best, most = index, words
-    return best if best < 0 else rows.index(rows[best])
+    return max(reversed(candidates), key=lambda row: len(set(row) - cells.EMPTY), default=())
 
 
-def _split(text: str, separator: str, least_width: int) -> DataFrame:
-    """Return every row, by the line on which it begins."""
-    records = re.sub('"[^"]*"', "", text).split("\n")
-    width = max(least_width, max(record.count(separator) for record in records) + 1)
-    if width * len(records) > influx.MOST_CELLS:
-        raise Invalid("", f"the file is over the limit of {influx.MOST_CELLS:,} cells")
-    try:
-        rows = pd.read_csv(
-            io.BytesIO(text.encode()),
-            sep=separator,
-            names=range(width),
-            index_col=False,
-            dtype=object,
-            na_filter=False,
-            skipinitialspace=True,
-            skip_blank_lines=False,
-        )
-    except ValueError as error:
-        raise Invalid("", f"a quote is not closed ({str(error).strip()})") from None
-    rows.index += 1
-    if len(rows) < text.count("\n"):
-        breaks = rows.apply(lambda column: column.str.count("\n")).sum(axis=1)
-        rows.index += (breaks.cumsum() - breaks).to_numpy()
-    return rows
+def _columns(table: DataFrame, top: list[Row], wanted: set[str]) -> list[Series]:
+    """Return the columns below the header, and without its repeats. `top` has the first rows."""
+    start = 0
+    if header := _header(top, wanted):
+        start = top.index(header) + 1
+        is_header = table.eq(table.iloc[start - 1]).all(axis=1)
+        table = table[is_header.cummax() & ~is_header]
+    if table.empty:
+        raise Invalid("", "the file has no rows of data")
+    if len(header) < 2:  # at most a title, so the first row of data gives the width
+        first = next(iter(top[start:]), ())
+        if RARE_IN_CELLS & set("".join(header)) & set("".join(first)):
+            raise Invalid("", "the file could have either of two separators; remove its title")
+        header = ("",) * len(first)
+    if (is_long := table.iloc[:, len(header) :].ne("").any(axis=1)).any():
+        raise Invalid(f"line {is_long.idxmax()}", f"has more than {len(header)} cells")
+    return [table[i].rename(name or f"column {i + 1}") for i, name in enumerate(header)]

@@ -12,7 +12,7 @@ from pandas import Series, concat
 from controllers.arrays import Array, Mask
 from controllers.control.knob_spec import KnobValue
 from controllers.shapes import LARGEST_NUMBER, Invalid
-from simulator.replay.names import meant_by, tidy
+from simulator.replay.names import meant_by
 from simulator.tables import cells, layout, times
 
 
@@ -42,9 +42,7 @@ class Sheet:
             i
             for i, column in enumerate(self._columns)
             if any(layout.is_value(text) for text in column[column != ""].head(200))
-            and not (
-                times.looks_like_one(tidy(column.iloc[0])) or times.NAME.fullmatch(column.name)
-            )
+            and not (times.looks_like_one(column.iloc[0]) or times.NAME.fullmatch(column.name))
         ]
 
     def title(self, column: int) -> str:
@@ -53,7 +51,7 @@ class Sheet:
         return f"{self.names[column]} in {unit}" if unit else self.names[column]
 
     def texts(self, column: int) -> Series:
-        return self._columns[column].map(tidy)
+        return self._columns[column]
 
     def numbers(self, column: int) -> Array:
         """Return a column as numbers, with NaN for an empty cell."""
@@ -72,14 +70,7 @@ class Sheet:
 
         Unless one is `named`, they are looked for outside `but`, and None means that there is none.
         """
-        first = {i: tidy(c.iloc[0]) for i, c in enumerate(self._columns) if i not in but}
-        spelt = [i for i in first if times.looks_like_one(first[i])]
-        called = [i for i in first if times.NAME.fullmatch(self.names[i])]
-        found = [[i] for i in [i for i in called if i in spelt] or sorted({*called, *spelt})]
-        days = [i for i in spelt if ":" not in first[i]]
-        clocks = [i for i in spelt if times.CLOCK.match(first[i])]
-        if len(days) == 1 and clocks:
-            found = [[*days, clock] for clock in clocks]
+        found = self._candidates_for_time(but)
         if named:
             column = self.column(named)
             found = [own for own in found if own[-1] == column] or [[column]]
@@ -106,18 +97,30 @@ class Sheet:
         every, span = (timedelta(seconds=round(s, 1)) for s in (step, float(np.ptp(seconds))))
         return f"times from {names}, every {every}, over {span}{units}"
 
+    def _candidates_for_time(self, but: Collection[int]) -> list[list[int]]:
+        """Return each column that may hold the time, or each pair of a date and a time of day."""
+        first = {i: column.iloc[0] for i, column in enumerate(self._columns) if i not in but}
+        by_content = {i for i in first if times.looks_like_one(first[i])}
+        by_name = {i for i in first if times.NAME.fullmatch(self.names[i])}
+        days = [i for i in by_content if ":" not in first[i]]
+        clocks = [i for i in first if times.CLOCK.match(first[i])]
+        if len(days) == 1 and clocks:
+            return [[*days, clock] for clock in clocks]
+        return [[i] for i in sorted(by_content & by_name or by_content | by_name)]
+
     def _seconds(self, columns: Sequence[int]) -> Array:
         texts = self.texts(columns[0])
         if len(columns) > 1:
-            texts += " " + self.texts(columns[1]).to_numpy()
+            texts = texts + " " + self.texts(columns[1]).to_numpy()
         return times.seconds(texts, self._marks).to_numpy()
 
-    def _find_marks(self) -> str:
-        """Return what the file shows of its decimal mark, for a column that does not."""
-        texts = concat(self._columns).drop_duplicates().map(tidy)
-        read = cells.under_each_mark(texts)
+    def _find_marks(self) -> list[str]:
+        """Return the decimal marks that the file allows, for a column that would allow both."""
+        texts = concat(self._columns, ignore_index=True).drop_duplicates()
+        numbers = cells.under_each_mark(texts)[0].set_axis(texts).dropna(how="all")
+        if len(allowed := list(numbers.dropna(axis=1))) < 2:
+            return allowed or list(numbers)
         # 1.234 is a decimal, but for signs of a place that writes decimal commas.
-        has_commas = texts[read["unit"].notna()].str.contains(",").any()
+        has_commas = numbers.index.str.contains(",").any()
         has_dots = texts.str.match(r"\d\d?\.\d\d?\.\d{2,4}\b").any()
-        in_doubt = has_commas or has_dots or self._separator == ";"
-        return cells.marks_shown_by(read) or ("" if in_doubt else ".")
+        return allowed if has_commas or has_dots or self._separator == ";" else [cells.POINT]

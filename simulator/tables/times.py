@@ -1,10 +1,11 @@
 """Times, as people spell them. What could mean two things is refused."""
 
 import re
+from functools import reduce
 
 import numpy as np
 import pandas as pd
-from pandas import Series
+from pandas import DataFrame, Series
 
 from simulator.tables import cells
 from simulator.tables.cells import refuse
@@ -15,14 +16,21 @@ DATE = re.compile(
     r"^\d{1,4}([/.-])\w{1,9}\1\d{1,4}(?![\d.])|^\d{8}T\d|^(\d\d? \w{3,9}|\w{3,9} \d\d?,) \d{4}"
 )
 DATE_IN_DIGITS = re.compile(r"20[0-3]\d[01]\d[0-3]\d(\d\d){0,3}")
-DAY_AND_MONTH = r"(?<![\d:/.-])(\d\d?)([/.-])(\d\d?)\2(\d{2,4})\b"
-# What pandas does not take: Apache's colon, a zone's letters, a bare hour, and no date at all.
-RESPELT = {
-    r"(/\d{4}):": r"\1 ",
-    r"(?<=:\d\d| [AP]M) [A-Z]{3,5}(?=$|[-+]| \d{4})": "",
-    r"^(\d{8})(\d\d)$": r"\1T\2",
-    r"^(?=\d\d?:[\d:.,]+ ?([AaPp][Mm])?$)": "0001-01-01 ",
+DAY_AND_MONTH = r"(?<![\d:/.-])(\d\d?[/.-]\d\d?[/.-]\d{2,4})(?!\d)"
+ORDERS = {  # pandas' own `dayfirst` is only a hint, which it drops for any cell that does not fit
+    "the day first": ["%d/%m/%Y", "%d/%m/%y", "%d-%m-%Y", "%d-%m-%y", "%d.%m.%Y", "%d.%m.%y"],
+    "the month first": ["%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y", "%m-%d-%y"],
+    "the year first": ["%y-%m-%d"],
 }
+RESPELT = {  # what pandas does not take, or would guess
+    r"(/\d{4}):": r"\1 ",  # Apache's colon
+    r"(?<=:\d\d| [AP]M) [A-Z]{3,5}(?=$|[-+]| \d{4})": "",  # a zone's letters
+    r"^(\d\d?\.) (\d\d?\.) ": r"\1\2",  # spaces after the dots
+    r"^(\d{8})(\d\d)$": r"\1T\2",  # an hour with no minutes
+    r"^(\d\d?([/.-])\d\d?)\.? (?=\d\d?:)": r"\1\g<2>0001 ",  # no year
+    r"^(?=\d\d?:[\d:.,]+ ?([AaPp][Mm])?$)": "0001-01-01 ",  # no date
+}
+EPOCH = pd.Timestamp("1970-01-01")
 FRACTIONS_FROM = 1e11  # a larger number counts parts of a second since 1970
 SPREADSHEET_DAYS = (36_526, 73_051)  # the years 2000 to 2099
 CURE = "write dates as 2026-01-31 09:00"
@@ -49,33 +57,28 @@ def seconds(texts: Series, marks_of_file: cells.MarksOfFile) -> Series:
 
 
 def _from_dates(texts: Series) -> Series:
-    first, mark, second, year = (part for _, part in texts.str.extract(DAY_AND_MONTH).items())
-    refuse(texts, (mark == "-") & (year.str.len() < 4), f"hides which part is the year; {CURE}")
-    is_day_first = (first.astype(float) > 12) | (mark == ".")
-    is_month_first = second.astype(float) > 12
-    is_mixed = is_day_first.cummax() & is_month_first.cummax()
-    refuse(texts, is_mixed, "has its day and month the other way round")
-
-    seconds = _parsed(texts, day_first=bool(is_day_first.any()))
-    if mark.notna().any() and not (is_day_first | is_month_first).any():
-        differs = seconds != _parsed(texts, day_first=True)
-        refuse(texts, differs, f"could have the day or month first; {CURE}")
-    return seconds - seconds.min()
-
-
-def _parsed(texts: Series, day_first: bool) -> Series:
-    def as_iso(date: re.Match[str]) -> str:
-        day, month = date.group(1, 3) if day_first else date.group(3, 1)
-        return f"{date[4] if len(date[4]) > 2 else '20' + date[4]}-{month}-{day}"
-
+    """A date such as 01/02/2026 is read apart, under each order, and added to its time of day."""
     needed = {old: new for old, new in RESPELT.items() if re.search(old, texts.iloc[0])}
-    spelt = texts.replace(needed, regex=True).str.replace(DAY_AND_MONTH, as_iso, regex=True)
-    spelt = spelt.where(spelt.str.contains(r"\d\D+\d|\d{8}"))  # pandas would take "now" and "2026"
-    times = pd.to_datetime(spelt, format="ISO8601", utc=True, errors="coerce")
+    spelt = texts.replace(needed, regex=True)
+    dates = spelt.str.extract(DAY_AND_MONTH, expand=False)
+    rest = _parsed(spelt.str.replace(DAY_AND_MONTH, str(EPOCH.date()), regex=True))
+    readings = DataFrame({order: rest + _since_1970(dates, ORDERS[order]) for order in ORDERS})
+    elapsed = cells.agreed(texts, readings - readings.min(), "a time", CURE).dt.total_seconds()
+    has_no_year = readings.min(axis=1).dt.year == 1
+    refuse(texts, has_no_year & (elapsed.diff() < 0), "needs its full date, as times go back here")
+    return elapsed
+
+
+def _since_1970(dates: Series, formats: list[str]) -> Series:
+    """Return how long after 1970 each date is: zero if there is none, NaT if no format fits."""
+    tries = [pd.to_datetime(dates, format=f, errors="coerce").dt.as_unit("us") for f in formats]
+    return reduce(Series.fillna, tries).mask(dates.isna(), EPOCH) - EPOCH
+
+
+def _parsed(texts: Series) -> Series:
+    # pandas would take "now" and "2026", and read past a NUL.
+    texts = texts.where(texts.str.contains(r"\d\D+\d|\d{8}") & ~texts.str.contains("\0"))
+    times = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")
     if times.isna().any():
-        times = pd.to_datetime(spelt, format="mixed", utc=True, errors="coerce")  # much slower
-    refuse(texts, times.isna(), "is not a time, such as 2026-01-31 09:00")
-    seconds = (times - times.iloc[0]).dt.total_seconds()
-    goes_back = (times.dt.year == 1) & (seconds.diff() < 0)
-    refuse(texts, goes_back, "needs its full date, as the times go back here")
-    return seconds
+        times = pd.to_datetime(texts, format="mixed", utc=True, errors="coerce")  # much slower
+    return times.dt.tz_localize(None).dt.as_unit("us")

@@ -12,7 +12,7 @@ from controllers.shapes import Invalid
 from simulator.replay import csv_recording
 from simulator.replay.traffic import read_traffic
 from simulator.tables import layout
-from tests.support import ROOT, outside_data
+from tests.support import ROOT, invoke, outside_data
 
 TIMES = ["2026-01-12 23:55:00", "2026-01-13 00:00:00", "2026-01-13 00:05:00"]
 COUNTS = ["500.5", "1001", "2002"]
@@ -59,6 +59,9 @@ SAME = {
     "date apart": (table([t.replace(" ", ",") for t in TIMES], header=("Date", "Time", "n")),),
     "day first": (table(["12/01/2026 23:55", "13/01/2026 00:00", "13/01/2026 00:05"]),),
     "month first": (table(["1/12/26 11:55 PM", "1/13/26 12:00 AM", "1/13/26 12:05 AM"]),),
+    "no year": (table(["12/01 23:55", "13/01 00:00", "13/01 00:05"]),),
+    "spaces after the dots": (table(["31. 1. 2026 23:55", "1. 2. 2026 0:00", "1. 2. 2026 0:05"]),),
+    "a T after the year": (table(["31/01/2026T23:55", "01/02/2026T00:00", "01/02/2026T00:05"]),),
     "month by name": (table(["12 Jan 2026 23:55", "13 Jan 2026 00:00", "13 Jan 2026 00:05"]),),
     "zones": (table(["2026-01-12T23:55:00Z", "2026-01-13T01:00:00+01:00", "2026-01-13T00:05Z"]),),
     "another language": (
@@ -83,6 +86,9 @@ SAME = {
     "dates in digits": (table(["202601122355", "202601130000", "202601130005"]),),
     "two spellings": (table(["2026-02-12 23:55", "13/02/2026 00:00", "13.02.2026 0:05"]),),
     "two spellings, and a small day": (table(["31/01/2026 23:55", "2026-02-01", "1.2.26 0:05"]),),
+    "commas in the title and the cells": (
+        "Report, 2026\n" + table(TIMES, ["500,5", "1001,0", "2002,0"], ";"),
+    ),
     "no-break spaces": (table(counts=["500,5", "1\xa0001", "2\xa0002"], separator=";"), "cp1252"),
     "old line ends": (table().replace("\n", "\r"),),
     "start and end": (
@@ -115,30 +121,41 @@ def test_every_spelling_gives_the_same_traffic(saved, variant):
         (table(counts=["1", "1.2 kg", "2"]), "line 3, .*without units"),
         (table(counts=["1", "2", "-3"]), "line 4, .*negative"),
         (table(counts=["1", "2,5", "3"]), "line 3: has more than 2 cells"),
-        (table(counts=["1", "1.234", "3"], separator=";"), "line 3, .*could be 1.234 or 1234"),
-        (table(["01/02/2026", "01/03/2026", "01/04/2026"]), "line 3, time: .*day or month first"),
-        (table(["13/01/2026", "01/14/2026", "15/01/2026"]), "line 3, .*other way round"),
+        (table(counts=["1", "1.234", "3"], separator=";"), "line 3, .*point or a decimal comma"),
+        (
+            table(["01/02/2026", "01/03/2026", "01/04/2026"]),
+            "line 3, time: .*day first or the month",
+        ),
+        (table(["13/01/2026", "01/14/2026", "15/01/2026"]), "line 3, .*not have the day first"),
+        (table(["01/02 09:00", "02/02 09:00", "03/02 09:00"]), "line 3, .*or the month first"),
+        (table(["31/12 23:55", "01/01 00:00", "01/01 00:05"]), "line 3, .*needs its full date"),
+        (table(counts=["1.5", "2,5", "3.5"], separator=";"), "line 3, .*not have a decimal point"),
         (table(["23:55", "00:00", "00:05"]), "line 3, .*needs its full date"),
         ("Title\n\n" + table() + "Total,3503\n", "line 7, time: 'Total' is not a time"),
         (table(counts=["1,2"] * 3, header=("time", "a", "b")), "--column: a, b"),
         (table(["1.77245E+12"] * 3), "2 rows share their time"),
-        (table(["26-03-02", "26-03-03", "26-03-04"]), "which part is the year"),
+        (table(["26-03-02", "26-03-03", "26-03-04"]), "day first or the year first"),
         (table(["0", "5", "10"], header=("Time (min)", "n")), "--time-column"),
         (
             table(["12.01.2026", "13.01.2026", "14.01.2026"], ["999", "1.000", "2"], "\t"),
-            "could be 1 or 1000",
+            "'1.000' could have a decimal point or a decimal comma",
         ),
         (table(counts=["1", "2 ms", "3 ms"]), "line 2, .*another sort of unit"),
-        (table(counts=["1", "2\x005", "3"]), "line 3, .*is not a number"),
-        (table(counts=['"1', "2", "3"]), "a quote is not closed"),
+        (table(counts=["2", "2\x005", "3"]), "line 3, .*is not a number"),
+        (table(counts=['"1', "2", "3"]), "line 2: a quote is not closed"),
         (table(counts=["1", "2", "x"], header=("time", '"a\nb"')), "line 5, "),
+        (table([*TIMES[:2], "01/0\x002/2026"]), "line 4, time: .*is not a time"),
         (table([*TIMES[:2], "now"]), "line 4, time: 'now' is not a time"),
-        (table(counts=["1", '"1,234"', "3"]), "line 3, .*could be 1234 or 1.234"),
+        (table(counts=["1", '"1,234"', "3"]), "line 3, .*point or a decimal comma"),
         (
             table([f"{t},{u}" for t, u in zip(TIMES, TIMES[::-1], strict=True)], header="abn"),
             "several columns hold times; name one with --time-column: a, b",
         ),
         (table([f"{t},{t * (t < '2026-01-13')}" for t in TIMES], header="abn"), "several columns"),
+        (
+            "Report, 2026\n" + table([f"{t},000" for t in TIMES], ["1,5", "2,5", "3,5"], ";"),
+            "either of two separators",
+        ),
         ("", "no rows of data"),
         ("time,requests\n", "no rows of data"),
     ],
@@ -209,6 +226,20 @@ def test_what_only_rises_is_refused_unless_a_name_or_a_flag_says_what_it_is(save
 def test_a_day_that_rises_and_falls_is_no_counter_whatever_its_name(saved):
     day = [*range(10, 170, 10), *range(150, 0, -20)]
     assert len(read_traffic(saved(by_minute("requests_total", day))).rates) == len(day)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (by_minute("requests", RISING), "only rises"),
+        (table(counts=["1,2"] * 3, header=("time", "a", "b")), "several columns hold numbers"),
+        (table(COUNTS, header="ab"), "no column looks like times"),
+    ],
+)
+def test_an_experiment_advises_no_flag_that_it_lacks(saved, tmp_path, text, cause):
+    said = invoke("experiment", "ceilings", "--traffic", saved(text), "--out", tmp_path).stderr
+    assert re.search(f"{cause}.*; give two columns, named time and requests_per_s", said)
+    assert "--" not in said
 
 
 def test_a_running_total_as_the_load(saved):
