@@ -21,7 +21,7 @@ class Traffic(NamedTuple):
     failed: Array
     queue: Array
     answer_seconds: Array
-    wait: Array  # in the queue: the longest or, for a pool, the mean
+    longest_wait: Array  # in the queue
 
     @classmethod
     def of(cls, digest: Digest, kind: str) -> "Traffic":
@@ -51,9 +51,9 @@ def _of_pool(digest: Digest) -> Traffic:
     wait = waiting * seconds / np.maximum(arrivals, ended)
     took = wait + figure("in_flight") * seconds / ended
     # The law fails for a pile from which hardly a request comes back.
-    times = np.where((ended < FEWEST_ENDED) & (took > seconds), np.nan, [took, wait])
+    took = np.where((ended < FEWEST_ENDED) & (took > seconds), np.nan, took)
     unknown, refusals = np.full(len(digest), np.nan), figure("refusals")
-    return Traffic(seconds, arrivals, answers, refusals, unknown, failures, waiting, *times)
+    return Traffic(seconds, arrivals, answers, refusals, unknown, failures, waiting, took, unknown)
 
 
 def _or_zero(values: Array, beside: Array) -> Array:

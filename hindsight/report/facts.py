@@ -55,7 +55,7 @@ def strain(evidence: Evidence) -> Iterator[str]:
         yield f"In its {words.span(periods.duration(troubled))} of trouble, {readings}."
     idle, workers = evidence.idle_workers(troubled)
     if idle >= FEW_IDLE * workers:
-        yield f"Idle connections then held {words.number(idle)} of {workers:,.0f} workers."
+        yield f"Idle connections then held {idle:,.0f} of {workers:,.0f} workers."
     if guarded := periods.reflex("guard_seconds")[evidence.rows].sum():
         yield f"The guard had to turn keep-alive off for {words.span(guarded)}."
 

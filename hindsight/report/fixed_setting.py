@@ -142,7 +142,7 @@ def _short_keep_alive(
     untouched = evidence.troubled & ~evidence.guarded & (periods.in_force[row] == own)
     idle, workers = evidence.idle_workers(untouched)
     if idle < FEW_IDLE * workers:
-        held = f"idle connections held only {words.number(idle)} of {workers:,.0f} workers"
+        held = f"idle connections held only {idle:,.0f} of {workers:,.0f} workers"
         return own, f"A shorter keep-alive would free little: {held}."
     ceiling = periods.spec["signals"].get("saturation", {}).get("ceiling", np.nan)
     saturation = busiest_minute(periods, periods.request("signals", "saturation"), untouched)

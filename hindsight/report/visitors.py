@@ -13,6 +13,7 @@ from hindsight.traffic import Traffic
 
 # Where requests queue for this long, some visitors give up unseen, and still count as answered.
 LONG_WAIT = 2.0  # seconds
+PATIENCE = 5.0  # seconds, after which most visitors have gone
 
 
 class Totals(NamedTuple):
@@ -25,6 +26,7 @@ class Totals(NamedTuple):
     left: float
     failed: float
     answer_seconds: float | None  # the mean over the answers
+    late: float  # the answers of periods in which that mean was over PATIENCE
     longest_wait: float
 
     @classmethod
@@ -40,7 +42,8 @@ class Totals(NamedTuple):
             left=float(np.nansum(traffic.left)),
             failed=float(np.nansum(traffic.failed)),
             answer_seconds=float(took / timed) if timed else None,
-            longest_wait=float(np.nanmax(traffic.wait, initial=0)),
+            late=float(np.nansum(traffic.answers[traffic.answer_seconds > PATIENCE])),
+            longest_wait=float(np.nanmax(traffic.longest_wait, initial=0)),
         )
 
     @property
@@ -58,10 +61,17 @@ class Totals(NamedTuple):
         elif lost:
             yield f"{answered} Lost: {self._lost_share} ({lost})."
         else:
-            yield f"{answered} None was seen to be lost."
-        if self.longest_wait >= LONG_WAIT:
+            yield answered if self._may_hide_losses else f"{answered} None was seen to be lost."
+        if round(self.late):
+            late = f"About {self.late:,.0f} of the answers took over {words.span(PATIENCE)}"
+            yield f"{late}, by when their visitors may have gone."
+        elif self._may_hide_losses:
             waited = f"Some queued for {words.span(self.longest_wait)}"
-            yield f"{waited}, so answers may have come after their visitors had given up."
+            yield f"{waited}, so more may have given up than were seen to."
+
+    @property
+    def _may_hide_losses(self) -> bool:
+        return round(self.late) > 0 or self.longest_wait >= LONG_WAIT
 
     def pace(self) -> str:
         """Such as "12 answers a second, in 0.4 s on average, with 30% lost"."""

@@ -126,7 +126,14 @@ def test_a_pool_that_answers_everyone_long_after_they_have_gone_is_not_called_we
     hold(log, 4, pool_period())
     hold(log, 6, pool_period(answers=16, in_flight=5, waiting=200))
     assert only_incident(log)["headline"] == "Overloaded for 30 s"
-    assert "Some queued for 25 s" in sentences(log.report()["visitors"])
+    told = sentences(log.report()["visitors"])
+    assert ("About 96 of the answers took over 5 s" in told, "None was" in told) == (True, False)
+
+
+def test_a_long_wait_for_a_worker_is_a_warning_that_losses_go_unseen():
+    log = Log(APACHE)
+    hold(log, 4, period(queue=100, answer_seconds=2, longest_wait=4.9))
+    assert "Some queued for 5 s, so more may have given up" in sentences(log.report()["visitors"])
 
 
 def test_a_backend_that_is_down_is_an_incident_and_no_fault_of_the_limit():
