@@ -75,7 +75,7 @@ def find(periods: Periods) -> Changes:
     permitted = periods.setting_at("request", "sidecar", "outcome", "knobs")
     for reported in REPORTED:
         about, told = _outcomes(periods, reported)
-        result[about], told_in[about], after[:, about] = CODE[reported], told, now[:, about]
+        result[about], told_in[about] = CODE[reported], told
         is_cut = ~np.isnan(permitted[:, told]) & (reported == "applied")
         after[:, about] = np.where(is_cut, permitted[:, told], periods.advised[:, about])
     advice = _folded(Changes(rows, rows, result, told_in, now, after).only(periods.inside))
@@ -92,10 +92,8 @@ def find(periods: Periods) -> Changes:
 def _outcomes(periods: Periods, result: str) -> tuple[Rows, Rows]:
     """Return the periods whose advice was reported to have this result, and those that said so."""
     told = np.flatnonzero(periods.digest.has(result, "request", "sidecar", "outcome", "result"))
-    steps, named = (
-        periods.digest.numbers("answer", "step"),
-        periods.request("sidecar", "outcome", "step"),
-    )
+    steps = periods.digest.numbers("answer", "step")
+    named = periods.request("sidecar", "outcome", "step")
     about = np.minimum(np.searchsorted(steps, named[told]), told)
     is_known = (steps[about] == named[told]) & (about < told)
     return about[is_known], told[is_known]
