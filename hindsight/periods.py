@@ -65,12 +65,13 @@ class Periods:
         return np.array([_at(spec, path) for spec in self._specs], dtype=float)[self._under]
 
     @cached_property
-    def _gaps(self) -> Array:
+    def gaps(self) -> Array:
+        """The seconds since the decision before."""
         return np.diff(self.time, prepend=np.nan)
 
     @cached_property
     def _usual_seconds(self) -> Array:
-        gaps = self._gaps[self._gaps > 0]
+        gaps = self.gaps[self.gaps > 0]
         return np.nan_to_num(self.traffic.seconds, nan=np.median(gaps) if len(gaps) else 0)
 
     @cached_property
@@ -83,7 +84,7 @@ class Periods:
 
     @cached_property
     def after_silence(self) -> Mask:
-        return self._gaps > self._patience
+        return self.gaps > self._patience
 
     @property
     def silence_at_the_end(self) -> float:
@@ -95,16 +96,16 @@ class Periods:
     @cached_property
     def seconds(self) -> Array:
         """The length of each period: as reported, or else the time since the one before."""
-        is_timed = np.isnan(self.traffic.seconds) & (self._gaps > 0) & ~self.after_silence
-        return np.where(is_timed, self._gaps, self._usual_seconds)
+        is_timed = np.isnan(self.traffic.seconds) & (self.gaps > 0) & ~self.after_silence
+        return np.where(is_timed, self.gaps, self._usual_seconds)
 
     @cached_property
     def elapsed(self) -> Array:
         """A clock at the end of each period that never goes back, and follows a simulated pace."""
-        return np.cumsum(np.fmax(self._gaps, self.seconds))
+        return np.cumsum(np.fmax(self.gaps, self.seconds))
 
     def began_at(self, row: int) -> float:
-        lasted = np.fmin(self.seconds[row], np.abs(self._gaps[row]))
+        lasted = np.fmin(self.seconds[row], np.abs(self.gaps[row]))
         return max(float(self.time[row] - lasted), self.since)
 
     def duration(self, rows: Mask | Rows) -> float:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from controllers.arrays import Array, Mask
+from controllers.arrays import Array
 from controllers.shapes import Json
 from hindsight import changes, incidents, thinning
 from hindsight.periods import GOALS, Periods, differ
@@ -25,6 +25,8 @@ class _Axis:
         time = np.insert(time, self._gaps, time[self._gaps - 1])
         ticks = TICK * np.arange(len(time))
         self.time = np.round(np.maximum.accumulate(time - ticks) + ticks, 5)
+        around = self._gaps + np.arange(len(self._gaps)) + np.array([[-1], [0], [1]])
+        self._is_at_a_gap = np.isin(np.arange(len(time)), around)  # or on either side of one
 
     def along(self, values: Array) -> Array:
         return np.insert(values[self._rows], self._gaps, np.nan)
@@ -32,16 +34,11 @@ class _Axis:
     def line(self, values: Array) -> Json:
         values = self.along(values)
         kept = thinning.extremes(self.time, values, self._buckets)
-        return thinning.as_json(self.time, values, kept | self._silences())
+        return thinning.as_json(self.time, values, kept | self._is_at_a_gap)
 
     def staircase(self, values: Array) -> Json:
         values = self.along(values)
         return thinning.as_json(self.time, values, thinning.steps(values))
-
-    def _silences(self) -> Mask:
-        """The gaps, each with the points on either side of it."""
-        around = self._gaps + np.arange(len(self._gaps)) + np.array([[-1], [0], [1]])
-        return np.isin(np.arange(len(self.time)), around)
 
 
 def timeline(periods: Periods, buckets: int, read: changes.ReadDecisions) -> Json:

@@ -88,7 +88,8 @@ class ControlController(KnobController[ControlSpec]):
             for (name, signal), value in values
         }
         if status["condition"] == "unreachable":
-            signals[self.policy.worst_missed(reading.signals)]["unreachable"] = True
+            worst = self.policy.signal_names[self.policy.worst_missed(reading.signals)]
+            signals[worst]["unreachable"] = True
         return status | {"signals": signals} | self._knobs_status(reading.knobs)
 
     def _nothing_at(self, knobs: Array) -> Reading:

@@ -102,12 +102,12 @@ class ControlPolicy(Policy[ControlSpec, Reading, Move, Reading]):
     def kind_of_goal(self, index: int) -> str:
         return {1.0: "ceiling", -1.0: "floor", 0.0: "target"}[self.sides[index]]
 
-    def worst_missed(self, signals: Array) -> str:
-        """The name of the signal whose miss costs the most. A missing reading comes first."""
-        return self.signal_names[np.argmax(self.weights * self.relative_misses(signals) ** 2)]
+    def worst_missed(self, signals: Array) -> int:
+        """The position of the signal whose miss costs the most. A missing reading comes first."""
+        return int(np.argmax(self.weights * self.relative_misses(signals) ** 2))
 
     def describe_worst_miss(self, signals: Array) -> str:
-        return self.describe_miss(self.signal_names.index(self.worst_missed(signals)), signals)
+        return self.describe_miss(self.worst_missed(signals), signals)
 
     def describe_miss(self, index: int, signals: Array) -> str:
         """Put a miss into words, such as "cpu is 0.13 over its target"."""

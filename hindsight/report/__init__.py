@@ -51,7 +51,7 @@ def _coverage(periods: Periods) -> Iterator[str]:
     ):
         yield "Less time than that passed: it is simulated, or two sidecars share its name."
     if (silences := periods.after_silence & inside).any():
-        gaps = (np.diff(periods.time, prepend=np.nan) - periods.seconds)[silences]
+        gaps = (periods.gaps - periods.seconds)[silences]
         silent = np.minimum(gaps, periods.time[silences] - periods.since).sum()
         yield f"Reports stopped {words.times(silences.sum())}, for {words.span(silent)}."
     if (unheard := periods.silence_at_the_end) > 0:

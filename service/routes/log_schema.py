@@ -5,10 +5,9 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from controllers.shapes import Json
-from service.routes.schema import Decision
+from service.routes.schema import Decision, Setting
 
 Trouble = Literal["overloaded", "failing", "over_ceiling", "under_floor"]
-Setting = dict[str, float | bool | str]
 
 
 class LoggedDecision(Decision):

@@ -17,6 +17,8 @@ from service.routes.parameters import LONGEST_NAME, NAME
 from service.storage.overview import Condition
 from web.body import body_schema
 
+Setting = dict[str, float | bool | str]
+
 
 class ControllerSummary(BaseModel):
     """A controller as it appears in the list by name."""
@@ -36,10 +38,8 @@ class ControllerStatus(ControllerSummary):
     paused: Json | None
     seen_at: str | None = Field(description="When it was last asked for a decision.")
     signals: Json = Field({}, description="For `control` and `pool`: each latest value and goal.")
-    knobs: dict[str, float | bool | str] = Field(
-        {}, description="For `control` and `pool`: the values in force."
-    )
-    advice: dict[str, float | bool | str] = Field(
+    knobs: Setting = Field({}, description="For `control` and `pool`: the values in force.")
+    advice: Setting = Field(
         {}, description="The latest action, while it differs from the values in force."
     )
     sidecar: Json = Field({}, description="What its sidecar last said of itself.")

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Collection
 
-from sqlalchemy import Connection, case, func, select
+from sqlalchemy import ColumnElement, Connection, case, func, select
 
 from controllers.registry import KINDS
 from controllers.shapes import Invalid, Json
@@ -36,9 +36,7 @@ class LogReader:
 
     def periods(self, since: float, until: float, margin: int = MARGIN) -> Periods:
         # With + 0, the planner cannot prefer the index of sequences to that of times.
-        within = select((events.c.sequence + 0).label("sequence")).where(
-            self._its, events.c.time >= since, events.c.time < until
-        )
+        within = select((events.c.sequence + 0).label("sequence")).where(self._in(since, until))
         found = within.limit(MOST_EVENTS + 1).subquery().c.sequence
         summary = select(func.min(found), func.max(found), func.count())
         first, last, count = self._connection.execute(summary).one()
@@ -51,8 +49,8 @@ class LogReader:
 
     def around(self, since: float, until: float) -> Periods:
         """The log on either side of a range's end."""
-        its = self._its, events.c.time >= since, events.c.time < until
-        latest = select(events.c.time).where(*its).order_by(events.c.time.desc()).limit(1)
+        times = select(events.c.time).where(self._in(since, until))
+        latest = times.order_by(events.c.time.desc()).limit(1)
         return self.periods(self._connection.scalar(latest) or since, until, SURROUNDINGS)
 
     def decisions(self, sequences: Collection[int]) -> dict[int, Json]:
@@ -68,6 +66,9 @@ class LogReader:
             end: self._connection.scalar(times.order_by(order).limit(1))
             for end, order in ends.items()
         }
+
+    def _in(self, since: float, until: float) -> ColumnElement[bool]:
+        return self._its & (events.c.time >= since) & (events.c.time < until)
 
     def _digest(self, first: int, last: int) -> Digest:
         first = max(first, self._position.log_start + 1)
